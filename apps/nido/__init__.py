@@ -1,0 +1,1 @@
+"""Nido: the human gate between a coding agent's failures and its rules."""

@@ -1,0 +1,1 @@
+"""Corrections, patterns, recurrence and verdicts."""

@@ -1,0 +1,1 @@
+"""What a text says: pure functions over the word lists of each language."""

@@ -1,0 +1,1 @@
+"""Reading and editing transcripts, logs and rule files. No Django."""

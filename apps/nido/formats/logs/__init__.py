@@ -1,0 +1,1 @@
+"""Markdown logs: the heal log, its siblings and the failure ledger."""

@@ -1,0 +1,9 @@
+"""What a reader says about input that it could not use."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Problem:
+    line: int | None  # None when it concerns the whole file
+    message: str

@@ -1,0 +1,1 @@
+"""Transcripts of Claude Code and Codex."""

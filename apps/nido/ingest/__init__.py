@@ -1,0 +1,1 @@
+"""Sources, conversations, turns and entries."""

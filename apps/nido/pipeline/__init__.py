@@ -1,0 +1,1 @@
+"""The Celery tasks that chain the stages."""

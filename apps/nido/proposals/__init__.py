@@ -1,0 +1,1 @@
+"""Remedies, destinations, revisions and decisions."""

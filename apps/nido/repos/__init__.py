@@ -1,0 +1,1 @@
+"""Repositories, git and the path policy."""

@@ -1,0 +1,1 @@
+"""Deliveries: an approved revision becomes a commit."""
