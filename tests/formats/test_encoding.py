@@ -1,0 +1,66 @@
+"""Bytes become the text that their author saw, and an edit keeps the rest of them."""
+
+import codecs
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nido.formats.encoding import Uneditable, decode, edit_text
+
+JAPANESE = "## 手で書き換えない\r\n- 再発回数: 2\r\n"
+CHINESE = "## 依赖安装失败\n状态\n先运行测试，再提交。\n"
+SAVED = [
+    (JAPANESE, b"", "utf-8"),
+    (JAPANESE, codecs.BOM_UTF8, "utf-8"),
+    (JAPANESE, codecs.BOM_UTF16_LE, "utf-16-le"),
+    (JAPANESE, codecs.BOM_UTF16_BE, "utf-16-be"),
+    (JAPANESE, codecs.BOM_UTF32_LE, "utf-32-le"),
+    (JAPANESE, b"", "utf-16-le"),
+    (JAPANESE, b"", "cp932"),
+    (JAPANESE, b"", "gbk"),
+    ("- 症状: x\n", b"", "cp932"),
+    ("**Status**：open\n", b"", "gbk"),
+    (CHINESE, b"", "gbk"),
+    ("It’s a café — configuração não válida\n", b"", "cp1252"),
+    ("Don’t\n", b"", "cp1252"),
+]
+
+
+@pytest.mark.parametrize(("text", "mark", "encoding"), SAVED)
+def test_text_is_read_as_it_was_saved(text, mark, encoding):
+    assert decode(mark + text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize(("text", "mark", "encoding"), SAVED)
+def test_an_edit_keeps_the_encoding_and_the_mark(text, mark, encoding):
+    assert edit_text(mark + text.encode(encoding), lambda old: old + "more") == mark + (text + "more").encode(encoding)
+
+
+@pytest.mark.parametrize("mark", [b"", codecs.BOM_UTF8])
+def test_gbk_appended_to_utf8_is_read_but_not_edited(mark):
+    data = mark + JAPANESE.encode() + CHINESE.encode("gbk")
+
+    assert decode(data) == JAPANESE + CHINESE
+    with pytest.raises(Uneditable, match="mixes encodings"):
+        edit_text(data, str.upper)
+
+
+def test_a_file_cut_inside_a_character_loses_only_that_character():
+    assert decode("手で書き換えない".encode()[:-1]) == "手で書き換えな\ufffd"
+
+
+def test_text_that_the_encoding_cannot_hold_is_refused():
+    with pytest.raises(Uneditable, match="cannot hold '🙂'"):
+        edit_text(JAPANESE.encode("cp932"), lambda old: old + "🙂")
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.sampled_from([b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE]), st.binary())
+def test_any_bytes_are_read_and_either_kept_or_refused(mark, body):
+    decode(mark + body).encode()
+    try:
+        kept = edit_text(mark + body, lambda old: old)
+    except Uneditable:
+        return
+    assert kept == mark + body

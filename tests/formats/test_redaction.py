@@ -1,0 +1,136 @@
+"""Secrets are removed; everything else stays."""
+
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nido.formats.redaction import redact
+
+BODY = "aB3dE6gH9" * 4
+PREFIXES = [
+    "sk-ant-api03-",
+    "sk-proj-",
+    "sk-",
+    "ghp_",
+    "github_pat_",
+    "glpat-",
+    "AIza",
+    "xoxb-1",
+    "sk_live_",
+    "npm_",
+    "hf_",
+]
+PREFIXES += ["gho_", "ghs_", "gldt-", "glrt-", "glptt-", "glcbt-", "gloas-", "rk_test_", "whsec_", "GOCSPX-", "ya29."]
+PREFIXES += ["xapp-1", "gsk_", "r8_", "sbp_", "lin_api_", "ntn_", "dop_v1_", "shpat_", "shpss_", "shpca_", "xai-"]
+PREFIXES += ["pplx-", "pypi-AgE", "dckr_pat_", "hvs.", f"SG.{BODY}.", "123456789:AA"]
+TOKENS = [prefix + BODY for prefix in PREFIXES] + ["AKIA" + "Q7" * 8, f"eyJ{BODY}.eyJ{BODY}.{BODY}"]
+KEY_START, KEY_END = (f"-----{edge} RSA PRIVATE" + " KEY-----" for edge in ("BEGIN", "END"))
+
+
+@pytest.mark.parametrize("token", TOKENS)
+@pytest.mark.parametrize("sentence", ["{}", "I used {} there.", "キーは{}です", "first\\n{}", "\x1b[32m{}"])
+def test_a_token_of_a_known_shape_is_removed(token, sentence):
+    assert redact(sentence.format(token)) == sentence.format("[REDACTED]")
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("postgres://app:§@db/main", "hunter"),
+        ("redis://:§@cache:6379", "p@ss1"),
+        ("https://hooks.slack.com/services/§", f"T01/B02/{BODY}"),
+        ("curl -H 'Authorization: Bearer §' x", "abc123"),
+        ('{"Authorization": "Basic §"}', "dXNlcjpwdw=="),
+        ("Cookie: §", "session=abc123def456"),
+        ("DB_PASSWORD=§ make run", "swordfish"),
+        ("PGPASSWORD=§ psql", "my_secret_password"),
+        ("DB_PASSWORD=§", "a;b&c(d)<e>"),
+        ("export AWS_SECRET_ACCESS_KEY=§", "wJal/K7MD+bPx"),
+        ("MAILER_KEY=§", BODY),
+        ('SECRET_KEY = "§"', "dev-only-(x!z"),
+        ('{"password": "§", "user": "me"}', "correct horse"),
+        ('{\\"apiKey\\": \\"§\\"}', BODY),
+        ("db:\n  password: §\n  port: 1", "swordfish"),
+        ("**Password**: §", "hunter2"),
+        ("client_secret: §", BODY),
+        ("https://x.test/?page=1&access_token=§&n=2", BODY),
+        ('token_url="https://x.test/?api_key=§"', BODY),
+        ("Server=db;Pwd=§;Port=1", "hunter2"),
+        ("login --password § --verbose", "swordfish"),
+        ("deploy --api-key=§", BODY),
+        ("deploy --auth-token '§'", BODY),
+        ("mysql -u root -p§ shop", "hunter2"),
+        ("curl -u me:§ https://x.test", "hunter2"),
+        ("パスワード：§ です", "hunter2"),
+        ("pwd=1 token=§", BODY),
+        ("the password is §", "hunter2"),
+    ],
+)
+def test_a_secret_is_told_by_where_it_stands(text, secret):
+    assert redact(text.replace("§", secret)) == text.replace("§", "[REDACTED]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "token = get_token()",
+        "token = self.token",
+        "connect(password=password, token=args.token)",
+        "max_tokens=100",
+        "API_KEY=$API_KEY curl -H 'Authorization: Bearer $TOKEN'",
+        "token: ${{ secrets.GITHUB_TOKEN }}",
+        "password: str",
+        "API_KEY=<your key>",
+        "api_key = os.environ['API_KEY']",
+        "git show 3f786850e387550fdab836ed7e6dc881de23001b",
+        "git clone ssh://git@example.test:22/app.git",
+        "http://localhost:8000/@vite/client",
+        "Pattern-Key: env.python311_mismatch",
+        "--- PASS: TestLogin2 (0.01s)",
+        "Unexpected token: expected a name",
+        "The password is wrong, so pass the --password flag.",
+        "mkdir -p task-queue-with-a-rather-long-name",
+    ],
+)
+def test_prose_and_code_are_left_alone(text):
+    assert redact(text) == text
+
+
+def test_a_private_key_goes_line_by_line():
+    text = f"before\r\n{KEY_START}\r\n{BODY}\r\nAb==\r\n{KEY_END}\r\nafter"
+
+    assert redact(text) == "before\r\n" + "[REDACTED]\r\n" * 4 + "after"
+
+
+def test_a_private_key_that_was_cut_short_does_not_take_the_rest():
+    assert redact(f"{KEY_START}\n{BODY}\nThen it failed.") == "[REDACTED]\n[REDACTED]\nThen it failed."
+
+
+def test_the_result_can_be_stored():
+    assert redact("a\0b\ud800c") == "ab\ufffdc"
+
+
+PIECES = [*TOKENS[:3], KEY_START, KEY_END, BODY, "password", "TOKEN", "--token ", "Authorization: ", "Bearer ", "://"]
+PIECES += [*"=:@\"' \n\\$-&;a1(", "curl -u ", "mysql -p", "cookie: ", "eyJ", "[REDACTED]"]
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=500)
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
+def test_redacting_twice_changes_nothing_and_lines_keep_their_numbers(text):
+    once = redact(text)
+
+    assert redact(once) == once
+    assert once.count("\n") == text.count("\n")
+
+
+@pytest.mark.parametrize(
+    "piece", [*PIECES, "token", "token=", 'token="', "token=a.", "://a:@ ", "eyJaaaaaaaaaaaaaaaaaaaaaaaa-"]
+)
+def test_repetition_costs_no_more_than_its_length(piece):
+    started = time.process_time()
+
+    redact("password=" + piece * (100_000 // len(piece)) + "1")
+
+    assert time.process_time() - started < 2
