@@ -1,0 +1,242 @@
+"""Following a conversation as it unfolds, whichever agent wrote it, and noting what is worth keeping."""
+
+from datetime import UTC, datetime, timedelta
+from difflib import SequenceMatcher
+from typing import Any
+from zlib import crc32
+
+import msgspec
+from msgspec import Struct
+
+from nido.formats.transcripts.arguments import short_arguments, shorten, target_of, written_entry_ids
+from nido.formats.transcripts.excerpt import Action, Excerpt, Mention, ToolCall, ToolFailure, Turn, TurnKind
+from nido.formats.transcripts.signature import diagnose
+
+MAX_TURN = 4000
+MAX_CONTEXT = 600
+_ACTIONS_KEPT = 3
+_WAITING_KEPT = 50
+_RESEND_WINDOW = timedelta(minutes=10)
+_ONLY_LOOKS = frozenset(
+    "Read Grep Glob LS ToolSearch TodoWrite TaskCreate TaskUpdate TaskList TaskGet TaskOutput update_plan "
+    "write_stdin view_image".split()
+)
+_EARLIEST, _LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
+
+
+class Memory(Struct):
+    """What must be remembered to carry on in the middle of a transcript."""
+
+    agent: str = ""
+    sessions: list[str] = []
+    cwd: str = ""
+    branch: str = ""
+    skill: str = ""
+    delegated: bool = False  # the whole file is a sub-agent's, so its prompts are a program's
+    started: datetime | None = None
+    opening: int = 0  # the first record's identity, which stands in where no session is named
+    time: datetime | None = None
+    actions: list[Action] = []
+    agent_said: str = ""
+    agent_is_idle: bool = True  # it has done nothing since the person last spoke
+    interrupted: bool = False
+    last_prompt: Turn | None = None
+    last_parent: str = ""
+    queue: list[Turn | None] = []  # None stands for a program's item, to keep the order
+    delivered: list[Turn] = []
+    awaiting_reply: list[Turn] = []
+    open_calls: dict[str, tuple[int, Action]] = {}
+    turn_count: int = 0
+    call_count: int = 0
+
+
+class Recorder:
+    def __init__(self, memory: Memory, fallback_time: datetime) -> None:
+        self.memory = memory
+        self.excerpt = Excerpt()
+        self.line = 0
+        self._turns: dict[int, Turn] = {}
+        self._time = memory.time or fallback_time
+        self._record_id = self._stamp = ""
+        self._second = 0
+
+    def finish(self) -> Excerpt:
+        self.excerpt.turns = list(self._turns.values())
+        self.memory.call_count += len(self.excerpt.calls)
+        self.memory.agent_said = shorten(self.memory.agent_said, MAX_CONTEXT)
+        return self.excerpt
+
+    def at(self, timestamp: object, record_id: str = "") -> None:
+        """Move to a record. One with no readable time takes the previous record's."""
+        self._record_id = record_id
+        if time := parse_time(timestamp):
+            self._time = self.memory.time = time
+            seconds = time.timestamp()
+            self._second, self._stamp = int(seconds), str(seconds)
+        else:
+            self._second, self._stamp = 0, record_id or f"{self.memory.sessions[:1]}{self.line}"
+        if self.memory.started is None:
+            self.memory.started, self.memory.opening = self._time, self._identity(record_id)
+
+    def in_session(self, session: object) -> None:
+        if isinstance(session, str) and session and session not in self.memory.sessions:
+            session = shorten(session, 100)
+            if session not in self.memory.sessions and len(self.memory.sessions) < _WAITING_KEPT:
+                self.memory.sessions.append(session)
+
+    def person_said(self, text: str, kind: TurnKind, parent: str = "") -> None:
+        memory, turn = self.memory, self._new_turn(text, kind)
+        self._withdraw_queued_copies(turn)
+        earlier = memory.last_prompt
+        if earlier and (memory.interrupted or (parent and parent == memory.last_parent)) and _resends(turn, earlier):
+            self._withdraw(earlier)
+            turn.actions, turn.agent_said = earlier.actions, earlier.agent_said
+        memory.last_prompt, memory.last_parent, memory.interrupted = turn, parent, False
+        if not memory.agent_is_idle:
+            memory.awaiting_reply.clear()
+        self._await_reply(turn)
+        if kind is TurnKind.PROMPT:
+            memory.skill = ""
+        if kind is not TurnKind.QUEUED:
+            memory.agent_is_idle = True
+
+    def enqueued(self, text: str) -> None:
+        """Typed while the agent worked. It counts, unless a later record repeats it or takes it back."""
+        self.memory.queue.append(self._new_turn(text, TurnKind.QUEUED) if text else None)
+        del self.memory.queue[:-_WAITING_KEPT]
+
+    def dequeued(self) -> None:
+        if self.memory.queue and (turn := self.memory.queue.pop(0)):
+            self.memory.delivered = [*self.memory.delivered[-_WAITING_KEPT:], turn]
+            self._await_reply(turn)
+
+    def queue_taken_back(self) -> None:
+        for turn in filter(None, self.memory.queue):
+            self._withdraw(turn)
+        self.memory.queue.clear()
+
+    def agent_replied(self, text: str) -> None:
+        if not (text := text.strip()):
+            return
+        self._agent_is_working()
+        self.memory.agent_said = text
+        for turn in self.memory.awaiting_reply:
+            self._current(turn).reply = shorten(text, MAX_CONTEXT)
+        self.memory.awaiting_reply.clear()
+
+    def agent_thought(self, text: str) -> None:
+        for turn in self.memory.awaiting_reply:
+            if not turn.thinking:
+                turn.thinking = self._current(turn).thinking = shorten(text.strip(), MAX_CONTEXT)
+
+    def agent_called(self, call_id: str, tool: str, arguments: dict[str, Any], *, delegated: bool = False) -> None:
+        memory, tool, kept = self.memory, shorten(tool, 100), short_arguments(arguments)
+        encoded = msgspec.json.encode(kept).decode()
+        call = ToolCall(self._identity(tool + encoded), self._time, self.line, tool, encoded, memory.branch)
+        self.excerpt.calls.append(call)
+        written = written_entry_ids(arguments)
+        for entry_id in written:
+            self.excerpt.mentions.append(Mention(entry_id[:100], self._time, among_others=len(written) > 1))
+        action = Action(tool, target_of(kept))
+        memory.open_calls[call_id] = (call.identity, action)
+        if len(memory.open_calls) > _WAITING_KEPT:
+            del memory.open_calls[next(iter(memory.open_calls))]
+        if delegated:
+            return
+        self._agent_is_working()
+        if tool == "Skill":
+            memory.skill = action.target
+        # Looking around only counts as an action while the agent has done nothing else.
+        acted = [earlier for earlier in memory.actions if earlier.tool not in _ONLY_LOOKS and earlier != action]
+        memory.actions = acted if acted and tool in _ONLY_LOOKS else [*acted[1 - _ACTIONS_KEPT :], action]
+
+    def call_ended(self, call_id: str) -> None:
+        self.memory.open_calls.pop(call_id, None)
+
+    def call_failed(self, call_id: str, output: str) -> None:
+        call_identity, action = self.memory.open_calls.pop(call_id, (None, Action("", "")))
+        found = diagnose(output, action)
+        self.excerpt.failures.append(
+            ToolFailure(
+                identity=self._identity(found.message),
+                time=self._time,
+                line=self.line,
+                record_id=shorten(self._record_id, 100),
+                call_identity=call_identity,
+                action=action,
+                message=found.message,
+                signature=found.signature,
+                failure_class=found.failure_class,
+                blocked=found.blocked,
+            )
+        )
+
+    def _identity(self, content: str) -> int:
+        """Forks keep a record's time and content, but not always its uuid.
+
+        The second leads, so that an import appends to the database's index; the checksum only has to tell apart
+        the records of one second.
+        """
+        return self._second << 31 | crc32((self._stamp + content).encode()) >> 1
+
+    def _new_turn(self, text: str, kind: TurnKind) -> Turn:
+        memory, text = self.memory, shorten(text, MAX_TURN)
+        turn = Turn(
+            identity=self._identity(text if self._record_id else f"queued {text}"),
+            time=self._time,
+            line=self.line,
+            record_id=shorten(self._record_id, 100),
+            kind=kind,
+            text=text,
+            actions=memory.actions,
+            agent_said=shorten(memory.agent_said, MAX_CONTEXT),
+            skill=memory.skill,
+            branch=memory.branch,
+        )
+        memory.turn_count += 1
+        return self._current(turn)
+
+    def _current(self, turn: Turn) -> Turn:
+        """The copy of a turn that this excerpt reports: it may have been first read in an earlier one."""
+        return self._turns.setdefault(turn.identity, turn)
+
+    def _await_reply(self, turn: Turn) -> None:
+        self.memory.awaiting_reply = [*self.memory.awaiting_reply[-_ACTIONS_KEPT:], turn]
+
+    def _withdraw(self, turn: Turn) -> None:
+        self._current(turn).withdrawn = True
+        self.memory.turn_count = max(self.memory.turn_count - 1, 0)
+
+    def _withdraw_queued_copies(self, turn: Turn) -> None:
+        memory = self.memory
+        for queued in filter(None, [*memory.delivered, *memory.queue]):
+            # Several queued messages can arrive as one prompt, a line each.
+            if queued.identity != turn.identity and f"\n{queued.text}\n" in f"\n{turn.text}\n":
+                self._withdraw(queued)
+                memory.queue = [other for other in memory.queue if other is not queued]
+                memory.delivered = [other for other in memory.delivered if other is not queued]
+
+    def _agent_is_working(self) -> None:
+        memory = self.memory
+        memory.delivered.clear()
+        if memory.agent_is_idle:
+            memory.actions, memory.agent_said, memory.agent_is_idle = [], "", False
+
+
+def _resends(turn: Turn, earlier: Turn) -> bool:
+    if turn.identity == earlier.identity or turn.time - earlier.time > _RESEND_WINDOW:
+        return False
+    extended = len(earlier.text) >= 10 and earlier.text in turn.text
+    return extended or SequenceMatcher(None, earlier.text[:400], turn.text[:400], autojunk=False).ratio() >= 0.7
+
+
+def parse_time(timestamp: object) -> datetime | None:
+    if not isinstance(timestamp, str):
+        return None
+    try:
+        time = datetime.fromisoformat(timestamp)
+        if time.tzinfo is not UTC:
+            time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
+    return time if _EARLIEST < time < _LATEST else None
