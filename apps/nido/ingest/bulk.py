@@ -1,0 +1,23 @@
+"""Inserting many rows at once. A gigabyte of transcripts has too many tool calls to build a model object for each."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from django.db import connection, models
+
+
+def insert_new(model: type[models.Model], columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Insert the rows that break no unique constraint. JSON values come as text, and times through `db_time`."""
+    if not rows:
+        return
+    quote = connection.ops.quote_name
+    names, marks = ", ".join(map(quote, columns)), ", ".join(["%s"] * len(columns))
+    with connection.cursor() as cursor:
+        statement = f"INSERT INTO {quote(model._meta.db_table)} ({names}) VALUES ({marks}) ON CONFLICT DO NOTHING"
+        cursor.executemany(statement, rows)
+
+
+def db_time(time: datetime) -> str:
+    """A UTC time as Django writes it to SQLite. Postgres reads the same text, as Django's connections are in UTC."""
+    return time.isoformat(" ")[: -len("+00:00")]

@@ -1,0 +1,152 @@
+"""Finding the files to import: a repository's own, or those under paths that a person named."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from fnmatch import fnmatch
+from functools import lru_cache
+from pathlib import Path
+
+from nido.formats.transcripts.reader import last_activity, peek
+from nido.repos.errors import Refusal
+from nido.repos.git import GitError
+from nido.repos.models import Repository
+
+LEDGER = ".claude/ledger.md"
+LOG_FOLDER = ".learnings"
+_LOG_NAMES = frozenset({"heals.md", "learnings.md", "errors.md", "feature_requests.md", "ledger.md"})
+_LOG_SUFFIXES = (".md", ".markdown")
+_TRANSCRIPT_SUFFIXES = (".jsonl", ".ndjson")
+_NEVER_ENTERED = frozenset({".git", "node_modules", ".venv", "__pycache__"})
+_PROJECT_DOCS = frozenset({"readme", "claude", "agents", "skill", "changelog", "contributing", "license", "memory"})
+_SETTLED_BYTES = 4 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Origin:
+    cwd: str
+    sessions: tuple[str, ...]
+
+
+def transcript_roots(repository: Repository) -> list[Path]:
+    if repository.is_demo:
+        return [Path(repository.path).with_name("transcripts")]
+    claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
+    codex = Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
+    return [claude / "projects", codex / "sessions", codex / "archived_sessions"]
+
+
+def working_folders(repository: Repository) -> list[Path]:
+    """The checkout and its linked worktrees."""
+    folders = [Path(repository.path)]
+    with suppress(GitError):  # a checkout that is gone may still have transcripts
+        folders += [worktree.path for worktree in repository.git.worktrees()]
+    return list(dict.fromkeys(folders))
+
+
+def own_files(repository: Repository) -> list[Path]:
+    folders = working_folders(repository)
+    patterns = [os.path.expanduser(pattern).rstrip("/") for pattern in repository.folders]  # noqa: PTH111
+    belongs = lru_cache(maxsize=None)(lambda cwd: _belongs(cwd, folders, patterns))
+    transcripts = [
+        path
+        for root in transcript_roots(repository)
+        for path in _walk(root)
+        if path.suffix == ".jsonl" and belongs(origin_of(path).cwd)
+    ]
+    return [*own_logs(Path(repository.path)), *transcripts]
+
+
+def places_searched(repository: Repository) -> list[Path]:
+    checkout = Path(repository.path)
+    return [*transcript_roots(repository), checkout / LOG_FOLDER, checkout / LEDGER]
+
+
+def own_logs(checkout: Path) -> list[Path]:
+    logs = [*sorted((checkout / LOG_FOLDER).glob("*.md")), checkout / LEDGER, checkout / "HEALS.md"]
+    # A link in someone else's repository must not make Nido read this machine's files.
+    inside = (log for log in logs if log.is_file() and log.resolve().is_relative_to(checkout))
+    return [log for log in inside if log.stem.lower() not in _PROJECT_DOCS]
+
+
+def files_under(paths: Iterable[Path]) -> list[Path]:
+    """A file that is named is always read; in a folder, those that look like transcripts or logs."""
+    found: list[Path] = []
+    for path in paths:
+        if path.is_dir():
+            is_checkout = (path / ".git").exists()
+            found += [file for file in _walk(path.resolve()) if _looks_importable(file, is_checkout)]
+        elif path.is_file():
+            found.append(path.resolve())
+        else:
+            raise Refusal(f"{path} {'is not a regular file' if path.exists() else 'does not exist'}.")
+    return list(dict.fromkeys(found))
+
+
+def in_session(paths: list[Path], session: str) -> list[Path]:
+    """A session's transcript, and those of its sub-agents."""
+    transcripts = (path for path in paths if path.suffix.lower() not in _LOG_SUFFIXES)
+    return [path for path in transcripts if path.stem == session or session in origin_of(path).sessions]
+
+
+def active_since(paths: list[Path], since: datetime) -> list[Path]:
+    """A transcript is taken whole or not at all, so that a correction keeps its context. Logs are always taken."""
+
+    def is_active(path: Path) -> bool:
+        try:
+            return not is_transcript(path) or last_activity(path) >= since
+        except OSError:
+            return True  # the import says why it cannot be read
+
+    return [path for path in paths if is_active(path)]
+
+
+def is_transcript(path: Path) -> bool:
+    """By content where the name says nothing: a log never opens with a brace."""
+    if path.suffix.lower() in (*_TRANSCRIPT_SUFFIXES, *_LOG_SUFFIXES):
+        return path.suffix.lower() in _TRANSCRIPT_SUFFIXES
+    with path.open("rb") as file:
+        return file.read(4096).lstrip(b"\0\xef\xbb\xbf\xff\xfe \t\r\n").startswith(b"{")
+
+
+def origin_of(path: Path) -> Origin:
+    try:
+        status = path.stat()
+        # Once a transcript has named its folder, growing does not change it.
+        return _origin(path, status.st_ino, min(status.st_size, _SETTLED_BYTES))
+    except OSError:
+        return Origin("", ())
+
+
+@lru_cache(maxsize=100_000)
+def _origin(path: Path, inode: int, size: int) -> Origin:
+    memory = peek(path)
+    return Origin(memory.cwd, tuple(memory.sessions))
+
+
+def _belongs(cwd: str, folders: list[Path], patterns: list[str]) -> bool:
+    if not cwd:
+        return False
+    real = Path(os.path.realpath(cwd))
+    for place in (real, *real.parents):
+        if place in folders or any(fnmatch(str(place), pattern) for pattern in patterns):
+            return True
+        if os.path.isdir(place / ".git"):  # noqa: PTH112 - unlike Path.is_dir, it never raises
+            break  # another repository, though it may lie inside this one
+    return any(fnmatch(cwd, pattern) or fnmatch(cwd, f"{pattern}/*") for pattern in patterns)
+
+
+def _looks_importable(path: Path, in_checkout: bool) -> bool:
+    if path.suffix.lower() in _TRANSCRIPT_SUFFIXES:
+        return True
+    if path.suffix.lower() not in _LOG_SUFFIXES or path.stem.lower() in _PROJECT_DOCS:
+        return False
+    return not in_checkout or path.name.lower() in _LOG_NAMES or path.parent.name == LOG_FOLDER
+
+
+def _walk(root: Path) -> Iterator[Path]:
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = sorted(set(subfolders) - _NEVER_ENTERED)
+        yield from (Path(folder, name) for name in sorted(names))

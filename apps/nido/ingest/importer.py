@@ -1,0 +1,137 @@
+"""Importing files into a repository, in short transactions that can be interrupted anywhere."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.db import transaction
+
+from nido.formats.logs.entry import Log
+from nido.formats.problems import Problem
+from nido.formats.redaction import redact
+from nido.formats.transcripts.reader import Reading
+from nido.ingest.discovery import is_transcript
+from nido.ingest.logs import store_log
+from nido.ingest.models import ImportProgress, Source
+from nido.ingest.parallel import Job, read_all
+from nido.ingest.transcripts import bookmark_of, store_reading
+from nido.repos.models import Repository
+
+_BATCH_SECONDS = 0.25  # how long readings gather; storing them takes a fraction of that
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    name: str  # what the source is called: its path, unless it was uploaded
+    size: int
+    modified_ns: int
+    uploaded: bool = False
+
+
+Result = tuple[File, Reading | Log | OSError]
+
+
+def describe(paths: list[Path]) -> list[File]:
+    files = []
+    for path in paths:
+        try:
+            status = path.stat()
+        except OSError:
+            continue  # deleted since it was listed
+        files.append(File(path, source_name(path), status.st_size, status.st_mtime_ns))
+    return files
+
+
+def source_name(path: Path | str) -> str:
+    return redact(os.fsencode(path).decode(errors="backslashreplace"))
+
+
+def changed(repository: Repository, files: list[File]) -> list[File]:
+    known = set(Source.objects.filter(repository=repository).values_list("path", "size", "modified_ns"))
+    return [file for file in files if (file.name, file.size, file.modified_ns) not in known]
+
+
+def import_files(repository: Repository, files: list[File], on_progress: Callable[[int], object] = int) -> None:
+    """Logs first and then the newest transcripts, so that what matters most is ready first.
+
+    After each stored batch, `on_progress` is told how many files it finished.
+    """
+    if not files:
+        return
+    progress, _ = ImportProgress.objects.update_or_create(
+        repository=repository, defaults={"done": 0, "total": len(files)}
+    )
+    try:
+        for batch in _in_batches(_read(repository, files)):
+            finished = sum(not isinstance(result, Reading) or result.at_end for _, result in batch)
+            progress.done += finished
+            with transaction.atomic():
+                repository.lock()
+                _store(repository, batch)
+                repository.evidence_changed()
+                progress.save()
+            on_progress(finished)
+    finally:
+        ImportProgress.objects.filter(repository=repository).delete()
+
+
+def _read(repository: Repository, files: list[File]) -> Iterator[Result]:
+    transcripts = {}
+    for file in files:
+        try:
+            if is_transcript(file.path):
+                transcripts[file.path] = file
+            else:
+                yield file, _read_log(file.path)
+        except OSError as error:
+            yield file, error
+
+    sources = Source.objects.filter(repository=repository).only("path", "size", "bookmark")
+    names = {file.name for file in transcripts.values()}
+    known = {source.path: source for source in sources.iterator() if source.path in names}
+    jobs, unread = [], 0
+    for file in sorted(transcripts.values(), key=lambda file: -file.modified_ns):
+        source = known.get(file.name)
+        # Changed but no longer: it was edited somewhere in the middle.
+        bookmark = bookmark_of(source) if source and (source.size or 0) < file.size else None
+        jobs.append(Job(file.path, bookmark))
+        unread += file.size - (bookmark.offset if bookmark else 0)
+    for path, reading in read_all(jobs, unread):
+        yield transcripts[path], reading
+
+
+def _read_log(path: Path) -> Log:
+    from nido.formats.logs.reader import MAX_LOG_BYTES, read_log  # slow to load, and most imports bring no log
+
+    with path.open("rb") as file:
+        return read_log(file.read(MAX_LOG_BYTES + 1), path.name)
+
+
+def _in_batches(results: Iterator[Result]) -> Iterator[list[Result]]:
+    batch, began = [], time.monotonic()
+    for result in results:
+        batch.append(result)
+        if time.monotonic() - began > _BATCH_SECONDS:
+            yield batch
+            batch, began = [], time.monotonic()
+    if batch:
+        yield batch
+
+
+def _store(repository: Repository, batch: list[Result]) -> None:
+    for file, result in batch:
+        source = Source.objects.filter(repository=repository, path=file.name).first() or Source(path=file.name)
+        source.repository, source.uploaded = repository, file.uploaded
+        is_whole = isinstance(result, Log) or (isinstance(result, Reading) and result.at_end)
+        source.size, source.modified_ns = (file.size, file.modified_ns) if is_whole else (None, None)
+        if isinstance(result, Log):
+            store_log(source, result)
+        elif isinstance(result, OSError):
+            source.warnings = [vars(Problem(None, f"could not be read: {result.strerror or result}"))]
+            source.bookmark = b""
+            source.save()
+        else:
+            store_reading(source, result)

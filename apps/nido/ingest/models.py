@@ -1,0 +1,169 @@
+"""What was imported. Rows are identified by their content, never by a path, and outlive the files they came from."""
+
+from datetime import datetime, time
+from pathlib import PurePath
+
+from django.db import models
+
+from nido.formats.logs.entry import EntryKind
+from nido.formats.transcripts.excerpt import FailureClass, TurnKind
+from nido.repos.models import Repository
+
+
+class Conversation(models.Model):
+    repository = models.ForeignKey(Repository, models.PROTECT)
+    key = models.CharField(max_length=100, help_text="The first of its session ids, alphabetically.")
+    started = models.DateTimeField()
+
+
+class Session(models.Model):
+    """One of the ids under which a conversation was resumed or forked."""
+
+    repository = models.ForeignKey(Repository, models.PROTECT, db_index=False)
+    conversation = models.ForeignKey(Conversation, models.PROTECT)
+    key = models.CharField(max_length=100)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["repository", "key"], name="one_row_a_session")]
+
+
+class Source(models.Model):
+    class Format(models.TextChoices):
+        CLAUDE = "claude", "Claude Code"
+        CODEX = "codex", "Codex"
+        LOG = "log", "Log"
+        UNKNOWN = "unknown", "Unknown"
+
+    repository = models.ForeignKey(Repository, models.PROTECT, db_index=False)
+    conversation = models.ForeignKey(Conversation, models.PROTECT, null=True)
+    path = models.TextField()
+    format = models.CharField(max_length=10, choices=Format, default=Format.UNKNOWN)
+    uploaded = models.BooleanField(default=False)
+    # The file as it was when last read to its end; while these hold, it is not opened again.
+    size = models.PositiveBigIntegerField(null=True)
+    modified_ns = models.BigIntegerField(null=True)
+    bookmark = models.BinaryField(default=b"")
+    lines = models.PositiveBigIntegerField(default=0)
+    skipped_lines = models.PositiveBigIntegerField(default=0)
+    # Counted in the file, whether or not another copy had brought them first.
+    turn_count = models.PositiveIntegerField(default=0)
+    call_count = models.PositiveIntegerField(default=0)
+    entry_count = models.PositiveIntegerField(default=0)
+    warnings = models.JSONField(default=list)
+    read_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["repository", "path"], name="one_row_a_source")]
+
+    @property
+    def name(self) -> str:
+        return PurePath(self.path).name
+
+
+class TranscriptRecord(models.Model):
+    repository = models.ForeignKey(Repository, models.PROTECT, db_index=False)
+    conversation = models.ForeignKey(Conversation, models.PROTECT)
+    source = models.ForeignKey(Source, models.PROTECT, db_index=False, help_text="Where it was first read.")
+    identity = models.BigIntegerField(help_text="From its time and content, so that copies and forks agree.")
+    time = models.DateTimeField()
+    line = models.PositiveIntegerField()
+
+    class Meta:
+        abstract = True
+        constraints = [models.UniqueConstraint(fields=["repository", "identity"], name="one_row_a_%(class)s")]
+
+
+class Turn(TranscriptRecord):
+    record_id = models.CharField(max_length=100, blank=True)
+    kind = models.CharField(max_length=10, choices=[(kind.value, kind.value) for kind in TurnKind])
+    text = models.TextField()
+    actions = models.JSONField(help_text="The agent's last tool calls before it, as [tool, target].")
+    agent_said = models.TextField(blank=True)
+    reply = models.TextField(blank=True)
+    thinking = models.TextField(blank=True)
+    skill = models.TextField(blank=True)
+    branch = models.TextField(blank=True)
+    withdrawn = models.BooleanField(default=False)
+    judged_by = models.CharField(max_length=20, blank=True, help_text="Cleared when there is more to judge it by.")
+
+    class Meta(TranscriptRecord.Meta):
+        indexes = [models.Index(fields=["repository", "judged_by"], name="turns_to_judge")]
+
+
+class ToolCall(TranscriptRecord):
+    tool = models.CharField(max_length=100)
+    arguments = models.JSONField()
+    branch = models.TextField(blank=True)
+
+
+class ToolFailure(TranscriptRecord):
+    record_id = models.CharField(max_length=100, blank=True)
+    call_identity = models.BigIntegerField(null=True)
+    tool = models.CharField(max_length=100, blank=True)
+    target = models.TextField(blank=True)
+    message = models.TextField()
+    signature = models.TextField()
+    failure_class = models.CharField(max_length=20, choices=[(kind.value, kind.value) for kind in FailureClass])
+    blocked = models.BooleanField()
+    judged_by = models.CharField(max_length=20, blank=True)
+
+    class Meta(TranscriptRecord.Meta):
+        indexes = [models.Index(fields=["repository", "judged_by"], name="failures_to_judge")]
+
+
+class Mention(models.Model):
+    """A conversation wrote the log entry with this id."""
+
+    conversation = models.ForeignKey(Conversation, models.PROTECT)
+    entry_id = models.CharField(max_length=100)
+    time = models.DateTimeField()
+    among_others = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["conversation", "entry_id", "time"], name="one_row_a_mention")]
+
+
+class Entry(models.Model):
+    """The fields are those of `formats.logs.entry.LogEntry`."""
+
+    repository = models.ForeignKey(Repository, models.PROTECT)
+    source = models.ForeignKey(Source, models.PROTECT, help_text="The file that holds its current text.")
+    line = models.PositiveIntegerField()
+    kind = models.CharField(max_length=10, choices=[(kind.value, kind.value) for kind in EntryKind])
+    entry_id = models.TextField(blank=True)
+    heading = models.TextField(blank=True)
+    title = models.TextField(blank=True)
+    text = models.TextField()
+    status = models.TextField(blank=True)
+    pattern_key = models.TextField(blank=True)
+    declared_count = models.PositiveIntegerField(null=True)
+    logged = models.DateField(null=True)
+    first_seen = models.DateField(null=True)
+    last_seen = models.DateField(null=True)
+    summary = models.TextField(blank=True)
+    fix = models.TextField(blank=True)
+    rule = models.TextField(blank=True)
+    verification = models.TextField(blank=True)
+    related_files = models.JSONField(default=list)
+    task_id = models.TextField(blank=True)
+    suggested_destination = models.TextField(blank=True)
+    confidence = models.CharField(max_length=10, blank=True)
+    applied_as = models.CharField(max_length=10, blank=True)
+    applied_on = models.DateField(null=True)
+    earlier_texts = models.JSONField(default=list, help_text="What it said before each edit.")
+    imported = models.DateTimeField(auto_now_add=True)
+    judged_by = models.CharField(max_length=20, blank=True)
+
+    def began(self, repository: Repository) -> datetime:
+        """The start of the day it was logged; an entry with no date at all goes by its import."""
+        day = self.logged or self.first_seen or self.last_seen or self.applied_on
+        return datetime.combine(day, time.min, repository.zone) if day else self.imported
+
+
+class ImportProgress(models.Model):
+    """How far the running import has come, for the dashboard's progress bar."""
+
+    repository = models.OneToOneField(Repository, models.CASCADE, primary_key=True)
+    done = models.PositiveIntegerField(default=0)
+    total = models.PositiveIntegerField()
+    updated = models.DateTimeField(auto_now=True)

@@ -1,0 +1,68 @@
+"""Reading transcripts in child processes, which uses every core and keeps a server's requests quick."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from nido.formats.transcripts.reader import MEGABYTE, Bookmark, Reading, read_transcript
+
+WORTH_PROCESSES = 16 * MEGABYTE
+_MAX_PROCESSES = 4
+_decode_reading = msgspec.msgpack.Decoder(Reading).decode
+
+
+@dataclass(frozen=True)
+class Job:
+    path: Path
+    bookmark: Bookmark | None
+
+
+def read_all(jobs: list[Job], unread_bytes: int) -> Iterator[tuple[Path, Reading | OSError]]:
+    """Yield each file's stretches in order. Only a few are in flight at once, so memory does not grow with the data."""
+    processes = min(_MAX_PROCESSES, os.cpu_count() or 1, len(jobs)) if unread_bytes > WORTH_PROCESSES else 0
+    waiting = deque(jobs)
+    running: deque[tuple[Path, Future[bytes]]] = deque()
+    with _executor(processes) as executor:
+        while waiting or running:
+            while waiting and len(running) <= 8 * processes:
+                job = waiting.popleft()
+                running.append((job.path, executor.submit(_read, job)))
+            path, future = running.popleft()
+            try:
+                reading = _decode_reading(future.result())
+            except OSError as error:
+                yield path, error
+                continue
+            yield path, reading
+            if not reading.at_end:
+                waiting.appendleft(Job(path, reading.bookmark))
+
+
+def _executor(processes: int) -> Executor:
+    if not processes:
+        return ThreadPoolExecutor(1)
+    # Not forked: a server has threads, and the parent has database connections.
+    return ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), initializer=_end_with_parent)
+
+
+def _read(job: Job) -> bytes:
+    return msgspec.msgpack.encode(read_transcript(job.path, job.bookmark))  # several times quicker than pickling
+
+
+def _end_with_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,90 @@
+"""Running git: it never prompts, runs no hooks and always has a time limit."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from nido.formats.redaction import redact
+from nido.repos.errors import Refusal
+
+TIME_LIMIT = 120
+
+# Set when Nido is started from a git hook; they would point every command at that repository.
+_INHERITED = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_PREFIX"}
+_ENVIRONMENT = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",  # or `git status` would rewrite the index
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_ALLOW_PROTOCOL": "file:https:http:ssh",
+    "LC_ALL": "C",
+}
+
+
+class GitError(Refusal):
+    pass
+
+
+@dataclass(frozen=True)
+class Worktree:
+    path: Path
+    branch: str  # empty when the head is detached
+
+
+@dataclass(frozen=True)
+class Git:
+    directory: Path
+
+    def run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+        inherited = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+        try:
+            done = subprocess.run(
+                ["git", "-C", self.directory, "-c", f"core.hooksPath={os.devnull}", *arguments],
+                input=stdin,
+                capture_output=True,
+                env={**inherited, **_ENVIRONMENT, **(env or {})},
+                timeout=TIME_LIMIT,
+                start_new_session=True,  # with no terminal, ssh cannot prompt either
+            )
+        except FileNotFoundError:
+            raise GitError("git is not installed, or not on PATH.") from None
+        except subprocess.TimeoutExpired:
+            raise GitError(f"git did not answer within {TIME_LIMIT} seconds.") from None
+        if done.returncode:
+            said = " ".join(redact(done.stderr.decode(errors="replace")).split())
+            raise GitError(f"git said: {said[:500] or f'exit status {done.returncode}'}")
+        return done.stdout
+
+    def text(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        return os.fsdecode(self.run(*arguments, stdin=stdin, env=env)).removesuffix("\n")
+
+    def tip(self, branch: str) -> str | None:
+        """The branch's commit, or None while it has none."""
+        ref = f"refs/heads/{branch}"
+        listed = self.text("for-each-ref", "--format=%(refname) %(objectname)", ref)
+        return next((line.split()[1] for line in listed.splitlines() if line.split()[0] == ref), None)
+
+    def config(self, key: str) -> str:
+        return self.text("config", "--default=", "--get", key)
+
+    def worktrees(self) -> list[Worktree]:
+        found = []
+        for block in self.text("worktree", "list", "--porcelain").split("\n\n"):
+            facts = dict(line.partition(" ")[::2] for line in block.splitlines())
+            if "worktree" in facts:
+                found.append(Worktree(Path(facts["worktree"]), facts.get("branch", "").removeprefix("refs/heads/")))
+        # In a submodule, git names its own folder where the first working tree should stand.
+        if found and ".git" in found[0].path.parts:
+            found[0] = Worktree(self.directory, found[0].branch)
+        return found
+
+    def checkout_of(self, branch: str) -> "Git | None":
+        """The working tree that has this branch checked out, if any does."""
+        holders = [tree.path for tree in self.worktrees() if tree.branch == branch and tree.path.is_dir()]
+        return Git(holders[0]) if holders else None
+
+    def uncommitted(self, paths: list[str]) -> list[str]:
+        """Those of the paths that are edited, staged, untracked or ignored in this working tree."""
+        flags = ["--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored"]
+        return [entry[3:] for entry in self.text("status", *flags, "--", *paths).split("\0") if entry]

@@ -1,0 +1,70 @@
+"""Locks as rows that expire, so that a crash never leaves one held."""
+
+import os
+import socket
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from nido.repos.models import Lease
+
+DURATION = timedelta(minutes=5)
+
+
+class Busy(Exception):
+    """Another worker holds the lease."""
+
+
+@contextmanager
+def lease(name: str, *, wait: bool = False) -> Iterator[Callable[[], None]]:
+    """Hold a lease. Yields a function that extends it, and raises Busy if it was lost meanwhile."""
+    token = uuid.uuid4()
+    while not _acquire(name, token):
+        if not wait:
+            raise Busy(name)
+        time.sleep(0.1)
+    held = Lease.objects.filter(name=name, token=token)
+
+    def extend() -> None:
+        if not held.update(expires=timezone.now() + DURATION):
+            raise Busy(name)
+
+    try:
+        yield extend
+    finally:
+        held.delete()
+
+
+def _acquire(name: str, token: uuid.UUID) -> bool:
+    if current := Lease.objects.filter(name=name).first():
+        if not _is_abandoned(current):
+            return False
+        Lease.objects.filter(name=name, token=current.token).delete()
+    try:
+        with transaction.atomic():
+            expires = timezone.now() + DURATION
+            Lease.objects.create(name=name, host=socket.gethostname(), pid=os.getpid(), token=token, expires=expires)
+    except IntegrityError:
+        return False
+    return True
+
+
+def _is_abandoned(held: Lease) -> bool:
+    return held.expires < timezone.now() or (held.host == socket.gethostname() and _has_ended(held.pid))
+
+
+def _has_ended(pid: int) -> bool:
+    if os.name != "posix":
+        return False
+    try:
+        os.kill(pid, 0)  # signal 0 only asks whether the process exists
+    except ProcessLookupError:
+        return True
+    except PermissionError:
+        pass
+    return False

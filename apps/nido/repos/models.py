@@ -1,0 +1,53 @@
+"""Repositories, and the leases that keep two workers off the same job."""
+
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from django.db import models
+
+from nido.repos.git import Git
+
+
+class Repository(models.Model):
+    name = models.CharField(max_length=100, unique=True)
+    path = models.TextField(help_text="The person's checkout, or the clone that Nido keeps.")
+    url = models.TextField(blank=True, help_text="Where a kept clone pushes.")
+    branch = models.CharField(max_length=255)
+    timezone = models.CharField(max_length=64)
+    threshold = models.PositiveSmallIntegerField(default=2, help_text="The recurrence from which a note is refused.")
+    folders = models.JSONField(default=list, help_text="Patterns of other folders whose transcripts belong here.")
+    is_demo = models.BooleanField(default=False)
+    # Analysis is due while these differ.
+    evidence_version = models.PositiveBigIntegerField(default=0)
+    analysed_version = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        ordering = ["is_demo", "name"]
+        constraints = [models.CheckConstraint(condition=models.Q(threshold__gte=1), name="threshold_is_positive")]
+
+    @property
+    def git(self) -> Git:
+        return Git(Path(self.path))
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    @property
+    def analysis_is_due(self) -> bool:
+        return self.analysed_version < self.evidence_version
+
+    def lock(self) -> None:
+        """Inside a transaction, wait for this repository's other writers. SQLite has only one writer anyway."""
+        Repository.objects.select_for_update(no_key=True).filter(pk=self.pk).values_list("pk").get()
+
+    def evidence_changed(self) -> None:
+        Repository.objects.filter(pk=self.pk).update(evidence_version=models.F("evidence_version") + 1)
+
+
+class Lease(models.Model):
+    name = models.CharField(max_length=100, primary_key=True)
+    host = models.CharField(max_length=255)
+    pid = models.PositiveIntegerField()
+    token = models.UUIDField()
+    expires = models.DateTimeField()

@@ -1,0 +1,99 @@
+"""Reading a repository's files as one commit holds them. The working tree is never consulted."""
+
+import posixpath
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from nido.repos.git import Git
+from nido.repos.models import Repository
+from nido.repos.policy import ForbiddenPath
+
+REGULAR, _DIRECTORY, _SYMLINK, _SUBMODULE = "100644", "040000", "120000", "160000"
+_MAX_LINKS = 8
+
+
+class Item(NamedTuple):
+    mode: str
+    object_id: str
+
+
+@dataclass(frozen=True)
+class Tree:
+    git: Git
+    commit: str | None  # None before the branch's first commit
+
+    @classmethod
+    def at_tip(cls, repository: Repository) -> "Tree":
+        return cls(repository.git, repository.git.tip(repository.branch))
+
+    def item(self, path: str) -> Item | None:
+        folder, name = posixpath.split(path)
+        return self._children(folder).get(name)
+
+    def read(self, path: str) -> bytes | None:
+        item = self.item(path)
+        return _blob(self.git, item.object_id) if item and item.mode.startswith("100") else None
+
+    def names_in(self, folder: str) -> list[str]:
+        return sorted(self._children(folder))
+
+    def directories(self) -> tuple[str, ...]:
+        return _directories(self.git, self.commit) if self.commit else ()
+
+    def resolve(self, path: str) -> str:
+        """Where a write to this path would land: through symlinks, in the letter case that the repository uses."""
+        for _ in range(_MAX_LINKS):
+            resolved, through_link = self._follow_one_link(path)
+            if not through_link:
+                return resolved
+            if resolved.split("/")[0] in ("", ".."):
+                raise ForbiddenPath(f"{path} is a link that leaves the repository.")
+            path = resolved
+        raise ForbiddenPath(f"{path} is a loop of links.")
+
+    def _follow_one_link(self, path: str) -> tuple[str, bool]:
+        walked, remaining = "", path.split("/")
+        while remaining:
+            name, children = remaining.pop(0), self._children(walked)
+            if name not in children:
+                name = next((other for other in children if other.lower() == name.lower()), name)
+            item = children.get(name)
+            if item and item.mode == _SYMLINK:
+                target = _blob(self.git, item.object_id).decode(errors="replace")
+                return posixpath.normpath(posixpath.join(walked, target, *remaining)), True
+            walked = posixpath.join(walked, name)
+            if item and item.mode == _SUBMODULE:
+                raise ForbiddenPath(f"{walked} is a submodule, which is another repository.")
+            if item and (item.mode == _DIRECTORY) != bool(remaining):
+                raise ForbiddenPath(f"{walked} is a {'file' if remaining else 'folder'}, so {path} cannot be written.")
+        return walked, False
+
+    def _children(self, folder: str) -> dict[str, Item]:
+        if not folder:
+            return _listing(self.git, self.commit) if self.commit else {}
+        item = self.item(folder)
+        return _listing(self.git, item.object_id) if item and item.mode == _DIRECTORY else {}
+
+
+# Git objects never change, so these caches cannot go stale.
+
+
+@lru_cache(maxsize=512)
+def _listing(git: Git, tree: str) -> dict[str, Item]:
+    return {name: Item(mode, object_id) for mode, object_id, name in _ls_tree(git, tree)}
+
+
+@lru_cache(maxsize=8)
+def _directories(git: Git, commit: str) -> tuple[str, ...]:
+    return tuple(name for mode, _, name in _ls_tree(git, "-r", "-d", commit) if mode == _DIRECTORY)
+
+
+@lru_cache(maxsize=64)
+def _blob(git: Git, object_id: str) -> bytes:
+    return git.run("cat-file", "blob", object_id)
+
+
+def _ls_tree(git: Git, *arguments: str) -> list[tuple[str, str, str]]:
+    rows = [row.split("\t", 1) for row in git.text("ls-tree", "-z", *arguments).split("\0") if row]
+    return [(facts.split()[0], facts.split()[2], name) for facts, name in rows]
