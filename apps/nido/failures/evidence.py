@@ -1,0 +1,84 @@
+"""Reading a pattern's occurrences as what the counting rules speak of: sightings, claims, fixes and relapses."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, time
+
+from nido.failures.models import Fix, Occurrence
+from nido.failures.occurrences import plain_name
+from nido.failures.recurrence import Claim, Sighting
+from nido.failures.status import Change, Relapse, Status
+from nido.formats.logs.entry import EntryKind
+from nido.ingest.models import Conversation, Entry, Mention
+from nido.repos.models import Repository
+
+_CARRIED_ALONG_AFTER_DAYS = 1
+
+
+class Authors:
+    """Which conversation wrote which log entry."""
+
+    def __init__(self, repository: Repository) -> None:
+        self._mentions: dict[str, list[Mention]] = defaultdict(list)
+        mentions = Mention.objects.filter(conversation__repository=repository).select_related("conversation")
+        for mention in mentions.order_by("time", "conversation__key"):
+            self._mentions[mention.entry_id].append(mention)
+
+    def of(self, entry: Entry) -> Conversation | None:
+        for mention in self._mentions.get(entry.entry_id, []):
+            # Rewriting a whole log writes the old entries too, and does not make them this conversation's.
+            days_apart = abs((mention.time.date() - entry.logged).days) if entry.logged else 0
+            if not mention.among_others or days_apart <= _CARRIED_ALONG_AFTER_DAYS:
+                return mention.conversation
+        return None
+
+
+@dataclass
+class Evidence:
+    sightings: list[Sighting] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
+    fixes: list[Change] = field(default_factory=list)
+    relapses: list[Relapse] = field(default_factory=list)
+    days: list[date] = field(default_factory=list)  # every day on which it is known to have happened
+    conversations: set[int] = field(default_factory=set)
+
+
+def gather(
+    repository: Repository, occurrences: Sequence[Occurrence], delivered: Sequence[Fix], authors: Authors
+) -> Evidence:
+    evidence = Evidence(fixes=[Change(fix.time, Status(fix.status)) for fix in delivered])
+    for occurrence in occurrences:
+        if record := occurrence.record:
+            day = record.time.astimezone(repository.zone).date()
+            evidence.sightings.append(Sighting(f"conversation {record.conversation_id}", day))
+            evidence.relapses.append(Relapse(record.time, record.conversation.started))
+            evidence.conversations.add(record.conversation_id)
+            evidence.days.append(day)
+        elif occurrence.entry:
+            _add_entry(evidence, repository, occurrence.entry, delivered, authors.of(occurrence.entry))
+    return evidence
+
+
+def _add_entry(
+    evidence: Evidence, repository: Repository, entry: Entry, delivered: Sequence[Fix], author: Conversation | None
+) -> None:
+    began = entry.began(repository)
+    day = began.astimezone(repository.zone).date()
+    last_day = entry.last_seen or day
+    evidence.days += [entry.first_seen or day, last_day]
+    if entry.kind == EntryKind.LEDGER:
+        own = [fix.ledger_count for fix in delivered if plain_name(fix.ledger_heading) == plain_name(entry.title)]
+        if entry.declared_count not in own:
+            evidence.claims.append(Claim(entry.declared_count or 1, last_day))
+    else:
+        unit = f"conversation {author.pk}" if author else f"entry {entry.pk}"
+        evidence.sightings.append(Sighting(unit, day, entry.task_id))
+        evidence.relapses.append(Relapse(began, author.started if author else began))
+        evidence.conversations.update([author.pk] if author else [])
+        if entry.declared_count is not None:
+            evidence.claims.append(Claim(entry.declared_count, last_day, unit))
+    if entry.applied_as and entry.applied_on not in [fix.ledger_day for fix in delivered]:
+        # A log gives only the day, so nothing on that day can be shown to have come after the fix.
+        applied = datetime.combine(entry.applied_on or last_day, time.max, repository.zone)
+        evidence.fixes.append(Change(applied, Status(entry.applied_as)))

@@ -1,0 +1,46 @@
+"""Patch or process, with the reason in words."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from nido.failures.recurrence import Count
+
+
+class Verdict(StrEnum):
+    PATCH = "patch"
+    PROCESS = "process"
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    reason: str
+
+
+def judge(count: Count, conversations: int, threshold: int) -> Judgement:
+    """`conversations` is how much of the evidence is conversations; the rest is log entries."""
+    basis = _basis(count, conversations)
+    if count.recurrence < threshold:
+        return Judgement(Verdict.PATCH, f"{basis} That is below the threshold of {threshold}, so a note will do.")
+    return Judgement(
+        Verdict.PROCESS, f"{basis} From {_times(threshold)} on, a note is not enough: it needs a mechanism."
+    )
+
+
+def _basis(count: Count, conversations: int) -> str:
+    if count.claim and count.recurrence > count.evidenced:
+        claimed = f"A log counts {count.claim.count} up to {count.claim.day}"
+        later = count.recurrence - count.claim.count
+        return (
+            f"{claimed}, and it was seen {later} more {'time' if later == 1 else 'times'} since."
+            if later
+            else f"{claimed}."
+        )
+    entries = count.evidenced - conversations
+    places = [f"{conversations} conversation{'' if conversations == 1 else 's'}"] if conversations else []
+    places += [f"{entries} log {'entry' if entries == 1 else 'entries'}"] if entries else []
+    return f"Seen in {' and '.join(places)}." if places else "No evidence counts for it any more."
+
+
+def _times(threshold: int) -> str:
+    return {1: "the first time", 2: "the second time", 3: "the third time"}.get(threshold, f"{threshold} times")
