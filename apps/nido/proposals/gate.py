@@ -1,0 +1,139 @@
+"""The gate: a person's decisions on proposals. Nothing here writes to a repository."""
+
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from nido.proposals.change import Change, encode_change
+from nido.proposals.drafts import redrafted
+from nido.proposals.models import Decision, Proposal, Revision
+from nido.proposals.remedies import Wording
+from nido.proposals.revisions import NoteForbidden, preview
+from nido.repos.errors import Refusal
+from nido.repos.git import GitError
+from nido.repos.models import Repository
+
+
+class StaleRevision(Refusal):
+    def __init__(self) -> None:
+        super().__init__("The diff changed since you saw it, so nothing was approved. This is the fresh one.")
+
+
+class AlreadyDecided(Refusal):
+    def __init__(self) -> None:
+        super().__init__("This proposal has already been decided.")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the reviewer's form says."""
+
+    destination: str
+    wording: Wording
+
+
+def saved_choice(proposal: Proposal) -> Choice:
+    return Choice(proposal.destination, proposal.wording)
+
+
+def revise(proposal: Proposal, choice: Choice) -> None:
+    """Keep a reviewer's destination and wording, so that neither a reload nor new evidence loses them."""
+    with transaction.atomic():
+        _reload_pending(proposal)
+        if choice.wording != proposal.wording:
+            proposal.wording = redrafted(proposal.wording, choice.wording)
+            proposal.reworded = proposal.requested = True
+        if choice.destination != proposal.destination:
+            proposal.chosen_destination, proposal.requested = choice.destination, True
+        if proposal.requested:
+            proposal.save()
+            proposal.pattern.pin()
+
+
+def approve(proposal: Proposal, choice: Choice, *, digest: str, reviewer: User, reason: str = "") -> Decision:
+    """Build the change again and accept it only if it is the one whose digest the reviewer saw."""
+    with transaction.atomic():
+        _reload_pending(proposal)
+        _take(proposal, choice)
+        current = preview(proposal)
+        if isinstance(current.obstacle, NoteForbidden) or (current.obstacle and not digest):
+            raise current.obstacle
+        if current.change is None or current.change.digest != digest:
+            raise StaleRevision
+        return _decide(proposal, Decision.Kind.APPROVED, reviewer, reason, current.change)
+
+
+def reject(proposal: Proposal, *, digest: str, reviewer: User, reason: str = "") -> Decision:
+    shown = preview(proposal).change
+    with transaction.atomic():
+        _reload_pending(proposal)
+        return _decide(
+            proposal, Decision.Kind.REJECTED, reviewer, reason, shown if shown and shown.digest == digest else None
+        )
+
+
+def reopen(decision: Decision, reviewer: User) -> None:
+    """Take a decision back. For an approval, the caller has stopped its delivery."""
+    proposal = decision.proposal
+    with transaction.atomic():
+        proposal.pattern.repository.lock()
+        if Decision.objects.filter(proposal__pattern=proposal.pattern).first() != decision:
+            raise Refusal("That decision has been followed by another, so it cannot be undone.")
+        if decision.kind == Decision.Kind.UNDONE or proposal.pattern.proposals.filter(state="pending").exists():
+            raise Refusal("That pattern is already back in the queue.")
+        _decide(proposal, Decision.Kind.UNDONE, reviewer, "", None)
+
+
+def _reload_pending(proposal: Proposal) -> None:
+    proposal.pattern.repository.lock()
+    current = Proposal.objects.filter(pk=proposal.pk, state=Proposal.State.PENDING)
+    if not current.exists():
+        raise AlreadyDecided
+    proposal.refresh_from_db(from_queryset=current.select_related("pattern__repository"))
+
+
+def _take(proposal: Proposal, choice: Choice) -> None:
+    proposal.reworded |= choice.wording != proposal.wording
+    proposal.wording, proposal.chosen_destination = choice.wording, choice.destination
+
+
+def _decide(proposal: Proposal, kind: Decision.Kind, reviewer: User, reason: str, change: Change | None) -> Decision:
+    revision = (
+        None
+        if change is None
+        else Revision.objects.create(
+            proposal=proposal,
+            digest=change.digest,
+            remedy=change.remedy,
+            path=change.files[0].path,
+            rule=proposal.rule,
+            content=encode_change(change),
+        )
+    )
+    proposal.state = Proposal.State.PENDING if kind is Decision.Kind.UNDONE else kind.value
+    proposal.requested, proposal.returned_because = True, ""
+    proposal.save()
+    proposal.pattern.pin()
+    name, email = _signature(reviewer, proposal.pattern.repository)
+    return Decision.objects.create(
+        proposal=proposal,
+        revision=revision,
+        kind=kind,
+        reason=reason,
+        recurrence=proposal.pattern.recurrence,
+        reviewer=reviewer,
+        reviewer_name=name,
+        reviewer_email=email,
+    )
+
+
+def _signature(reviewer: User, repository: Repository) -> tuple[str, str]:
+    """An account with no address of its own is the person at this machine, whom git already knows."""
+    name, email = reviewer.get_full_name(), reviewer.email
+    if not email:
+        try:
+            name, email = repository.git.config("user.name"), repository.git.config("user.email")
+        except GitError:
+            name = ""
+    return name or reviewer.username, email or f"{reviewer.username}@nido.invalid"

@@ -1,0 +1,117 @@
+"""Proposals, the exact revisions that reviewers saw, and their decisions."""
+
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+
+from nido.failures.models import Pattern
+from nido.proposals.change import Change, decode_change
+from nido.proposals.destinations import destination_at
+from nido.proposals.remedies import Remedy, Wording
+
+
+class Proposal(models.Model):
+    class State(models.TextChoices):
+        PENDING = "pending"
+        APPROVED = "approved"
+        REJECTED = "rejected"
+        DELIVERED = "delivered"
+
+    # Regrouping removes only patterns that nobody has acted on, and their drafts go with them.
+    pattern = models.ForeignKey(Pattern, models.CASCADE, related_name="proposals")
+    state = models.CharField(max_length=10, choices=State, default=State.PENDING)
+    requested = models.BooleanField(default=False, help_text="A reviewer asked for it, or worked on it.")
+    reworded = models.BooleanField(default=False, help_text="The wording is a reviewer's, so no draft replaces it.")
+    rule = models.TextField(blank=True)
+    when = models.TextField(blank=True)
+    check_text = models.TextField(blank=True)
+    skill_name = models.CharField(max_length=64, blank=True)
+    logged_rule = models.TextField(blank=True, help_text="A structural fix that a log words; it can go in as it is.")
+    chosen_destination = models.TextField(blank=True)
+    suggested_destination = models.TextField()
+    suggestion_reason = models.TextField()
+    suggestion_confidence = models.CharField(max_length=10)
+    returned_because = models.TextField(blank=True, help_text="Why an approval came back for review.")
+    created = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["pattern"], condition=models.Q(state__in=["pending", "approved"]), name="one_live_proposal"
+            )
+        ]
+
+    def get_absolute_url(self) -> str:
+        return f"/proposals/{self.pk}/"
+
+    @property
+    def wording(self) -> Wording:
+        return Wording(self.rule, self.when, self.check_text, self.skill_name)
+
+    @wording.setter
+    def wording(self, wording: Wording) -> None:
+        self.rule, self.when, self.check_text = wording.rule, wording.when, wording.check
+        self.skill_name = wording.skill_name
+
+    @property
+    def destination(self) -> str:
+        return self.chosen_destination or self.suggested_destination
+
+    @property
+    def remedy(self) -> Remedy:
+        return destination_at(self.destination).remedy(self.pattern.verdict)
+
+
+LIVE = (Proposal.State.PENDING, Proposal.State.APPROVED)
+
+
+class Permanent(models.Model):
+    """A record of what a person saw or did. It is written once."""
+
+    class Meta:
+        abstract = True
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if not self._state.adding:
+            raise TypeError(f"A {type(self).__name__} is never changed.")
+        super().save(*args, **kwargs)
+
+
+class Revision(Permanent):
+    proposal = models.ForeignKey(Proposal, models.PROTECT, related_name="revisions")
+    digest = models.CharField(max_length=64)
+    remedy = models.CharField(max_length=20)
+    path = models.TextField(help_text="The file that receives the rule.")
+    rule = models.TextField()
+    content = models.BinaryField(help_text="The encoded `Change`: every file before and after.")
+
+    @property
+    def change(self) -> Change:
+        return decode_change(bytes(self.content))
+
+
+class Decision(Permanent):
+    class Kind(models.TextChoices):
+        APPROVED = "approved"
+        REJECTED = "rejected"
+        UNDONE = "undone"
+
+    proposal = models.ForeignKey(Proposal, models.PROTECT, related_name="decisions")
+    revision = models.ForeignKey(Revision, models.PROTECT, null=True, help_text="Empty if there was no diff yet.")
+    kind = models.CharField(max_length=10, choices=Kind)
+    reason = models.TextField(blank=True)
+    recurrence = models.PositiveBigIntegerField(help_text="The pattern's, at that time.")
+    reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT)
+    reviewer_name = models.TextField()
+    reviewer_email = models.TextField()
+    time = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-pk"]
+        constraints = [
+            models.CheckConstraint(
+                name="an_approval_has_its_revision",
+                condition=~models.Q(kind="approved") | models.Q(revision__isnull=False),
+            )
+        ]

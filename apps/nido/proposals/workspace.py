@@ -1,0 +1,61 @@
+"""The repository's files as they will be once the approvals that are still queued have landed."""
+
+from contextlib import suppress
+
+from nido.formats.encoding import Uneditable
+from nido.formats.logs.ledger_edit import apply_edit
+from nido.proposals.change import Change, FileChange
+from nido.proposals.models import Decision, Proposal
+from nido.repos.errors import Refusal
+from nido.repos.models import Repository
+from nido.repos.tree import Tree
+
+
+class Moved(Refusal):
+    """A file is no longer what a change was built on."""
+
+
+class Workspace:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._ahead: dict[str, bytes] = {}
+
+    @classmethod
+    def after_queue(cls, repository: Repository) -> "Workspace":
+        # The queue is read before the tip: one that lands in between is then in the tip, and no longer applies.
+        queued = queued_approvals(repository)
+        workspace = cls(Tree.at_tip(repository))
+        for decision in queued:
+            with suppress(Moved):
+                if decision.revision:
+                    workspace.apply(decision.revision.change)
+        return workspace
+
+    def read(self, path: str) -> bytes | None:
+        return self._ahead[path] if path in self._ahead else self.tree.read(path)
+
+    def apply(self, change: Change) -> list[FileChange]:
+        """Play a change on top, and return its files with the ledger's lines spliced into today's ledger."""
+        for file in change.files:
+            if self.read(file.path) != file.before:
+                raise Moved(f"{file.path} changed after the diff was approved.")
+        files = list(change.files)
+        if change.ledger:
+            path = change.ledger.file.path
+            before, after = self.read(path), None
+            with suppress(Uneditable):
+                after = apply_edit(before, change.ledger.edit) if before is not None else None
+            if after is None:
+                raise Moved(f"Its entry in {path} changed after the diff was approved.")
+            files.append(FileChange(path, before, after))
+        self._ahead.update({file.path: file.after for file in files})
+        return files
+
+
+def queued_approvals(repository: Repository) -> list[Decision]:
+    """In the order of approval. An approved proposal's latest decision is its approval."""
+    decisions = Decision.objects.filter(
+        proposal__state=Proposal.State.APPROVED, proposal__pattern__repository=repository
+    )
+    latest = {decision.proposal_id: decision for decision in decisions.select_related("revision").order_by("pk")}
+    return sorted(latest.values(), key=lambda decision: decision.pk)
