@@ -1,0 +1,52 @@
+"""The `nido` command."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from nido.config.arguments import CURRENT_SESSION, build_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    options = parser.parse_args(argv)
+    if getattr(options, "session", None) == CURRENT_SESSION:
+        options.session = os.environ.get("CLAUDE_CODE_SESSION_ID")
+        if not options.session:
+            parser.error("--session needs an ID here, because CLAUDE_CODE_SESSION_ID is not set")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+    # Django loads only now, so that `--help` is instant, and the importer's child processes never load it.
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import OperationalError
+
+    from nido.config.database import migrate_if_needed
+    from nido.formats.redaction import redact
+    from nido.repos.errors import Refusal
+
+    os.environ["DJANGO_SETTINGS_MODULE"] = "nido.config.settings"
+    try:
+        django.setup()
+        migrate_if_needed()
+        status: int | None = import_module(f"nido.config.commands.{options.module}").run(options)
+        sys.stdout.flush()
+    except (Refusal, ImproperlyConfigured) as error:
+        return _fail(str(error))
+    except OperationalError as error:
+        variable = "DATABASE_URL" if os.environ.get("DATABASE_URL") else "NIDO_HOME"
+        return _fail(f"The database in {variable} cannot be used: {redact(str(error)).splitlines()[0]}")
+    except BrokenPipeError:  # `nido export … | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return _fail("Interrupted. Nothing is lost; run it again to go on.")
+    return status or 0
+
+
+def _fail(message: str) -> int:
+    print(f"nido: {message}", file=sys.stderr)
+    return 1

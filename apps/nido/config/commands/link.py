@@ -1,0 +1,17 @@
+"""`nido link`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from django.conf import settings
+
+from nido.dashboard.links import sign_in_path
+from nido.repos.errors import Refusal
+
+ADDRESS_FILE = Path(settings.NIDO_HOME) / "address"
+
+
+def run(options: Namespace) -> None:
+    if not ADDRESS_FILE.exists():
+        raise Refusal("No server has run here yet. `nido serve` prints a link when it starts.")
+    print(ADDRESS_FILE.read_text() + sign_in_path())

@@ -1,0 +1,61 @@
+"""`nido serve`."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+import webbrowser
+from argparse import Namespace
+from contextlib import suppress
+
+from django.conf import settings
+from django.core.wsgi import get_wsgi_application
+from waitress.server import create_server
+
+from nido.config.arguments import DEFAULT_PORT
+from nido.config.celery import run_in_threads
+from nido.config.commands.link import ADDRESS_FILE
+from nido.dashboard.links import LINK_MINUTES, sign_in_path
+from nido.pipeline.watcher import watch
+from nido.repos.errors import Refusal
+from nido.repos.registration import open_checkout
+
+
+def run(options: Namespace) -> None:
+    repository = open_checkout(options.path) if options.path else None
+    listener = _listen(options.host, options.port)
+    server = create_server(get_wsgi_application(), sockets=[listener], threads=8, ident="nido")
+    host = "127.0.0.1" if options.host == "0.0.0.0" else options.host
+    ADDRESS_FILE.write_text(address := f"http://{host}:{listener.getsockname()[1]}")
+    link = address + sign_in_path(repository)
+
+    if not settings.REDIS_URL:
+        run_in_threads()
+    print(f"Nido is running; Ctrl-C stops it. This link signs you in, for {LINK_MINUTES} minutes:", file=sys.stderr)
+    print(link, flush=True)
+    threading.Thread(target=watch, daemon=True).start()
+    if not options.no_browser:
+        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        server.run()
+    _leave()
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    if port is None:
+        with suppress(OSError):
+            return socket.create_server((host, DEFAULT_PORT))
+    try:
+        return socket.create_server((host, port or 0))
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown address"
+        raise Refusal(f"Cannot listen on {host}, port {port or DEFAULT_PORT}: {cause.lower()}.") from None
+
+
+def _leave() -> None:
+    """At once: every task and import resumes from its rows, so none is waited for."""
+    sys.stderr.flush()
+    os._exit(0)

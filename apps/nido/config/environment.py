@@ -1,0 +1,76 @@
+"""Reading settings from the environment. A wrong value is refused by its variable's name."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dj_database_url
+import platformdirs
+from django.core.exceptions import ImproperlyConfigured
+
+
+def home() -> Path:
+    try:
+        path = Path(os.environ.get("NIDO_HOME") or platformdirs.user_data_dir("nido")).expanduser().resolve()
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except (OSError, RuntimeError) as error:
+        raise ImproperlyConfigured(f"NIDO_HOME must be a folder that Nido can write to: {error}") from None
+    return path
+
+
+def secret_key(folder: Path) -> str:
+    path = folder / "secret-key"
+    try:
+        if not path.exists():
+            # Linked into place, so that two first runs agree on one whole key.
+            with tempfile.NamedTemporaryFile("w", dir=folder) as draft, suppress(FileExistsError):
+                draft.write(secrets.token_urlsafe(50))
+                draft.flush()
+                os.link(draft.name, path)
+        return path.read_text().strip()
+    except OSError as error:
+        raise ImproperlyConfigured(f"NIDO_HOME must be a folder that Nido can write to: {error}") from None
+
+
+def database(folder: Path) -> dict[str, Any]:
+    if url := _url("DATABASE_URL", "postgres", "postgresql"):
+        try:
+            config = dict(dj_database_url.parse(url, conn_max_age=60, conn_health_checks=True))
+        except ValueError:
+            config = {}
+        if not config.get("NAME"):
+            raise ImproperlyConfigured("DATABASE_URL must look like postgres://user:password@host/database.")
+        return config | {"OPTIONS": {"connect_timeout": 10, **config.get("OPTIONS", {})}}  # type: ignore[dict-item]
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": folder / "nido.sqlite3",
+        # A command and a server share the file: writers queue up instead of failing, and never block readers.
+        "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 60, "init_command": "PRAGMA journal_mode=WAL"},
+    }
+
+
+def redis_url() -> str:
+    return _url("REDIS_URL", "redis", "rediss")
+
+
+def names(variable: str) -> list[str]:
+    listed = [name.strip() for name in os.environ.get(variable, "").split(",") if name.strip()]
+    if any("/" in name or " " in name for name in listed):
+        raise ImproperlyConfigured(f"{variable} must be host names separated by commas, such as nido.example.org.")
+    return listed
+
+
+def _url(variable: str, *schemes: str) -> str:
+    url = os.environ.get(variable, "").strip()
+    try:
+        parts = urlsplit(url)
+        is_valid = parts.scheme in schemes and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if url and not is_valid:  # the value is not repeated: it may hold a password
+        raise ImproperlyConfigured(f"{variable} must be a URL that begins with {schemes[0]}://.")
+    return url

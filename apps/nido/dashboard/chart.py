@@ -1,0 +1,52 @@
+"""The geometry of the health chart, in percent, so that the SVG stretches while its text does not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from nido.health.ratio import Week
+
+_MAX_LABELS = 5
+
+
+@dataclass(frozen=True)
+class Point:
+    x: float
+    y: float
+    week: Week
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    points: list[Point]
+
+    @property
+    def segments(self) -> list[tuple[Point, Point]]:
+        return list(pairwise(self.points))
+
+
+@dataclass(frozen=True)
+class Chart:
+    series: list[Series]
+    labels: list[Point]
+    gridlines: list[tuple[int, int]]  # y, and the percentage that it stands for
+
+
+def chart_of(weeks: Sequence[Week]) -> Chart:
+    def point(position: int, ratio: float) -> Point:
+        x = 100 * (position + 0.5) / len(weeks)
+        return Point(round(x, 2), round(100 - 100 * ratio, 2), weeks[position])
+
+    def series(name: str, ratios: list[float | None]) -> Series:
+        return Series(name, [point(position, ratio) for position, ratio in enumerate(ratios) if ratio is not None])
+
+    step = -(-len(weeks) // _MAX_LABELS)
+    return Chart(
+        series=[
+            series("recurring", [week.recurring_structured_ratio for week in weeks]),
+            series("all", [week.structured_ratio for week in weeks]),
+        ],
+        labels=[point(position, 0) for position in range(len(weeks) - 1, -1, -step)],
+        gridlines=[(100 - percent, percent) for percent in range(0, 101, 25)],
+    )

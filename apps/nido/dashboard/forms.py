@@ -1,0 +1,65 @@
+"""What the dashboard's forms accept."""
+
+from typing import Any
+
+from django import forms
+
+from nido.failures.models import STATUSES
+from nido.failures.verdict import Verdict
+from nido.formats.redaction import redact
+from nido.proposals.gate import Choice
+from nido.proposals.remedies import Wording
+
+MAX_LINE = 2000
+
+
+class OneLine(forms.CharField):
+    def __init__(self, max_length: int = MAX_LINE) -> None:
+        super().__init__(required=False, max_length=max_length)
+
+    def to_python(self, value: Any) -> str:
+        return " ".join(redact(str(value or "")).split())
+
+
+class ReviewForm(forms.Form):
+    destination = forms.CharField(required=False, strip=False, max_length=MAX_LINE)
+    rule = OneLine()
+    when = OneLine()
+    check = OneLine()
+    skill_name = OneLine(max_length=64)
+    reason = OneLine()
+    digest = OneLine()
+
+    def choice(self, saved: Choice) -> Choice:
+        """A field that was not sent keeps its saved value; one that was sent empty is empty."""
+        sent = {name: value for name, value in self.cleaned_data.items() if name in self.data}
+        wording = {name: sent.get(name, value) for name, value in vars(saved.wording).items()}
+        return Choice(sent.get("destination") or saved.destination, Wording(**wording))
+
+    def first_error(self) -> str:
+        name, errors = next(iter(self.errors.items()))
+        return f"{name.replace('_', ' ').capitalize()}: {errors[0]}"
+
+
+class PatternFilter(forms.Form):
+    q = OneLine()
+    status = forms.ChoiceField(required=False, choices=[("", "Any status"), *STATUSES])
+    verdict = forms.ChoiceField(required=False, choices=[("", "Any verdict"), *((v.value, v.value) for v in Verdict)])
+    source = forms.ChoiceField(
+        required=False,
+        choices=[
+            ("", "Any evidence"),
+            ("correction", "corrections"),
+            ("entry", "log entries"),
+            ("tool_failure", "tool failures"),
+        ],
+    )
+    order = forms.ChoiceField(required=False, choices=[("", "Most frequent"), ("recent", "Most recent")])
+
+
+class RepositoryForm(forms.Form):
+    path = forms.CharField(max_length=MAX_LINE)
+
+
+class FoldersForm(forms.Form):
+    folders = forms.CharField(required=False, max_length=10 * MAX_LINE)

@@ -1,0 +1,28 @@
+"""Sign-in links. Whoever can read Nido's data folder can make one; nobody else can."""
+
+from datetime import timedelta
+from urllib.parse import urlencode
+
+from django.contrib.auth.models import User
+from django.core import signing
+from django.urls import reverse
+
+from nido.repos.models import Repository
+
+LINK_MINUTES = 15
+_OWNER = "owner"
+_SALT = "nido.sign-in"
+
+
+def sign_in_path(repository: Repository | None = None) -> str:
+    owner, _ = User.objects.get_or_create(username=_OWNER, defaults={"password": "!"})  # "!" matches no password
+    query = {"token": signing.dumps(owner.pk, salt=_SALT)} | ({"repo": repository.name} if repository else {})
+    return f"{reverse('sign-in')}?{urlencode(query)}"
+
+
+def user_for(token: str) -> User | None:
+    try:
+        user_id = signing.loads(token, salt=_SALT, max_age=timedelta(minutes=LINK_MINUTES))
+    except signing.BadSignature:
+        return None
+    return User.objects.filter(pk=user_id, is_active=True).first()

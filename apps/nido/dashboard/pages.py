@@ -1,0 +1,72 @@
+"""What every page of a repository shares: which repository it is, and the frame around it."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from functools import wraps
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib.auth.models import User
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import timezone
+
+from nido.ingest.models import ImportProgress
+from nido.proposals.models import Decision, Proposal
+from nido.repos.models import Repository
+from nido.writeback.models import Delivery
+
+_RECENT = timedelta(seconds=20)
+_PROGRESS_GOES_STALE = timedelta(seconds=30)  # a killed import leaves its row behind
+
+
+def with_repository(view: Callable[[HttpRequest, Repository], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+    """Pass the view the repository that `?repo=` names, else the one last looked at."""
+
+    @wraps(view)
+    def wrapper(request: HttpRequest) -> HttpResponse:
+        repositories = list(Repository.objects.all())
+        name = request.GET.get("repo")
+        chosen = next((r for r in repositories if r.name == (name or request.session.get("repo"))), None)
+        if name and not chosen:
+            raise Http404
+        return view(request, chosen or repositories[0]) if repositories else redirect("add-repository")
+
+    return wrapper
+
+
+def page(
+    request: HttpRequest, repository: Repository, template: str, context: dict[str, Any], status: int = 200
+) -> HttpResponse:
+    if request.session.get("repo") != repository.name:
+        request.session["repo"] = repository.name
+    timezone.activate(repository.zone)
+    pending = Proposal.objects.filter(pattern__repository=repository, state=Proposal.State.PENDING)
+    frame = {"repositories": Repository.objects.all(), "pending_count": pending.count()}
+    return render(request, template, frame | activity_of(request, repository) | context, status=status)
+
+
+def activity_of(request: HttpRequest, repository: Repository) -> dict[str, Any]:
+    """What is going on in the background, and what the reviewer has just decided."""
+    now = timezone.now()
+    decisions = Decision.objects.filter(proposal__pattern__repository=repository, reviewer=reviewer_of(request))
+    waiting = Delivery.objects.filter(repository=repository, state=Delivery.State.WAITING)
+    return {
+        "repository": repository,
+        "repo_query": urlencode({"repo": repository.name}),
+        "progress": ImportProgress.objects.filter(
+            repository=repository, updated__gt=now - _PROGRESS_GOES_STALE
+        ).first(),
+        "just_decided": decisions.filter(time__gt=now - _RECENT).select_related("delivery", "revision").first(),
+        "waiting": waiting.order_by("pk").first(),
+    }
+
+
+def url_for(route: str, repository: Repository) -> str:
+    return reverse(route, query={"repo": repository.name})
+
+
+def reviewer_of(request: HttpRequest) -> User:
+    assert isinstance(request.user, User), "the middleware has required sign-in"
+    return request.user

@@ -1,0 +1,37 @@
+"""Small ways of showing a value."""
+
+import re
+
+from django import template
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from nido.proposals.suggestion import EDITING_TOOLS
+
+register = template.Library()
+
+
+@register.filter
+def percent(ratio: float | None) -> str:
+    return "no data" if ratio is None else f"{ratio:.0%}"
+
+
+@register.filter
+def with_code(text: str) -> SafeString:
+    """Escape the text, and set what stands between backquotes as code. Nothing else of Markdown is rendered."""
+    parts = re.split(r"`([^`\n]+)`", text)
+    shown = (format_html("<code>{}</code>", part) if position % 2 else part for position, part in enumerate(parts))
+    return format_html_join("", "{}", ((part,) for part in shown))
+
+
+@register.filter
+def verb(tool: str) -> str:
+    return "edited" if tool in EDITING_TOOLS else {"Bash": "ran", "exec_command": "ran", "Read": "read"}.get(tool, tool)
+
+
+@register.filter
+def short_target(action: list[str]) -> str:
+    """A file by the end of its path, which is the part that says something."""
+    tool, target = action
+    parts = target.split("/")
+    return "/".join(parts[-3:]) if (tool in EDITING_TOOLS or tool == "Read") and len(parts) > 3 else target

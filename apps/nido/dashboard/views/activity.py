@@ -1,0 +1,18 @@
+"""The strip that every page polls: import progress, the last decision, and whether there is news."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+from django_htmx.http import trigger_client_event
+
+from nido.dashboard.pages import activity_of, with_repository
+from nido.repos.models import Repository
+
+
+@require_safe
+@with_repository
+def activity(request: HttpRequest, repository: Repository) -> HttpResponse:
+    response = render(request, "parts/activity.html", activity_of(request, repository))
+    if request.GET.get("seen") != str(repository.analysed_version):
+        trigger_client_event(response, "news")
+    return response

@@ -1,0 +1,46 @@
+"""Decisions, with the diffs that were shown and the commits that they became."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST, require_safe
+
+from nido.dashboard.diffs import diff_of
+from nido.dashboard.pages import page, reviewer_of, with_repository
+from nido.proposals.models import Decision
+from nido.repos.errors import Refusal
+from nido.repos.models import Repository
+from nido.writeback import approvals
+
+_decisions = Decision.objects.select_related("proposal__pattern__repository", "revision", "delivery")
+
+
+@require_safe
+@with_repository
+def decision_list(request: HttpRequest, repository: Repository) -> HttpResponse:
+    decisions = _decisions.filter(proposal__pattern__repository=repository).defer("revision__content")
+    return page(
+        request, repository, "history.html", {"found": Paginator(decisions, 50).get_page(request.GET.get("page"))}
+    )
+
+
+@require_safe
+def decision_page(request: HttpRequest, decision_id: int) -> HttpResponse:
+    decision = get_object_or_404(_decisions, pk=decision_id)
+    pattern = decision.proposal.pattern
+    diffs = [diff_of(file) for file in decision.revision.change.shown] if decision.revision else []
+    return page(
+        request, pattern.repository, "decision.html", {"decision": decision, "pattern": pattern, "diffs": diffs}
+    )
+
+
+@require_POST
+def undo(request: HttpRequest, decision_id: int) -> HttpResponse:
+    decision = get_object_or_404(_decisions, pk=decision_id)
+    try:
+        approvals.undo(decision, reviewer_of(request))
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return redirect("decision", decision.pk)
+    return redirect(decision.proposal)

@@ -1,0 +1,64 @@
+"""The list of patterns, and each one's evidence and decisions."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST, require_safe
+
+from nido.dashboard.forms import PatternFilter
+from nido.dashboard.pages import page, url_for, with_repository
+from nido.failures.models import Occurrence, Pattern
+from nido.proposals.drafts import request_proposal
+from nido.proposals.models import LIVE, Decision
+from nido.repos.errors import Refusal
+from nido.repos.models import Repository
+
+_patterns = Pattern.objects.select_related("repository")
+
+
+@require_safe
+@with_repository
+def pattern_list(request: HttpRequest, repository: Repository) -> HttpResponse:
+    form = PatternFilter(request.GET)
+    form.is_valid()  # a filter with a wrong value is left out
+    found = Paginator(_matching(repository, form.cleaned_data), 50).get_page(request.GET.get("page"))
+    context = {"form": form, "found": found, "is_filtered": any(form.cleaned_data.values())}
+    return page(request, repository, "patterns.html", context)
+
+
+@require_safe
+def pattern_page(request: HttpRequest, pattern_id: int) -> HttpResponse:
+    pattern = get_object_or_404(_patterns, pk=pattern_id)
+    context = {
+        "pattern": pattern,
+        "found": Paginator(pattern.occurrences(), 50).get_page(request.GET.get("page")),
+        "decisions": Decision.objects.filter(proposal__pattern=pattern).select_related("revision", "delivery"),
+        "proposal": pattern.proposals.filter(state__in=LIVE).first(),
+    }
+    return page(request, pattern.repository, "pattern.html", context)
+
+
+@require_POST
+def propose(request: HttpRequest, pattern_id: int) -> HttpResponse:
+    pattern = get_object_or_404(_patterns, pk=pattern_id)
+    try:
+        return redirect(request_proposal(pattern))
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+        return redirect(url_for("patterns", pattern.repository))
+
+
+def _matching(repository: Repository, wanted: dict[str, str]) -> QuerySet[Pattern]:
+    patterns = Pattern.objects.filter(repository=repository).exclude(first_seen=None)
+    evidence = Occurrence.objects.filter(repository=repository)
+    for word in wanted.get("q", "").split()[:10]:
+        quoted = Q(turn__text__icontains=word) | Q(entry__text__icontains=word) | Q(failure__message__icontains=word)
+        named = Q(title__icontains=word) | Q(key__icontains=word)
+        patterns = patterns.filter(named | Q(pk__in=evidence.filter(quoted).values("grouping__pattern")))
+    if kind := wanted.get("source"):
+        patterns = patterns.filter(pk__in=evidence.filter(kind=kind).values("grouping__pattern"))
+    patterns = patterns.filter(**{name: wanted[name] for name in ("status", "verdict") if wanted.get(name)})
+    order = ["-last_seen", "-recurrence"] if wanted.get("order") == "recent" else ["-recurrence", "-last_seen"]
+    return patterns.order_by(*order, "pk")

@@ -1,0 +1,29 @@
+"""The first page: name a repository, or try the demo."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_POST
+
+from nido.dashboard.forms import RepositoryForm
+from nido.dashboard.pages import url_for
+from nido.pipeline.demo.builder import create_demo
+from nido.repos.errors import Refusal
+from nido.repos.models import Repository
+from nido.repos.registration import open_checkout
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def add(request: HttpRequest) -> HttpResponse:
+    form = RepositoryForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            return redirect(url_for("queue", open_checkout(form.cleaned_data["path"])))
+        except Refusal as refusal:
+            form.add_error("path", str(refusal))
+    context = {"form": form, "repositories": Repository.objects.all()}
+    return render(request, "welcome.html", context, status=400 if form.errors else 200)
+
+
+@require_POST
+def demo(request: HttpRequest) -> HttpResponse:
+    return redirect(url_for("queue", create_demo()))

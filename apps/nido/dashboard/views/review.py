@@ -1,0 +1,130 @@
+"""The review page: the queue, one proposal with its diff, and the decision."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import HttpResponseClientRedirect, push_url
+
+from nido.dashboard.diffs import diff_of
+from nido.dashboard.forms import ReviewForm
+from nido.dashboard.pages import page, reviewer_of, url_for, with_repository
+from nido.dashboard.queue_view import queue_view, successor
+from nido.ingest.discovery import places_searched
+from nido.pipeline.tasks import request_delivery
+from nido.proposals import gate
+from nido.proposals.destinations import destination_at
+from nido.proposals.models import Decision, Proposal
+from nido.proposals.revisions import preview
+from nido.repos.errors import Refusal
+from nido.repos.models import Repository
+from nido.writeback import approvals
+
+_QUOTES_SHOWN = 6
+_proposals = Proposal.objects.select_related("pattern__repository")
+
+Posted = Callable[[HttpRequest, Proposal, ReviewForm], HttpResponse]
+
+
+@require_safe
+@with_repository
+def queue_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    if request.headers.get("HX-Target") == "queue":  # news came; the proposal being read stays as it is
+        wanted = request.GET.get("current", "")
+        current = _proposals.filter(pk=wanted).first() if wanted.isdecimal() else None
+        view = queue_view(repository, tab=request.GET.get("tab"), current=current)
+        return page(request, repository, "review/queue.html", {"queue": view, "proposal": current})
+    view = queue_view(repository, tab=request.GET.get("tab"))
+    if view.items:
+        return _review(request, view.items[0])
+    context = {"queue": view, "has_sources": repository.source_set.exists(), "searched": places_searched(repository)}
+    return page(request, repository, "review.html", context)
+
+
+@require_safe
+def proposal_page(request: HttpRequest, proposal_id: int) -> HttpResponse:
+    proposal = get_object_or_404(_proposals, pk=proposal_id)
+    if proposal.state != Proposal.State.PENDING:
+        return redirect("decision", proposal.decisions.latest("pk").pk)
+    return _review(request, proposal)
+
+
+def _review_form(view: Posted) -> Callable[..., HttpResponse]:
+    """Parse the review form, and answer each way in which the gate can refuse it."""
+
+    @require_POST
+    @wraps(view)
+    def wrapper(request: HttpRequest, proposal_id: int) -> HttpResponse:
+        proposal, form = get_object_or_404(_proposals, pk=proposal_id), ReviewForm(request.POST)
+        try:
+            if not form.is_valid():
+                raise Refusal(form.first_error())
+            return view(request, proposal, form)
+        except gate.AlreadyDecided as refusal:
+            messages.info(request, str(refusal))
+            is_htmx = request.headers.get("HX-Request")
+            return HttpResponseClientRedirect(proposal.get_absolute_url()) if is_htmx else redirect(proposal)
+        except Refusal as refusal:
+            status = 409 if isinstance(refusal, gate.StaleRevision) else 422
+            response = _review(request, proposal, error=str(refusal), status=status)
+            response["HX-Retarget"], response["HX-Reselect"] = "#page", "#page"
+            return push_url(response, proposal.get_absolute_url())
+
+    return wrapper
+
+
+@_review_form
+def revise(request: HttpRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
+    choice = form.choice(gate.saved_choice(proposal))
+    gate.revise(proposal, choice)
+    if not request.headers.get("HX-Request"):
+        return redirect(proposal)
+    return render(request, "review/redraw.html", _draft(proposal) | {"typed": choice.wording})
+
+
+@_review_form
+def approve(request: HttpRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
+    following, fields = successor(proposal), form.cleaned_data
+    choice = form.choice(gate.saved_choice(proposal))
+    delivery = approvals.approve(
+        proposal, choice, digest=fields["digest"], reviewer=reviewer_of(request), reason=fields["reason"]
+    )
+    request_delivery(delivery)
+    return redirect(following or url_for("queue", proposal.pattern.repository))
+
+
+@_review_form
+def reject(request: HttpRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
+    following, fields = successor(proposal), form.cleaned_data
+    gate.reject(proposal, digest=fields["digest"], reviewer=reviewer_of(request), reason=fields["reason"])
+    return redirect(following or url_for("queue", proposal.pattern.repository))
+
+
+def _review(request: HttpRequest, proposal: Proposal, *, error: str = "", status: int = 200) -> HttpResponse:
+    pattern = proposal.pattern
+    occurrences = pattern.occurrences()
+    rejections = Decision.objects.filter(proposal__pattern=pattern, proposal__state=Proposal.State.REJECTED)
+    context = _draft(proposal) | {
+        "queue": queue_view(pattern.repository, current=proposal),
+        "occurrences": occurrences[:_QUOTES_SHOWN],
+        "more_occurrences": max(occurrences.count() - _QUOTES_SHOWN, 0),
+        "earlier_rejection": rejections.first(),
+        "error": error,
+        "reason": request.POST.get("reason", ""),
+    }
+    return page(request, pattern.repository, "review.html", context, status=status)
+
+
+def _draft(proposal: Proposal) -> dict[str, Any]:
+    current = preview(proposal)
+    return {
+        "proposal": proposal,
+        "pattern": proposal.pattern,
+        "destination": destination_at(proposal.destination),
+        "preview": current,
+        "diffs": [diff_of(file) for file in current.change.shown] if current.change else [],
+    }

@@ -1,0 +1,74 @@
+"""Each imported file, with what was read and what was skipped."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count, Q, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST, require_safe
+
+from nido.dashboard.forms import FoldersForm
+from nido.dashboard.pages import page, url_for, with_repository
+from nido.ingest.discovery import places_searched, working_folders
+from nido.ingest.models import Source, Turn
+from nido.pipeline.importing import warnings_in
+from nido.pipeline.summary import summarise
+from nido.pipeline.uploads import import_uploads
+from nido.repos.models import Repository
+from nido.repos.registration import set_folders
+
+_PER_PAGE = 50
+
+
+@require_safe
+@with_repository
+def source_list(request: HttpRequest, repository: Repository) -> HttpResponse:
+    sources = Source.objects.filter(repository=repository).defer("bookmark")
+    totals = sources.aggregate(
+        files=Count("pk"),
+        conversations=Count("conversation", distinct=True),
+        entries=Sum("entry_count", default=0),
+        warned=Count("pk", filter=~Q(warnings=[])),
+    )
+    shown = sources.exclude(warnings=[]) if request.GET.get("warned") else sources
+    context = {
+        "found": Paginator(shown.order_by("-read_at", "pk"), _PER_PAGE).get_page(request.GET.get("page")),
+        "totals": totals,
+        "searched": places_searched(repository),
+        "working_folders": working_folders(repository),
+    }
+    return page(request, repository, "sources.html", context)
+
+
+@require_safe
+def source_page(request: HttpRequest, source_id: int) -> HttpResponse:
+    source = get_object_or_404(Source.objects.select_related("repository"), pk=source_id)
+    turns = Turn.objects.filter(conversation=source.conversation_id, withdrawn=False).order_by("time", "line")
+    rows = turns if source.conversation_id else source.entry_set.order_by("line")
+    found = Paginator(rows.select_related("occurrence__grouping"), 4 * _PER_PAGE).get_page(request.GET.get("page"))
+    return page(request, source.repository, "source.html", {"source": source, "found": found})
+
+
+@require_POST
+@with_repository
+def upload(request: HttpRequest, repository: Repository) -> HttpResponse:
+    sources = import_uploads(repository, request.FILES.getlist("files"))
+    if sources:
+        messages.success(request, "Read " + summarise(repository, sources).in_words(analysed=False))
+    else:
+        messages.error(request, "No file was chosen.")
+    for warning in warnings_in(sources)[:5]:
+        messages.warning(request, str(warning).split("/", 2)[-1])
+    return redirect(url_for("sources", repository))
+
+
+@require_POST
+@with_repository
+def folders(request: HttpRequest, repository: Repository) -> HttpResponse:
+    form = FoldersForm(request.POST)
+    if form.is_valid():
+        set_folders(repository, form.cleaned_data["folders"].splitlines())
+        messages.success(request, "Saved. Transcripts of those folders appear here in a few seconds.")
+    else:
+        messages.error(request, str(form.errors["folders"][0]))
+    return redirect(url_for("sources", repository))

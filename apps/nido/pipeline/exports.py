@@ -1,0 +1,87 @@
+"""The rows and columns of `nido export`. Scripts depend on these names: add, and never rename or remove."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+
+from nido.failures.models import Candidate, Occurrence, Pattern
+from nido.ingest.models import Entry
+from nido.proposals.models import Proposal
+from nido.proposals.queue import queue
+from nido.repos.models import Repository
+from nido.writeback.models import Delivery
+
+Columns = dict[str, Callable[[Any], object]]
+
+
+@dataclass(frozen=True)
+class Export:
+    items: Callable[[Repository], Iterable[Any]]
+    columns: Columns
+
+
+def _fields(*names: str, **paths: str) -> Columns:
+    return {name: attrgetter(path) for name, path in ({name: name for name in names} | paths).items()}
+
+
+def _entries(repository: Repository) -> Iterable[Entry]:
+    return Entry.objects.filter(repository=repository).select_related("source").order_by("source__path", "line", "pk")
+
+
+def _occurrences(repository: Repository) -> Iterable[Occurrence]:
+    return Occurrence.objects.filter(repository=repository).with_evidence().order_by("time", "pk")
+
+
+def _candidates(repository: Repository) -> Iterable[Candidate]:
+    candidates = Candidate.objects.filter(turn__repository=repository).select_related("turn__source")
+    return candidates.defer("turn__source__bookmark").order_by("-score", "turn__identity")
+
+
+def _patterns(repository: Repository) -> Iterable[Pattern]:
+    return Pattern.objects.filter(repository=repository).order_by("-recurrence", "-last_seen", "title")
+
+
+def _proposals(repository: Repository) -> Iterable[Proposal]:
+    decided = Proposal.objects.filter(pattern__repository=repository).exclude(state=Proposal.State.PENDING)
+    return [*queue(repository), *decided.select_related("pattern").order_by("pk")]
+
+
+def _remedy(proposal: Proposal) -> str:
+    """Once decided, the remedy is the one that was shown, whatever the verdict has become since."""
+    revision = proposal.revisions.order_by("pk").last() if proposal.state != Proposal.State.PENDING else None
+    return revision.remedy if revision else proposal.remedy.value
+
+
+def _commit(proposal: Proposal) -> str | None:
+    if proposal.state != Proposal.State.DELIVERED:
+        return None
+    return Delivery.objects.get(decision__proposal=proposal, state=Delivery.State.DELIVERED).commit
+
+
+_ENTRY = ["entry_id", "kind", "title", "status", "pattern_key", "declared_count", "logged", "first_seen", "last_seen"]
+_PATTERN = ["id", "key", "title", "recurrence", "evidenced", "declared", "times_asked", "verdict", "reason", "status"]
+
+EXPORTS = {
+    "entries": Export(_entries, _fields(*_ENTRY, path="source.path", line="line")),
+    "occurrences": Export(
+        _occurrences,
+        _fields("id", "kind", "time", "text", "rule", path="evidence.source.path", line="evidence.line")
+        | {
+            "record_id": lambda o: o.entry.entry_id if o.entry else o.record.record_id,
+            "conversation": lambda o: o.record and o.record.conversation.key,
+            "pattern": lambda o: o.grouping and o.grouping.pattern_id,
+        },
+    ),
+    "candidates": Export(_candidates, _fields("score", path="turn.source.path", line="turn.line", text="turn.text")),
+    "patterns": Export(
+        _patterns,
+        _fields(*_PATTERN, "first_seen", "last_seen", "promotion_due")
+        | {"outcome": lambda pattern: "regressed" if pattern.has_regressed else None},
+    ),
+    "proposals": Export(
+        _proposals,
+        _fields("id", "state", "destination", pattern="pattern_id", text="rule")
+        | {"remedy": _remedy, "url": Proposal.get_absolute_url, "commit": _commit},
+    ),
+}

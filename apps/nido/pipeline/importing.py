@@ -1,0 +1,46 @@
+"""An import as a person sees it: a progress bar, and then its warnings."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from nido.ingest.importer import File, import_files
+from nido.ingest.models import Source
+from nido.repos.models import Repository
+
+
+@dataclass(frozen=True)
+class SourceWarning:
+    path: str
+    line: int | None
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.path}{f':{self.line}' if self.line else ''}: {self.message}"
+
+
+def import_with_progress(
+    repository: Repository, files: list[File], after_batch: Callable[[], None] = lambda: None
+) -> None:
+    if not (files and sys.stderr.isatty()):
+        import_files(repository, files, lambda finished: after_batch())
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=len(files), desc=f"Importing {repository.name}", unit=" files", delay=0.2) as bar:
+
+        def advance(finished: int) -> None:
+            bar.update(finished)
+            after_batch()
+
+        import_files(repository, files, advance)
+
+
+def sources_of(repository: Repository, files: list[File]) -> list[Source]:
+    names = {file.name for file in files}
+    sources = Source.objects.filter(repository=repository).defer("bookmark").order_by("path")
+    return [source for source in sources if source.path in names]
+
+
+def warnings_in(sources: list[Source]) -> list[SourceWarning]:
+    return [SourceWarning(source.path, **warning) for source in sources for warning in source.warnings]

@@ -1,0 +1,42 @@
+"""Picking up new transcript lines and log edits while the server runs."""
+
+import logging
+import sys
+import time
+
+from django.db import close_old_connections
+
+from nido.ingest.discovery import own_files
+from nido.ingest.importer import changed, describe
+from nido.pipeline.importing import SourceWarning, import_with_progress, sources_of, warnings_in
+from nido.pipeline.tasks import request_analysis
+from nido.repos.models import Repository
+
+logger = logging.getLogger(__name__)
+
+_PAUSE_SECONDS, _PAUSE_AFTER_ERROR = 1.5, 10
+
+
+def watch() -> None:
+    """By polling: it needs no service of the system, and works on network and container mounts."""
+    reported: set[SourceWarning] = set()
+    while True:
+        close_old_connections()
+        try:
+            for repository in Repository.objects.all():
+                for warning in look_for_news(repository):
+                    if warning not in reported:
+                        reported.add(warning)
+                        print(f"warning: {warning}", file=sys.stderr)
+        except Exception:
+            logger.exception("Importing failed, and will be tried again.")
+            time.sleep(_PAUSE_AFTER_ERROR)
+        time.sleep(_PAUSE_SECONDS)
+
+
+def look_for_news(repository: Repository) -> list[SourceWarning]:
+    files = changed(repository, describe(own_files(repository)))
+    if not files:
+        return []
+    import_with_progress(repository, files, after_batch=lambda: request_analysis(repository))
+    return warnings_in(sources_of(repository, files))

@@ -1,0 +1,65 @@
+// What every page does: keys, polling, menus and dropped files.
+
+const isField = (element) => element.matches("input, textarea, select, [contenteditable]");
+
+document.addEventListener("keydown", (event) => {
+  if (event.isComposing || event.keyCode === 229) return; // Safari reports composition only by this code
+  if (event.key === "Escape") {
+    if (isField(event.target)) event.target.blur();
+    document.querySelector(".menu[open]")?.removeAttribute("open");
+  }
+  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (isField(event.target) || document.querySelector("dialog[open]")) return;
+
+  const current = document.querySelector(".queue li:has([aria-current])");
+  const neighbour = { j: current?.nextElementSibling, k: current?.previousElementSibling }[event.key];
+  const target = neighbour?.querySelector("a") ?? document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
+  if (!target) return;
+  event.preventDefault();
+  if (isField(target)) {
+    target.focus();
+    target.setSelectionRange(target.value.length, target.value.length);
+  } else {
+    target.click();
+  }
+});
+
+document.addEventListener("click", (event) => {
+  document.getElementById(event.target.closest("[data-opens]")?.dataset.opens)?.showModal();
+  if (!event.target.closest(".menu")) document.querySelector(".menu[open]")?.removeAttribute("open");
+});
+
+document.addEventListener("htmx:configRequest", (event) => {
+  event.detail.headers["X-CSRFToken"] = document.querySelector("[name=csrfmiddlewaretoken]").value;
+});
+
+// A poll must not replace what is unchanged, or in use: it would steal the focus and repeat itself to screen readers.
+const lastAnswer = new WeakMap();
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  const asker = detail.requestConfig.elt;
+  if (asker.id === "activity") {
+    if (lastAnswer.get(asker) === detail.serverResponse) detail.shouldSwap = false;
+    lastAnswer.set(asker, detail.serverResponse);
+  }
+  if (asker.matches("[data-unless-menu]") && document.querySelector(".menu[open], dialog[open]")) detail.shouldSwap = false;
+});
+
+const showOffline = (shown) => (document.getElementById("offline").hidden = !shown);
+document.addEventListener("htmx:sendError", () => showOffline(true));
+document.addEventListener("htmx:responseError", () => showOffline(true));
+document.addEventListener("htmx:afterOnLoad", ({ detail }) => detail.successful && showOffline(false));
+
+// Files can be dropped anywhere on a page that takes them.
+for (const type of ["dragover", "dragleave", "drop"]) {
+  document.addEventListener(type, (event) => {
+    const form = document.querySelector("form.drop");
+    if (!form || !event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    form.classList.toggle("ready", type === "dragover");
+    if (type === "drop") {
+      form.elements.files.files = event.dataTransfer.files;
+      form.submit();
+    }
+  });
+}
+document.addEventListener("change", ({ target }) => target.closest("form.drop")?.submit());

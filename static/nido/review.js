@@ -1,0 +1,51 @@
+// The review page: only a diff that is on the screen can be approved.
+
+const holdApproval = () => (document.getElementById("approve").disabled = true);
+
+// From the first keystroke until the diff is redrawn, the button would approve something else.
+let edits = 0;
+document.addEventListener("input", ({ target }) => {
+  if (!target.closest("#wording")) return;
+  edits += 1;
+  holdApproval();
+});
+
+let editsSent = 0;
+document.addEventListener("htmx:beforeRequest", ({ target }) => {
+  if (target.id === "wording") editsSent = edits;
+});
+
+document.addEventListener("htmx:afterSwap", ({ target }) => {
+  if (target.id !== "preview") return;
+  for (const drafted of target.querySelectorAll("data[data-field]")) {
+    const field = document.getElementById(drafted.dataset.field);
+    if (field.value === drafted.dataset.typed) field.value = drafted.value;
+  }
+  if (editsSent !== edits) holdApproval();
+});
+
+// The second half of a double click would land on the next proposal.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("#buttons")) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}, { capture: true });
+
+// Enter in a field would press the form's first button.
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.isComposing || event.keyCode === 229) return;
+  if (event.target.matches("#review input, #review textarea")) {
+    event.preventDefault();
+    event.target.blur();
+  }
+});
+
+// A new queue starts scrolled to the top, so bring the current proposal back into view.
+document.addEventListener("htmx:load", ({ target }) => {
+  const list = target.querySelector(".queue ol");
+  const current = list?.querySelector("li:has([aria-current])");
+  if (!current) return;
+  list.scrollTop = current.offsetTop - list.clientHeight / 2;
+  list.scrollLeft = current.offsetLeft - 12;
+});
