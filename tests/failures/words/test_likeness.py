@@ -30,6 +30,10 @@ SAME_BEHAVIOUR = [
     ["Do not edit applied migrations.", "Never modify an applied migration.", "Edited an applied migration"],
     ["Do not push to main.", "Do not push to main. Open a pull request instead."],
     ["Never force push to main."],
+    ["Ask before adding dependencies.", "Do not add dependencies without asking."],
+    ["Ask before removing dependencies."],
+    ["Do not hardcode secrets.", "Never hard-code secrets.", "Secrets must never be hardcoded."],
+    ["No emojis in commit messages.", "Do not put emoji in commit messages."],
     ["Do not use `any`."],
     ["the linter is failing", "CI is red again"],
 ]
@@ -50,6 +54,8 @@ def test_different_behaviours_stay_apart():
     ("a", "b"),
     [
         ("Use pnpm, not npm.", "Use npm, not pnpm."),
+        ("No emojis in commit messages.", "Use emojis in commit messages."),
+        ("Never commit without asking.", "Do not ask before committing."),
         ("Always squash commits.", "Never squash commits."),
         ("Rebase before testing.", "Test before rebasing."),
     ],

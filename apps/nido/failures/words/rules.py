@@ -81,6 +81,8 @@ def _fit_instruction(clause: str, prose: Prose, words: Lexicon, speaker: str) ->
     if len(clause) > 2 * _MAX_SPOKEN_LENGTH or words.finds("one_off", clause):
         return ""
     plain = words.without("filler", words.without("harmless", clause))
+    if words.language == "en" and plain.isupper():
+        plain = words.patterns["shouted_word"].sub(lambda word: word[0].lower(), plain)
     instruction = instruction_in(words.rewritten("tidy", plain), words, speaker)
     if not instruction or words.finds("unfit", instruction):
         return ""
