@@ -16,6 +16,7 @@ from nido.proposals.change import FileChange
 
 _LEXER = get_lexer_by_name("markdown", handlecodeblocks=False)
 _MAX_STYLED = 2000  # longer lines are shown whole, but plain
+_CONTEXT_LINES = 2
 _ALIKE = 0.5
 _WORD = re.compile(r"[A-Za-z0-9_]+|.", re.DOTALL)  # so Japanese and Chinese go by character
 _INVISIBLE = frozenset({"Cc", "Cf", "Co", "Cn", "Zl", "Zp", "Zs"})
@@ -47,7 +48,7 @@ class FileDiff:
 
 def diff_of(file: FileChange) -> FileDiff:
     before, after = (re.findall(r"[^\n]*\n|[^\n]+", decode(data)) for data in (file.before or b"", file.after))
-    patch = PatchSet(list(_terminated(difflib.unified_diff(before, after, "before", "after"))))
+    patch = PatchSet(list(_terminated(difflib.unified_diff(before, after, "before", "after", n=_CONTEXT_LINES))))
     hunks = [list(_rows(hunk)) for patched in patch for hunk in patched]
     return FileDiff(file.path, file.before is None, patch.added, patch.removed, hunks)
 

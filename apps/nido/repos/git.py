@@ -51,6 +51,8 @@ class Git:
             raise GitError("git is not installed, or not on PATH.") from None
         except subprocess.TimeoutExpired:
             raise GitError(f"git did not answer within {TIME_LIMIT} seconds.") from None
+        if done.returncode and not self.directory.exists():
+            raise GitError(f"{self.directory} no longer exists.")
         if done.returncode:
             said = " ".join(redact(done.stderr.decode(errors="replace")).split())
             raise GitError(f"git said: {said[:500] or f'exit status {done.returncode}'}")

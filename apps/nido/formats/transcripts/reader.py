@@ -182,8 +182,10 @@ def _open_as_utf8(path: Path) -> Iterator[IO[bytes]]:
             yield file
             return
         with tempfile.TemporaryFile() as copy:
-            with io.TextIOWrapper(file, "utf-16" if is_utf16 else "utf-8", errors="replace") as original:
+            # Latin-1 passes every byte through as it is.
+            read_as, write_as = ("utf-16", "utf-8") if is_utf16 else ("latin-1", "latin-1")
+            with io.TextIOWrapper(file, read_as, errors="replace") as original:
                 while text := original.read(MEGABYTE):
-                    copy.write(text.encode())
+                    copy.write(text.encode(write_as))
             copy.seek(0)
             yield copy

@@ -1,0 +1,96 @@
+import os
+import uuid
+from pathlib import Path
+
+import dj_database_url
+import psycopg
+import pytest
+from django.conf import settings as django_settings
+from hypothesis import HealthCheck, settings
+
+import nido.config.celery  # noqa: F401 - configures the in-memory broker
+from tests.support.checkout import Checkout
+from tests.support.command import Nido
+from tests.support.repo import Repo
+from tests.support.services import postgres_server
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="run the suite on Postgres instead of SQLite")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request):
+    if request.config.getoption("postgres"):
+        from django.db import connections
+
+        config = dj_database_url.parse(f"{request.getfixturevalue('postgres')}/postgres")
+        django_settings.DATABASES["default"].update(config, OPTIONS={})
+        del connections["default"]
+
+
+@pytest.fixture
+def database_url(postgres):
+    """An empty Postgres database."""
+    name = f"nido_{uuid.uuid4().hex}"
+    with psycopg.connect(f"{postgres}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{postgres}/{name}"
+
+
+@pytest.fixture(autouse=True)
+def scratch_folders(tmp_path, monkeypatch):
+    for name in ("HOME", "NIDO_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / name.lower()))
+    (tmp_path / "home").mkdir()
+
+
+@pytest.fixture
+def projects():
+    """Where Claude Code would keep a project's transcripts."""
+    return Path(os.environ["CLAUDE_CONFIG_DIR"], "projects", "-any-name")
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    return Checkout(tmp_path / "app")
+
+
+@pytest.fixture
+def reviewer(django_user_model):
+    return django_user_model.objects.create(username="owner")
+
+
+@pytest.fixture
+def repo(checkout, reviewer, tmp_path):
+    return Repo(checkout, reviewer, tmp_path / "inbox")
+
+
+@pytest.fixture
+def signed_in(client, reviewer):
+    client.force_login(reviewer)
+    return client
+
+
+@pytest.fixture(name="nido")
+def nido_command(request, tmp_path, scratch_folders):
+    command = Nido(tmp_path)
+    if request.config.getoption("postgres"):
+        command.env["DATABASE_URL"] = request.getfixturevalue("database_url")
+    yield command
+    command.stop()
+
+
+@pytest.fixture
+def shared_data():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    return folder if folder.is_dir() else pytest.skip("the public sample data is not beside this checkout")

@@ -1,0 +1,309 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nido.formats.transcripts import reader
+from nido.formats.transcripts.reader import read_transcript
+from tests.support.transcripts import REFUSED, Transcript, corrected
+
+TOKEN = "ghp_" + "a1B2" * 9
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        path = tmp_path / "transcript.jsonl"
+        path.write_bytes(content if isinstance(content, bytes) else content.bytes)
+        return read_transcript(path)
+
+    return read
+
+
+def heard(reading):
+    return [turn.text for turn in reading.excerpt.turns if not turn.withdrawn]
+
+
+def test_a_turn_is_kept_with_the_action_before_it_and_the_reply_after_it(read):
+    transcript = Transcript().said("Release it.").called("Skill", skill="release").ran("git tag v1")
+    transcript.called("Read", file_path="/srv/app/x").said("Not yet!")
+    transcript.message("assistant", [{"type": "thinking", "thinking": "Too early."}]).replied("Sorry.").replied(
+        "Later."
+    )
+
+    turn = read(transcript).excerpt.turns[1]
+
+    assert [(action.tool, action.target) for action in turn.actions] == [("Skill", "release"), ("Bash", "git tag v1")]
+    assert (turn.line, turn.skill, turn.thinking, turn.reply) == (5, "release", "Too early.", "Sorry.")
+    assert turn.record_id == transcript.records[4]["uuid"]
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ("Skill text", {"isMeta": True}),
+        ("A summary", {"isCompactSummary": True}),
+        ("Search the code", {"isSidechain": True}),
+        ("<task-notification>done</task-notification>", {}),
+        ("<local-command-stdout>ok</local-command-stdout>", {}),
+        ("<bash-input>ls</bash-input>", {}),
+        ("<bash-stdout>a</bash-stdout>", {}),
+        ('<teammate-message teammate_id="a">No, use B</teammate-message>', {}),
+        ("Stop hook feedback:\n[lint]: never do that", {}),
+        ("PreToolUse:Bash hook error: blocked", {}),
+        ("Implement the following plan:\n\nNever use A", {}),
+        ("[Request interrupted by user for tool use]", {}),
+        ("<system-reminder>Never say so</system-reminder>", {}),
+        ("<command-name>/clear</command-name>\n<command-args></command-args>", {}),
+    ],
+)
+def test_a_programs_words_are_no_turn(read, text, flags):
+    assert heard(read(Transcript().said(text, **flags))) == []
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<system-reminder>Be careful</system-reminder>\nUse tabs.",
+        "Use tabs.<ide_selection>line 1\nline 2</ide_selection>",
+        [{"type": "text", "text": "<ide_opened_file>a.py</ide_opened_file>"}, {"type": "text", "text": "Use tabs."}],
+        [{"type": "image", "source": {"data": "AAAA"}}, {"type": "text", "text": "Use tabs."}],
+        [{"type": "tool_result", "tool_use_id": "x", "content": "ok"}, {"type": "text", "text": "Use tabs."}],
+        "<command-name>/fix</command-name>\n<command-args>Use tabs.</command-args>",
+    ],
+)
+def test_a_persons_words_are_found_inside_wrappers(read, content):
+    assert heard(read(Transcript().said(content))) == ["Use tabs."]
+
+
+def test_the_reason_for_a_refusal_is_a_turn_and_the_refusal_is_no_failure(read):
+    note = "\n\nNote: The user's next message may contain a correction or preference."
+    transcript = Transcript().ran("git push").refused(f"Not to main.{note}").ran("ls").failed(REFUSED)
+    transcript.ran("ask").refused("The user wants to clarify these questions.")
+
+    excerpt = read(transcript).excerpt
+
+    assert [(turn.kind, turn.text, turn.actions[-1].target) for turn in excerpt.turns] == [
+        ("refusal", "Not to main.", "git push")
+    ]
+    assert excerpt.failures == []
+
+
+def test_text_typed_mid_turn_counts_once_whichever_records_carry_it(read):
+    transcript = Transcript().ran("make")
+    transcript.queue("enqueue", "only queued").queue("remove").replied("Noted.")
+    transcript.queue("enqueue", "sent later").queue("dequeue").said("sent later").replied("Yes.")
+    transcript.queue("enqueue", "attached").queue("remove")
+    attachment = {"type": "queued_command", "commandMode": "prompt", "prompt": "attached"}
+    transcript.record("attachment", uuid="attachment-1", attachment=attachment).replied("Fine.")
+    transcript.queue("enqueue", "taken back").queue("popAll", "taken back")
+    transcript.queue("enqueue", "<task-notification>x</task-notification>").queue("remove")
+    transcript.record("attachment", attachment=attachment | {"commandMode": "task-notification", "prompt": "done"})
+
+    turns = [turn for turn in read(transcript).excerpt.turns if not turn.withdrawn]
+
+    assert [(turn.text, turn.line, turn.reply) for turn in turns] == [
+        ("only queued", 2, "Noted."),
+        ("sent later", 7, "Yes."),
+        ("attached", 11, "Fine."),
+    ]
+
+
+def test_a_prompt_that_was_interrupted_and_sent_again_is_one_turn(read):
+    transcript = Transcript().ran("npm i").said("Use pnmp for this project").replied("What?")
+    transcript.said("[Request interrupted by user]").said("Use pnpm for this project")
+    transcript.said("[Request interrupted by user]").said("Actually, fix the header first.")
+
+    reading = read(transcript)
+
+    assert heard(reading) == ["Use pnpm for this project", "Actually, fix the header first."]
+    assert reading.excerpt.turns[1].actions[0].target == "npm i"
+
+
+def test_file_contents_and_secrets_are_never_kept(read):
+    transcript = Transcript().said(f"Use {TOKEN}").called("Write", file_path="/srv/app/a.py", content="CONTENTS")
+    transcript.ran("cat > b.py <<'END'\nCONTENTS\nEND\nmake").result("CONTENTS")
+    transcript.called("mcp__db__connect", password="hunter2hunter2", port=5432).failed(f"Error: bad key {TOKEN}")
+    transcript.said("Again").replied(f"I used {TOKEN}")
+
+    reading = read(transcript)
+
+    assert not any(text in repr(reading) for text in ("CONTENTS", TOKEN, "hunter2"))
+    assert [json.loads(call.arguments) for call in reading.excerpt.calls] == [
+        {"file_path": "/srv/app/a.py"},
+        {"command": "cat > b.py <<'END'\n…\nEND\nmake"},
+        {"password": "[REDACTED]", "port": 5432},
+    ]
+
+
+def test_log_ids_are_noted_where_they_are_written_not_where_they_are_read(read):
+    old, new = "## [HEAL-20260601-001] old", "## [HEAL-20260701-002] new"
+    transcript = Transcript().called("Edit", file_path="HEALS.md", old_string=old, new_string=f"{new}\n\n{old}")
+    transcript.ran("grep '## [HEAL-20260501-001]' HEALS.md").ran("cat >> ERRORS.md <<E\n## [ERR-20260701-A1B] x\nE")
+
+    assert [m.entry_id for m in read(transcript).excerpt.mentions] == ["HEAL-20260701-002", "ERR-20260701-A1B"]
+
+
+def rollout(*events, **meta):
+    events = [("session_meta", {"id": "codex-1", "cwd": "/srv/app", **meta}), *events]
+    records = [
+        {"timestamp": f"2026-07-01T09:00:{second:02}Z", "type": kind, "payload": payload}
+        for second, (kind, payload) in enumerate(events)
+    ]
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
+
+
+def test_a_codex_rollout_is_read(read):
+    reading = read(
+        rollout(
+            (
+                "response_item",
+                {"type": "function_call", "name": "shell", "call_id": "1", "arguments": '{"cmd": "yarn"}'},
+            ),
+            (
+                "response_item",
+                {
+                    "type": "function_call_output",
+                    "call_id": "1",
+                    "output": "Exit code: 127\nOutput:\nsh: yarn: not found",
+                },
+            ),
+            ("response_item", {"type": "message", "role": "user", "content": [{"text": "Use pnpm."}]}),
+            ("event_msg", {"type": "user_message", "message": "# Files\na.py\n## My request for Codex:\nUse pnpm."}),
+            ("event_msg", {"type": "agent_message", "message": "Will do."}),
+            ("compacted", {"message": "Use pnpm."}),
+        )
+    )
+
+    [turn], [failure] = reading.excerpt.turns, reading.excerpt.failures
+    assert (turn.text, turn.line, turn.actions[0].target, turn.reply) == ("Use pnpm.", 5, "yarn", "Will do.")
+    assert failure.signature == "command not found: yarn"
+    assert (reading.bookmark.memory.cwd, reading.bookmark.memory.sessions) == ("/srv/app", ["codex-1"])
+
+
+def test_a_codex_sub_agent_belongs_to_its_parent_and_has_no_person(read):
+    source = {"subagent": {"thread_spawn": {"parent_thread_id": "parent"}}}
+    reading = read(rollout(("event_msg", {"type": "user_message", "message": "Never guess."}), source=source))
+
+    assert heard(reading) == []
+    assert reading.bookmark.memory.sessions == ["codex-1", "parent"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (b'{"type": "user", "mess', "not valid JSON"),
+        (b"[1, 2]", "not a JSON object"),
+        (b'{"type": "user", "message": {"content": 7}}', "unexpected shape"),
+        (b'{"a":' * 50_000, "nested too deeply"),
+    ],
+)
+def test_a_broken_line_is_named_and_the_rest_is_read(read, line, cause):
+    reading = read(Transcript().said("Before").bytes + line + b"\n" + Transcript().said("After").bytes)
+
+    [problem] = reading.problems
+    assert (problem.line, heard(reading)) == (2, ["Before", "After"])
+    assert cause in problem.message
+
+
+def test_new_record_types_and_blank_lines_pass_quietly(read):
+    reading = read(Transcript().record("novelty", message="text", cwd=3).said("Hello").bytes + b"\n  \n")
+
+    assert (heard(reading), reading.problems) == (["Hello"], [])
+
+
+def test_damage_that_leaves_a_record_readable_costs_nothing(read):
+    odd = Transcript().said("a<nul>b<half>c").bytes.replace(b"<nul>", rb"\u0000").replace(b"<half>", rb"\ud83d")
+
+    reading = read(b"\0" * 500 + odd)
+
+    assert (heard(reading), reading.problems) == (["ab?c"], [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp932"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_transcript_that_was_saved_again_reads_the_same(read, encoding, line_end):
+    transcript = corrected("勝手にコミットしないでください")
+
+    resaved = read(transcript.bytes.decode().replace("\n", line_end).encode(encoding))
+
+    assert (resaved.excerpt, resaved.problems) == (read(transcript).excerpt, [])
+
+
+@pytest.mark.parametrize("content", [b"name,age\n1,2\n", b'{"role": "user", "content": "hi"}\n', b"\x89PNG\r\n\x1a\n"])
+def test_an_unknown_format_is_named_as_such(read, content):
+    [problem] = read(content).problems
+
+    assert problem.message.startswith("unknown format")
+
+
+def test_a_line_past_the_limit_is_skipped(read, monkeypatch):
+    monkeypatch.setattr(reader, "MAX_LINE_BYTES", reader.MEGABYTE)
+
+    reading = read(Transcript().said("Before").said("x" * 3 * reader.MEGABYTE).said("After"))
+
+    assert [(problem.line, problem.message) for problem in reading.problems] == [
+        (2, "longer than the limit of 1 MB; line skipped")
+    ]
+    assert [(turn.line, turn.text) for turn in reading.excerpt.turns] == [(1, "Before"), (3, "After")]
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    path = tmp_path / "huge.jsonl"
+    with path.open("wb") as sparse:
+        sparse.truncate(reader.MAX_FILE_BYTES + 1)
+
+    assert "larger than the limit of 8 GB" in read_transcript(path).problems[0].message
+
+
+def test_warnings_are_capped_but_every_broken_line_is_counted(read):
+    reading = read(Transcript().said("Hello").bytes + b"junk\n" * 500)
+
+    assert (len(reading.problems), reading.bookmark.bad_lines) == (reader.MAX_PROBLEMS + 1, 500)
+
+
+_WORDS = "type uuid sessionId timestamp message content text input name is_error payload attachment operation prompt "
+_WORDS += "user assistant tool_use tool_result queue-operation enqueue event_msg user_message response_item arguments "
+_WORDS += "function_call session_meta command edits 0001-01-01T00:00:00+09:00"
+_words = st.sampled_from(_WORDS.split())
+_values = st.recursive(
+    _words | st.text(max_size=8) | st.none() | st.booleans() | st.integers() | st.floats(),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_words, inner, max_size=4),
+    max_leaves=8,
+)
+
+
+def _places(value):
+    children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else []
+    for key, child in children:
+        yield value, key
+        yield from _places(child)
+
+
+@given(data=st.data(), junk=st.binary(max_size=30))
+def test_no_input_crashes_the_reader_or_stops_the_rest(read, data, junk):
+    call = {"type": "function_call", "name": "shell", "call_id": "1", "arguments": '{"command": ["sh", "-c", "ls"]}'}
+    last_words = ("event_msg", {"type": "user_message", "message": "The end"})
+    claude = corrected().failed("Exit code 1").queue("enqueue", "wait").queue("remove").said("The end").bytes
+    *lines, last = data.draw(st.sampled_from([claude, rollout(("response_item", call), last_words)])).splitlines()
+    records = [json.loads(line) for line in lines]
+    for holder, key in data.draw(st.lists(st.sampled_from(list(_places(records))), max_size=4)):
+        holder[key] = data.draw(_values)
+
+    reading = read(b"\n".join([*(json.dumps(record).encode() for record in records), junk, last]))
+
+    assert heard(reading)[-1] == "The end"
+
+
+def test_every_labelled_turn_of_the_public_transcripts_is_read(shared_data):
+    labels = [json.loads(line) for line in (shared_data / "transcripts-labels.jsonl").read_text().splitlines()]
+    folder = shared_data / "transcripts"
+
+    read_at = {
+        (path, turn.line)
+        for path in {label["path"] for label in labels}
+        for turn in read_transcript(folder / path).excerpt.turns
+    }
+
+    assert {(label["path"], label["line"]) for label in labels} <= read_at

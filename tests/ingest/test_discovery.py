@@ -1,0 +1,61 @@
+import json
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+
+from nido.ingest.discovery import active_since, files_under, in_session, own_files
+from nido.repos.registration import set_folders
+from tests.support.checkout import Checkout
+from tests.support.logs import heal
+from tests.support.transcripts import Transcript, corrected
+
+
+def test_transcripts_are_matched_by_their_working_folder(repo, projects, tmp_path):
+    root = repo.checkout.path
+    repo.checkout.git("worktree", "add", "--quiet", tmp_path / "linked")
+    (tmp_path / "alias").symlink_to(root)
+    nested = Checkout(root / "vendored").path
+    set_folders(repo.row, ["/gone/workspaces/app-*"])
+    ours = [root, root / "db", tmp_path / "linked/db", tmp_path / "alias", "/gone/workspaces/app-7/src"]
+    theirs = [f"{root}-other", tmp_path, nested, "/gone/workspaces/shop"]
+
+    paths = [corrected(cwd=cwd).write(projects) for cwd in ours + theirs]
+
+    assert set(own_files(repo.row)) == set(paths[: len(ours)])
+
+
+def test_codex_rollouts_and_the_repositorys_logs_are_found(repo):
+    rollout = Path(os.environ["CODEX_HOME"], "sessions/2026/07/01/rollout-1.jsonl")
+    rollout.parent.mkdir(parents=True)
+    rollout.write_text(json.dumps({"type": "session_meta", "payload": {"id": "1", "cwd": repo.row.path}}))
+    repo.checkout.write({".learnings/HEALS.md": heal(), ".learnings/README.md": "About", ".claude/ledger.md": ""})
+
+    assert [path.name for path in own_files(repo.row)] == ["HEALS.md", "ledger.md", "rollout-1.jsonl"]
+
+
+def test_a_log_that_links_out_of_the_repository_is_not_followed(repo, tmp_path):
+    (tmp_path / "private.md").write_text(heal())
+    (repo.checkout.path / "HEALS.md").symlink_to(tmp_path / "private.md")
+
+    assert own_files(repo.row) == []
+
+
+def test_in_a_checkout_only_logs_are_taken_for_logs(checkout):
+    checkout.write({".learnings/HEALS.md": heal(), "docs/guide.md": "# Guide"})
+
+    assert [path.name for path in files_under([checkout.path])] == ["HEALS.md"]
+
+
+def test_a_session_brings_its_sub_agents(tmp_path):
+    wanted = corrected()
+    child = Transcript(session=wanted.session).ran("ls")
+    paths = [wanted.write(tmp_path), child.write(tmp_path, "agent-1.jsonl"), corrected().write(tmp_path)]
+
+    assert in_session(paths, wanted.session) == paths[:2]
+
+
+def test_since_goes_by_the_records_not_by_the_files_time(tmp_path):
+    old, new = corrected(day="2026-06-01").write(tmp_path), corrected(day="2026-07-01").write(tmp_path)
+    os.utime(new, (0, 0))
+
+    assert active_since([old, new], datetime(2026, 6, 15, tzinfo=UTC)) == [new]

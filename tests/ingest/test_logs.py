@@ -1,0 +1,72 @@
+import pytest
+
+from nido.ingest.models import Entry
+from tests.support.logs import heal, ledger_entry
+
+
+def test_importing_a_log_again_or_a_copy_of_it_changes_nothing(repo):
+    repo.ingest_log(heal())
+    before = list(Entry.objects.values())
+
+    repo.ingest_log(heal())
+    repo.ingest_log("# Heals\n\n" + heal().replace("\n", "\r\n"), "copy/HEALS.md")
+
+    assert list(Entry.objects.values()) == before
+
+
+@pytest.mark.parametrize("edit", [{"count": 3}, {"status": "abandoned"}, {"name": "renamed"}, {"key": "env.other"}])
+def test_an_edited_entry_updates_its_record_and_keeps_what_it_said(repo, edit):
+    repo.ingest_log(heal())
+    original = Entry.objects.get()
+
+    repo.ingest_log("# Heals\n\n" + heal(**edit))
+
+    edited = Entry.objects.get()
+    assert (edited.pk, edited.line, edited.earlier_texts) == (original.pk, 3, [original.text])
+    assert edited.text == heal(**edit).strip()
+
+
+def test_a_renamed_ledger_heading_is_the_same_entry(repo):
+    repo.ingest_log(ledger_entry(), "ledger.md")
+
+    repo.ingest_log(ledger_entry().replace("## Use", "## Always use"), "ledger.md")
+
+    assert Entry.objects.get().title == "Always use pnpm, not npm"
+
+
+def test_entries_that_share_an_id_stay_distinct_through_edits(repo):
+    first, second = heal(name="first", key="a.one"), heal(name="second", key="b.two")
+    repo.ingest_log(first + second)
+
+    repo.ingest_log(heal(name="second", key="b.two", count=2) + first)
+
+    assert list(Entry.objects.order_by("pk").values_list("title", "declared_count")) == [("first", 1), ("second", 2)]
+
+
+def test_another_logs_entry_with_the_same_id_is_another_entry(repo):
+    repo.ingest_log(heal(name="first", key="a.one"))
+    repo.ingest_log(heal(name="second", key="b.two"), "other/HEALS.md")
+
+    assert Entry.objects.count() == 2
+
+
+@pytest.mark.parametrize("counts", [(1, 3), (3, 1)])
+def test_the_copy_that_has_come_further_wins_in_either_order(repo, counts):
+    for count in counts:
+        repo.ingest_log(heal(count=count), f"{count}/HEALS.md")
+
+    assert Entry.objects.get().declared_count == 3
+
+
+def test_an_entry_that_left_its_log_is_kept(repo):
+    repo.ingest_log(heal(1, name="first", key="a.one"))
+
+    repo.ingest_log(heal(2, name="second", key="b.two"))
+
+    assert Entry.objects.count() == 2
+
+
+def test_all_entries_of_the_public_logs_are_stored(repo, shared_data):
+    repo.import_paths(*sorted((shared_data / "logs").rglob("*.md")))
+
+    assert Entry.objects.count() == len((shared_data / "logs-entries.jsonl").read_text().splitlines())

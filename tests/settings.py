@@ -1,0 +1,20 @@
+"""Nido's settings, in scratch folders: no test may see this machine's agent folders, data or git identity."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+_scratch = tempfile.mkdtemp(prefix="nido-tests-")
+atexit.register(shutil.rmtree, _scratch, ignore_errors=True)
+for _name in ("HOME", "NIDO_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+    os.environ[_name] = f"{_scratch}/{_name.lower()}"
+    os.mkdir(os.environ[_name])  # noqa: PTH102
+for _name in list(os.environ):
+    if _name.startswith(("GIT_AUTHOR", "GIT_COMMITTER", "XDG_")) or _name in ("DATABASE_URL", "REDIS_URL", "GIT_DIR"):
+        del os.environ[_name]
+os.environ |= {"TZ": "UTC", "GIT_CONFIG_NOSYSTEM": "1"}
+
+from nido.config.settings import *  # noqa: E402, F403
+
+WHITENOISE_AUTOREFRESH = True  # or each test client would list every static file

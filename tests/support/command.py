@@ -1,0 +1,42 @@
+"""The `nido` command in its own processes, with its own scratch folders."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+
+class Nido:
+    def __init__(self, folder):
+        self.folder, self.started = folder, []
+        self.program = Path(sys.executable).with_name("nido")
+        self.env = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
+
+    def __call__(self, *arguments, status=0, **env):
+        command = [self.program, *map(str, arguments)]
+        done = subprocess.run(command, env=self.env | env, cwd=self.folder, capture_output=True, encoding="utf-8")
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--repo", "app").stdout)
+
+    def start(self, *arguments):
+        command = [self.program, *map(str, arguments)]
+        self.started.append(subprocess.Popen(command, env=self.env, cwd=self.folder, stdout=subprocess.PIPE, text=True))
+        return self.started[-1]
+
+    def serve(self, *arguments):
+        """Returns the sign-in link."""
+        link = self.start("serve", *arguments, "--port", "0", "--no-browser").stdout.readline().strip()
+        assert link.startswith("http://127.0.0.1:")
+        return link
+
+    def stop(self):
+        for process in self.started:
+            process.terminate()
+        for process in self.started:
+            process.communicate(timeout=60)
+        self.started.clear()

@@ -1,0 +1,70 @@
+"""A registered repository, driven through the same functions as the commands and views."""
+
+from dataclasses import replace
+
+from django.utils import timezone
+
+from nido.failures.models import Pattern
+from nido.ingest.discovery import own_files
+from nido.ingest.importer import changed, describe, import_files
+from nido.pipeline.analysis import analyse
+from nido.proposals import gate
+from nido.proposals.queue import queue
+from nido.proposals.revisions import preview
+from nido.repos.registration import add_repository
+from nido.writeback import approvals
+from nido.writeback.deliver import deliver_due
+from nido.writeback.models import Delivery
+
+
+class Repo:
+    def __init__(self, checkout, reviewer, inbox, name="app", location=None):
+        self.checkout, self.reviewer, self.inbox = checkout, reviewer, inbox
+        self.row = add_repository(str(location or checkout.path), name)
+
+    def import_paths(self, *paths):
+        import_files(self.row, changed(self.row, describe(list(paths))))
+        analyse(self.row)
+
+    def ingest(self, *transcripts):
+        self.import_paths(*(transcript.write(self.inbox) for transcript in transcripts))
+
+    def ingest_log(self, text, name="HEALS.md"):
+        path = self.inbox / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+        self.import_paths(path)
+
+    def ingest_own(self):
+        self.import_paths(*own_files(self.row))
+
+    def patterns(self):
+        return list(Pattern.objects.filter(repository=self.row).order_by("title"))
+
+    def only_pattern(self):
+        [pattern] = self.patterns()
+        return pattern
+
+    def queue(self):
+        return queue(self.row)
+
+    def only_proposal(self):
+        [proposal] = self.queue()
+        return proposal
+
+    def revise(self, proposal, destination=None, **wording):
+        gate.revise(proposal, gate.Choice(destination or proposal.destination, replace(proposal.wording, **wording)))
+        return preview(proposal)
+
+    def approve(self, proposal, digest=None):
+        digest = digest or preview(proposal).change.digest
+        return approvals.approve(proposal, gate.saved_choice(proposal), digest=digest, reviewer=self.reviewer)
+
+    def reject(self, proposal, reason=""):
+        return gate.reject(proposal, digest="", reviewer=self.reviewer, reason=reason)
+
+    def deliver(self):
+        """As if the time to undo had passed."""
+        Delivery.objects.update(due=timezone.now())
+        deliver_due(self.row)
+        analyse(self.row)

@@ -1,0 +1,231 @@
+import codecs
+
+import pytest
+
+from nido.proposals import gate
+from nido.proposals.revisions import preview
+from nido.repos.errors import Refusal
+from nido.writeback import approvals, deliver
+from nido.writeback.models import Delivery
+from tests.support.checkout import Checkout
+from tests.support.logs import ledger_entry
+from tests.support.repo import Repo
+from tests.support.transcripts import corrected
+
+LEDGER = ".claude/ledger.md"
+RULES = ["Never push to main.", "Don't edit applied migrations.", "Always use uv, not pip."]
+
+
+@pytest.fixture
+def proposal(repo):
+    repo.ingest(corrected())
+    return repo.only_proposal()
+
+
+def state(delivery):
+    delivery.refresh_from_db()
+    return delivery.state
+
+
+def test_nothing_touches_the_repository_until_the_time_to_undo_has_passed(repo):
+    before = repo.checkout.every_byte()
+
+    repo.ingest(corrected())
+    repo.revise(repo.only_proposal(), "db/README.md")
+    repo.approve(repo.only_proposal())
+    deliver.deliver_due(repo.row)
+
+    assert repo.checkout.every_byte() == before
+
+
+def test_an_approval_is_one_commit_of_the_bytes_shown_with_the_ledgers_update(repo, checkout):
+    checkout.commit({LEDGER: ledger_entry()})
+    repo.ingest_own()
+    repo.ingest(corrected())
+    change = preview(repo.only_proposal()).change
+
+    repo.approve(repo.only_proposal())
+    repo.deliver()
+    repo.deliver()
+
+    assert (checkout.commit_count(), checkout.last_changed()) == (3, [LEDGER, "CLAUDE.md"])
+    for file in change.shown:
+        assert checkout.committed(file.path).encode() == file.after == (checkout.path / file.path).read_bytes()
+    assert checkout.committed(LEDGER) == ledger_entry(status="structured", applied=f"{change.day} CLAUDE.md")
+    assert checkout.git("log", "-1", "--format=%an <%ae>%n%s").splitlines() == [
+        "Test Reviewer <reviewer@example.org>",
+        "Add checklist item: Use pnpm, not npm",
+    ]
+    assert checkout.git("status", "--porcelain") == ""
+    assert (repo.only_pattern().status, repo.queue()) == ("structured", [])
+
+
+def test_reading_back_a_ledger_entry_that_nido_added_changes_no_count(repo, checkout, proposal):
+    checkout.commit({LEDGER: ledger_entry("Screenshots get committed", status="structured")})
+    repo.approve(proposal)
+    repo.deliver()
+
+    repo.ingest_own()
+
+    assert "## Use pnpm, not npm." in checkout.committed(LEDGER)
+    assert [(p.recurrence, p.declared, p.status) for p in repo.patterns()] == [
+        (1, 1, "structured"),
+        (1, None, "patched"),
+    ]
+
+
+def test_the_ledgers_lines_are_pinned_to_their_entry_not_to_the_file(repo, checkout):
+    checkout.commit({LEDGER: ledger_entry()})
+    repo.ingest_own()
+    shown = preview(repo.only_proposal()).change
+    checkout.commit({LEDGER: ledger_entry("Another") + ledger_entry()})
+
+    repo.approve(repo.only_proposal(), shown.digest)
+    repo.deliver()
+
+    assert checkout.committed(LEDGER) == ledger_entry("Another") + shown.ledger.file.after.decode()
+
+
+def test_quick_approvals_into_one_file_build_on_each_other(repo, checkout):
+    checkout.commit({LEDGER: ledger_entry("Another", status="structured")})
+    repo.ingest(*map(corrected, RULES))
+    rules = [proposal.rule for proposal in repo.queue()]
+
+    for proposal in repo.queue():
+        repo.approve(proposal)
+    repo.deliver()
+
+    assert checkout.commit_count() == 2 + len(RULES)
+    assert checkout.committed("CLAUDE.md").splitlines()[-3:] == [f"- {rule}" for rule in rules]
+
+
+def test_undoing_an_approval_returns_only_those_built_on_it(repo, checkout):
+    repo.ingest(*map(corrected, RULES))
+    repo.revise(repo.queue()[2], "db/README.md")
+    deliveries = [repo.approve(proposal) for proposal in repo.queue()]
+
+    approvals.undo(deliveries[0].decision, repo.reviewer)
+    repo.deliver()
+
+    assert [state(delivery) for delivery in deliveries] == ["undone", "returned", "delivered"]
+    assert (len(repo.queue()), checkout.commit_count()) == (2, 2)
+
+
+def test_a_commit_that_has_been_made_cannot_be_undone(repo, proposal):
+    delivery = repo.approve(proposal)
+    repo.deliver()
+
+    with pytest.raises(Refusal, match="too late"):
+        approvals.undo(delivery.decision, repo.reviewer)
+    assert repo.queue() == []
+
+
+def test_a_second_approval_makes_no_second_delivery(repo, proposal):
+    digest = preview(proposal).change.digest
+    repo.approve(proposal, digest)
+
+    with pytest.raises(gate.AlreadyDecided):
+        repo.approve(proposal, digest)
+    assert Delivery.objects.count() == 1
+
+
+@pytest.mark.parametrize(("moved", "outcome"), [("db/schema.sql", "delivered"), ("CLAUDE.md", "returned")])
+def test_the_branch_may_move_but_not_in_the_target_file(repo, checkout, proposal, moved, outcome):
+    delivery = repo.approve(proposal)
+    checkout.commit({moved: "Changed\n"})
+
+    repo.deliver()
+
+    assert (state(delivery), checkout.committed(moved)) == (outcome, "Changed\n")
+
+
+def test_other_staged_and_unstaged_work_is_untouched(repo, checkout, proposal):
+    checkout.write({"staged.txt": "1", "db/schema.sql": "edited"})
+    checkout.git("add", "staged.txt")
+    before = checkout.git("status", "--porcelain")
+
+    repo.approve(proposal)
+    repo.deliver()
+
+    assert (checkout.last_changed(), checkout.git("status", "--porcelain")) == (["CLAUDE.md"], before)
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "reason"),
+    [("CLAUDE.md", "uncommitted changes"), (".git/index.lock", "index.lock"), (".git/MERGE_HEAD", "a merge")],
+)
+def test_a_busy_checkout_makes_the_delivery_wait_with_the_reason(repo, checkout, proposal, obstacle, reason):
+    delivery = repo.approve(proposal)
+    checkout.write({obstacle: checkout.git("rev-parse", "HEAD")})
+
+    repo.deliver()
+    assert (state(delivery), checkout.commit_count()) == ("waiting", 1)
+    assert reason in delivery.detail
+
+    (checkout.path / obstacle).unlink()
+    checkout.git("checkout", "--", ".")
+    repo.deliver()
+    assert (state(delivery), checkout.commit_count()) == ("delivered", 2)
+
+
+def test_with_another_branch_checked_out_only_the_target_branch_moves(repo, checkout, proposal):
+    checkout.git("switch", "--quiet", "--create", "feature")
+
+    repo.approve(proposal)
+    repo.deliver()
+
+    assert (checkout.commit_count("main"), checkout.commit_count(), checkout.git("status", "--porcelain")) == (2, 1, "")
+
+
+def test_an_empty_repository_gets_its_first_commit(reviewer, tmp_path):
+    repo = Repo(Checkout(tmp_path / "empty", files={}), reviewer, tmp_path / "inbox")
+    repo.ingest(corrected())
+
+    repo.approve(repo.only_proposal())
+    repo.deliver()
+
+    assert (repo.checkout.path / "CLAUDE.md").read_text() == "## Rules\n\n- Use pnpm, not npm.\n"
+
+
+def test_line_ends_the_mark_a_missing_final_newline_and_the_mode_all_stay(repo, checkout, proposal):
+    original = codecs.BOM_UTF8 + b"## Rules\r\n\r\n- Old."
+    (checkout.path / "CLAUDE.md").chmod(0o755)
+    checkout.commit({"CLAUDE.md": original})
+
+    repo.approve(proposal)
+    repo.deliver()
+
+    assert (checkout.path / "CLAUDE.md").read_bytes() == original + b"\r\n- Use pnpm, not npm."
+    assert checkout.git("ls-tree", "HEAD", "CLAUDE.md").startswith("100755")
+
+
+@pytest.mark.parametrize("step", ["build_commit", "move_branch", "_finish"])
+def test_a_crash_before_any_step_still_ends_in_exactly_one_commit(repo, checkout, proposal, monkeypatch, step):
+    def crash(*arguments):
+        raise SystemExit
+
+    delivery = repo.approve(proposal)
+    with monkeypatch.context() as patch:
+        patch.setattr(deliver, step, crash)
+        with pytest.raises(SystemExit):
+            repo.deliver()
+
+    repo.deliver()
+
+    assert (state(delivery), checkout.commit_count()) == ("delivered", 2)
+    assert delivery.commit == checkout.git("rev-parse", "HEAD").strip()
+
+
+def test_a_repository_added_by_url_gets_its_commit_pushed(checkout, reviewer, tmp_path):
+    remote = tmp_path / "remote.git"
+    checkout.git("clone", "--quiet", "--bare", ".", remote)
+    repo = Repo(checkout, reviewer, tmp_path / "inbox", location=remote.as_uri())
+    repo.ingest(corrected())
+    repo.approve(repo.only_proposal())
+    checkout.commit({"new.txt": "A teammate pushed meanwhile."})
+    checkout.git("push", "--quiet", remote, "main")
+
+    repo.deliver()
+
+    checkout.git("pull", "--quiet", "--ff-only", remote, "main")
+    assert (checkout.commit_count(), checkout.last_changed()) == (3, ["CLAUDE.md"])
