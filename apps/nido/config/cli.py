@@ -1,5 +1,6 @@
 """The `nido` command."""
 
+import gc
 import io
 import os
 import sys
@@ -19,6 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
+    gc.disable()  # loading makes many objects and no garbage: collecting meanwhile is a tenth of start-up
     # Django loads only now, so that `--help` is instant, and the importer's child processes never load it.
     import django
     from django.core.exceptions import ImproperlyConfigured
@@ -32,7 +34,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         django.setup()
         migrate_if_needed()
-        status: int | None = import_module(f"nido.config.commands.{options.module}").run(options)
+        command = import_module(f"nido.config.commands.{options.module}")
+        gc.freeze()
+        gc.enable()
+        status: int | None = command.run(options)
         sys.stdout.flush()
     except (Refusal, ImproperlyConfigured) as error:
         return _fail(str(error))

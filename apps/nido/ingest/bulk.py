@@ -1,6 +1,6 @@
-"""Inserting many rows at once. A gigabyte of transcripts has too many tool calls to build a model object for each."""
+"""Many rows at once. A gigabyte of transcripts has too many tool calls to build a model object for each."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -16,6 +16,13 @@ def insert_new(model: type[models.Model], columns: Sequence[str], rows: Sequence
     with connection.cursor() as cursor:
         statement = f"INSERT INTO {quote(model._meta.db_table)} ({names}) VALUES ({marks}) ON CONFLICT DO NOTHING"
         cursor.executemany(statement, rows)
+
+
+def fetch_in(rows: "models.QuerySet[Any, Any]", field: str, values: Collection[object]) -> Iterator[Any]:
+    """`field__in`, in pieces that fit SQLite's limit on parameters."""
+    listed = list(values)
+    for start in range(0, len(listed), 900):
+        yield from rows.filter(**{f"{field}__in": listed[start : start + 900]})
 
 
 def db_time(time: datetime) -> str:

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from django.db import transaction
@@ -16,7 +16,7 @@ from nido.ingest.discovery import is_transcript
 from nido.ingest.logs import store_log
 from nido.ingest.models import ImportProgress, Source
 from nido.ingest.parallel import Job, read_all
-from nido.ingest.transcripts import bookmark_of, store_reading
+from nido.ingest.transcripts import bookmark_of, store_readings
 from nido.repos.models import Repository
 
 _BATCH_SECONDS = 0.25  # how long readings gather; storing them takes a fraction of that
@@ -122,16 +122,18 @@ def _in_batches(results: Iterator[Result]) -> Iterator[list[Result]]:
 
 
 def _store(repository: Repository, batch: list[Result]) -> None:
+    readings = []
     for file, result in batch:
-        source = Source.objects.filter(repository=repository, path=file.name).first() or Source(path=file.name)
-        source.repository, source.uploaded = repository, file.uploaded
         is_whole = isinstance(result, Log) or (isinstance(result, Reading) and result.at_end)
-        source.size, source.modified_ns = (file.size, file.modified_ns) if is_whole else (None, None)
+        size, modified_ns = (file.size, file.modified_ns) if is_whole else (None, None)
+        facts = {"uploaded": file.uploaded, "size": size, "modified_ns": modified_ns}
+        if isinstance(result, Reading):
+            readings.append((Source(repository=repository, path=file.name, **facts), result))
+            continue
+        source, _ = Source.objects.update_or_create(repository=repository, path=file.name, defaults=facts)
         if isinstance(result, Log):
             store_log(source, result)
-        elif isinstance(result, OSError):
-            source.warnings = [vars(Problem(None, f"could not be read: {result.strerror or result}"))]
-            source.bookmark = b""
-            source.save()
         else:
-            store_reading(source, result)
+            source.warnings = [asdict(Problem(None, f"could not be read: {result.strerror or result}"))]
+            source.save()
+    store_readings(repository, readings)

@@ -1,5 +1,6 @@
 """Reading transcripts in child processes, which uses every core and keeps a server's requests quick."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -50,19 +51,20 @@ def _executor(processes: int) -> Executor:
     if not processes:
         return ThreadPoolExecutor(1)
     # Not forked: a server has threads, and the parent has database connections.
-    return ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), initializer=_end_with_parent)
+    return ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), initializer=_set_up_child)
 
 
 def _read(job: Job) -> bytes:
     return msgspec.msgpack.encode(read_transcript(job.path, job.bookmark))  # several times quicker than pickling
 
 
-def _end_with_parent() -> None:
+def _set_up_child() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    gc.freeze()  # or every collection would walk all that was imported
 
-    def watch() -> None:
+    def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=end_with_parent, daemon=True).start()

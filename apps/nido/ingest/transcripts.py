@@ -1,5 +1,6 @@
-"""Storing a stretch of transcript. Doing it twice, or from a copy, changes nothing."""
+"""Storing stretches of transcript, many in a few queries. Doing it twice, or from a copy, changes nothing."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -7,13 +8,16 @@ import msgspec
 
 from nido.formats.transcripts.excerpt import Excerpt
 from nido.formats.transcripts.reader import Bookmark, Reading
-from nido.ingest.bulk import db_time, insert_new
-from nido.ingest.conversations import conversation_for
+from nido.ingest.bulk import db_time, fetch_in, insert_new
+from nido.ingest.conversations import Stretch, conversations_for
 from nido.ingest.models import Mention, Source, ToolCall, ToolFailure, Turn
+from nido.repos.models import Repository
 
 _RECORD = ["repository_id", "conversation_id", "source_id", "identity", "time", "line"]
 _TURN = ["record_id", "kind", "text", "agent_said", "reply", "thinking", "skill", "branch", "withdrawn"]
 _FAILURE = ["record_id", "call_identity", "message", "signature", "failure_class", "blocked"]
+_LEARNED_LATER = ("reply", "thinking", "withdrawn")
+_SOURCE = [field.name for field in Source._meta.concrete_fields if field.name not in ("id", "repository", "path")]
 
 
 def bookmark_of(source: Source) -> Bookmark | None:
@@ -24,19 +28,43 @@ def bookmark_of(source: Source) -> Bookmark | None:
         return None
 
 
-def store_reading(source: Source, reading: Reading) -> None:
-    """Call inside a transaction that holds the repository's lock, so that the rows and the bookmark move together."""
-    excerpt, memory = reading.excerpt, reading.bookmark.memory
-    known_turns = _known(Turn, source, [turn.identity for turn in excerpt.turns])
-    if memory.started:
-        known_failures = _known(ToolFailure, source, [failure.identity for failure in excerpt.failures])
-        shared = {row.conversation_id for row in [*known_turns.values(), *known_failures.values()]}
-        sessions = memory.sessions or [f"unnamed-{memory.opening}"]
-        source.conversation_id = conversation_for(source.repository, sessions, shared, memory.started)
+def store_readings(repository: Repository, readings: Sequence[tuple[Source, Reading]]) -> None:
+    """Call inside a transaction that holds the repository's lock, so that rows and bookmarks move together.
 
-    _note_progress(source, reading)
-    _insert(source, excerpt)
-    _complete_turns(excerpt, known_turns)
+    Each source is an unsaved row with its path, which replaces the stored one.
+    """
+    excerpts = [reading.excerpt for _, reading in readings]
+    turns = _stored(Turn, repository, [turn for excerpt in excerpts for turn in excerpt.turns], *_LEARNED_LATER)
+    failures = _stored(ToolFailure, repository, [failure for excerpt in excerpts for failure in excerpt.failures])
+
+    begun = [(source, reading) for source, reading in readings if reading.bookmark.memory.started]
+    stored = failures | turns
+    ids = conversations_for(repository, [_stretch(reading, stored) for _, reading in begun])
+    for (source, _), conversation in zip(begun, ids, strict=True):
+        source.conversation_id = conversation
+    for source, reading in readings:
+        _note_progress(source, reading)
+    latest = {source.path: source for source, _ in readings}  # a long file comes in several stretches
+    Source.objects.bulk_create(
+        latest.values(), update_conflicts=True, unique_fields=["repository", "path"], update_fields=_SOURCE
+    )
+    _insert([((repository.pk, s.conversation_id, latest[s.path].pk), reading.excerpt) for s, reading in begun])
+    _complete_turns(repository, excerpts, turns)
+
+
+def _stored(
+    model: type[Turn | ToolFailure], repository: Repository, records: list[Any], *fields: str
+) -> dict[int, Any]:
+    rows = model.objects.filter(repository=repository).values("identity", "conversation", *fields)
+    return {row["identity"]: row for row in fetch_in(rows, "identity", {record.identity for record in records})}
+
+
+def _stretch(reading: Reading, stored: dict[int, Any]) -> Stretch:
+    memory, excerpt = reading.bookmark.memory, reading.excerpt
+    assert memory.started
+    identities = [turn.identity for turn in excerpt.turns] + [failure.identity for failure in excerpt.failures]
+    overlaps = {stored[identity]["conversation"] for identity in identities if identity in stored}
+    return Stretch(memory.started, memory.sessions or [f"unnamed-{memory.opening}"], identities, overlaps)
 
 
 def _note_progress(source: Source, reading: Reading) -> None:
@@ -47,40 +75,37 @@ def _note_progress(source: Source, reading: Reading) -> None:
     source.lines, source.skipped_lines = bookmark.lines, bookmark.bad_lines
     source.turn_count, source.call_count = bookmark.memory.turn_count, bookmark.memory.call_count
     source.warnings = [asdict(problem) for problem in reading.problems]
-    source.save()
 
 
-def _known(model: type[Turn | ToolFailure], source: Source, identities: list[int]) -> dict[int, Any]:
-    rows = model.objects.filter(repository=source.repository_id)
-    return {
-        row.identity: row
-        for start in range(0, len(identities), 500)
-        for row in rows.filter(identity__in=identities[start : start + 500])
-    }
+def _insert(owned: list[tuple[tuple[int, int | None, int], Excerpt]]) -> None:
+    def row(owners: tuple[Any, ...], record: Any, fields: list[str], *more: str) -> tuple[Any, ...]:
+        return (
+            *owners,
+            record.identity,
+            db_time(record.time),
+            record.line,
+            *(getattr(record, f) for f in fields),
+            *more,
+        )
 
-
-def _insert(source: Source, excerpt: Excerpt) -> None:
-    owners = (source.repository_id, source.conversation_id, source.pk)
-
-    def row(record: Any, fields: list[str], *more: str) -> tuple[Any, ...]:
-        values = (getattr(record, field) for field in fields)
-        return (*owners, record.identity, db_time(record.time), record.line, *values, *more)
-
-    turns = [row(turn, _TURN, msgspec.json.encode(turn.actions).decode(), "") for turn in excerpt.turns]
+    turns, failures, calls, mentions = [], [], [], []
+    for owners, excerpt in owned:
+        turns += [row(owners, t, _TURN, msgspec.json.encode(t.actions).decode(), "") for t in excerpt.turns]
+        failures += [row(owners, f, _FAILURE, f.action.tool, f.action.target, "") for f in excerpt.failures]
+        calls += [(*owners, c.identity, db_time(c.time), c.line, c.tool, c.arguments, c.branch) for c in excerpt.calls]
+        mentions += [(owners[1], m.entry_id, db_time(m.time), m.among_others) for m in excerpt.mentions]
     insert_new(Turn, [*_RECORD, *_TURN, "actions", "judged_by"], turns)
-    failures = [row(failure, _FAILURE, failure.action.tool, failure.action.target, "") for failure in excerpt.failures]
     insert_new(ToolFailure, [*_RECORD, *_FAILURE, "tool", "target", "judged_by"], failures)
-    calls = [(*owners, c.identity, db_time(c.time), c.line, c.tool, c.arguments, c.branch) for c in excerpt.calls]
     insert_new(ToolCall, [*_RECORD, "tool", "arguments", "branch"], calls)
-    mentions = [(source.conversation_id, m.entry_id, db_time(m.time), m.among_others) for m in excerpt.mentions]
     insert_new(Mention, ["conversation_id", "entry_id", "time", "among_others"], mentions)
 
 
-def _complete_turns(excerpt: Excerpt, known: dict[int, Turn]) -> None:
+def _complete_turns(repository: Repository, excerpts: list[Excerpt], stored: dict[int, Any]) -> None:
     """A longer copy can add a turn's reply, or show that it was withdrawn. A shorter one takes nothing away."""
-    for turn in excerpt.turns:
-        if stored := known.get(turn.identity):
-            # Forks can answer one turn differently; the greater text wins, so that the order of import cannot matter.
-            offered = {field: getattr(turn, field) for field in ("reply", "thinking", "withdrawn")}
-            if news := {field: value for field, value in offered.items() if value > getattr(stored, field)}:
-                Turn.objects.filter(pk=stored.pk).update(judged_by="", **news)
+    for turn in (turn for excerpt in excerpts for turn in excerpt.turns):
+        offered = {field: getattr(turn, field) for field in _LEARNED_LATER}
+        held = stored.setdefault(turn.identity, offered)
+        # Forks can answer one turn differently; the greater text wins, so that the order of import cannot matter.
+        if news := {field: value for field, value in offered.items() if value > held[field]}:
+            held.update(news)
+            Turn.objects.filter(repository=repository, identity=turn.identity).update(judged_by="", **news)

@@ -6,7 +6,7 @@ from datetime import date
 import msgspec
 from msgspec import Struct
 
-from nido.formats.logs.ledger_edit import EntryEdit
+from nido.formats.logs.entry import EntryEdit
 
 
 class FileChange(Struct, frozen=True):

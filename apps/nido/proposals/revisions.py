@@ -14,8 +14,9 @@ from nido.proposals.change import Change, FileChange
 from nido.proposals.destinations import AGENTS_MD, CLAUDE_MD, MEMORY, Destination, Kind, claude_md, destinations
 from nido.proposals.ledger import ledger_change
 from nido.proposals.models import Proposal
-from nido.proposals.remedies import Remedy, Wording, write_remedy
+from nido.proposals.remedies import Remedy, Wording
 from nido.proposals.workspace import Workspace
+from nido.proposals.writing import phrase, write_remedy
 from nido.repos.errors import Refusal
 from nido.repos.policy import check_writable
 
@@ -90,12 +91,12 @@ def _files(workspace: Workspace, destination: Destination, remedy: Remedy, wordi
         files.append(_pointer(workspace, loader, reference, reference))
     elif destination.kind is Kind.README:
         folder, name = posixpath.dirname(path), posixpath.basename(files[0].path)
-        files.append(_pointer(workspace, f"{folder}/{CLAUDE_MD}", name, wording.phrases["pointer"].format(name)))
+        files.append(_pointer(workspace, f"{folder}/{CLAUDE_MD}", name, phrase("pointer", wording).format(name)))
     return [files[0], *(file for file in files[1:] if file.after != file.before and file.path != files[0].path)]
 
 
 def _skill_opening(wording: Wording) -> str:
-    template = wording.phrases["skill_description"] if wording.when else "{rule}"
+    template = phrase("skill_description", wording) if wording.when else "{rule}"
     return new_skill(wording.skill_name, template.format(rule=inert(wording.rule), when=inert(wording.when)))
 
 

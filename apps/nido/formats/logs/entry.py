@@ -1,4 +1,4 @@
-"""What every Markdown log is read into."""
+"""What every Markdown log is read into, and what an edit of one is."""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -48,3 +48,15 @@ class LogEntry:
 class Log:
     entries: list[LogEntry] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class EntryEdit:
+    """Both texts run from the heading to the entry's last character, with the file's line ends.
+
+    They get stored, so secrets in them are redacted. The file keeps its own: only lines that differ are written.
+    """
+
+    heading: str
+    before: str  # empty for a new entry
+    after: str

@@ -1,11 +1,11 @@
 """Changing one entry of a failure ledger, and no other byte of it."""
 
 import re
-from dataclasses import dataclass
 from datetime import date
 from difflib import SequenceMatcher
 
 from nido.formats.encoding import Uneditable, decode, edit_text
+from nido.formats.logs.entry import EntryEdit
 from nido.formats.logs.fields import Field
 from nido.formats.logs.inline_text import escape, one_line
 from nido.formats.logs.ledger import LedgerBlock, is_empty_ledger, ledger_blocks, value_end
@@ -17,18 +17,6 @@ from nido.formats.redaction import redact
 
 _JAPANESE = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]")
 _LIST_STYLE = re.compile(r"(?P<lead>[\W\d_]*+)[^:：]*?(?P<close>[*_`]*\s*[:：][*_]*\s?)")
-
-
-@dataclass(frozen=True)
-class EntryEdit:
-    """Both texts run from the heading to the entry's last character, with the file's line ends.
-
-    They get stored, so secrets in them are redacted. The file keeps its own: only lines that differ are written.
-    """
-
-    heading: str
-    before: str  # empty for a new entry
-    after: str
 
 
 def is_ledger(data: bytes) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from nido.formats.redaction import redact
@@ -22,10 +23,12 @@ _HEREDOC = re.compile(r"(?<!<)<<-?\s*[\"'\\]?([A-Za-z_]\w*)")
 _MESSAGE_HEREDOC = re.compile(r"\$\(cat <<|\bgit commit\b")
 _ENTRY_HEADING = re.compile(r"## ?[\[［【]?((?:HEAL|LRN|ERR|FEAT)-\d{8}-[A-Za-z0-9]+(?:-[A-Za-z0-9]+)*)")
 
+_redact_short = lru_cache(maxsize=4096)(redact)  # the same paths and names come again and again
+
 
 def shorten(text: str, limit: int) -> str:
     """Redacted first, so that the cut cannot leave half a secret that no longer looks like one."""
-    text = redact(text[: limit + 4000])
+    text = _redact_short(text) if len(text) < 200 else redact(text[: limit + 4000])
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 

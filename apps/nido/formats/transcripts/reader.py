@@ -114,7 +114,9 @@ def _read_stretch(file: IO[bytes], bookmark: Bookmark, recorder: Recorder) -> _S
             if size == MAX_LINE_BYTES and not line.endswith(b"\n"):
                 size += _skip_rest_of_line(file)
                 raise BadLine(f"longer than the limit of {MAX_LINE_BYTES // MEGABYTE} MB")
-            _follow(parse_record(line), recorder)
+            record = parse_record(line)
+            if record.type != "progress" or not bookmark.memory.agent:  # half of all lines, and nothing in them
+                _follow(record, recorder)
         except (BadLine, ValueError, RecursionError) as error:
             if size < MAX_LINE_BYTES and not line.endswith(b"\n") and line.lstrip(b"\0").startswith(b"{"):
                 return _Stop.HALF_WRITTEN_LINE  # the bookmark stays before it

@@ -56,9 +56,9 @@ class Recorder:
         self.excerpt = Excerpt()
         self.line = 0
         self._turns: dict[int, Turn] = {}
-        self._time = memory.time or fallback_time
-        self._record_id = self._stamp = ""
-        self._second = 0
+        self._fallback_time = fallback_time
+        self._timestamp: object = None
+        self._record_id = ""
 
     def finish(self) -> Excerpt:
         self.excerpt.turns = list(self._turns.values())
@@ -67,16 +67,10 @@ class Recorder:
         return self.excerpt
 
     def at(self, timestamp: object, record_id: str = "") -> None:
-        """Move to a record. One with no readable time takes the previous record's."""
-        self._record_id = record_id
-        if time := parse_time(timestamp):
-            self._time = self.memory.time = time
-            seconds = time.timestamp()
-            self._second, self._stamp = int(seconds), str(seconds)
-        else:
-            self._second, self._stamp = 0, record_id or f"{self.memory.sessions[:1]}{self.line}"
+        """Move to a record. Its time is only parsed if something of it is kept."""
+        self._timestamp, self._record_id = timestamp, record_id
         if self.memory.started is None:
-            self.memory.started, self.memory.opening = self._time, self._identity(record_id)
+            self.memory.opening, self.memory.started = self._locate(record_id)
 
     def in_session(self, session: object) -> None:
         if isinstance(session, str) and session and session not in self.memory.sessions:
@@ -132,11 +126,11 @@ class Recorder:
     def agent_called(self, call_id: str, tool: str, arguments: dict[str, Any], *, delegated: bool = False) -> None:
         memory, tool, kept = self.memory, shorten(tool, 100), short_arguments(arguments)
         encoded = msgspec.json.encode(kept).decode()
-        call = ToolCall(self._identity(tool + encoded), self._time, self.line, tool, encoded, memory.branch)
+        call = ToolCall(*self._locate(tool + encoded), self.line, tool, encoded, memory.branch)
         self.excerpt.calls.append(call)
         written = written_entry_ids(arguments)
         for entry_id in written:
-            self.excerpt.mentions.append(Mention(entry_id[:100], self._time, among_others=len(written) > 1))
+            self.excerpt.mentions.append(Mention(entry_id[:100], call.time, among_others=len(written) > 1))
         action = Action(tool, target_of(kept))
         memory.open_calls[call_id] = (call.identity, action)
         if len(memory.open_calls) > _WAITING_KEPT:
@@ -158,8 +152,7 @@ class Recorder:
         found = diagnose(output, action)
         self.excerpt.failures.append(
             ToolFailure(
-                identity=self._identity(found.message),
-                time=self._time,
+                *self._locate(found.message),
                 line=self.line,
                 record_id=shorten(self._record_id, 100),
                 call_identity=call_identity,
@@ -171,19 +164,23 @@ class Recorder:
             )
         )
 
-    def _identity(self, content: str) -> int:
-        """Forks keep a record's time and content, but not always its uuid.
+    def _locate(self, content: str) -> tuple[int, datetime]:
+        """The current record's identity and time. Forks keep a record's time and content, but not always its uuid.
 
-        The second leads, so that an import appends to the database's index; the checksum only has to tell apart
-        the records of one second.
+        The second leads the identity, so that an import appends to the database's index; the checksum only has to
+        tell apart the records of one second.
         """
-        return self._second << 31 | crc32((self._stamp + content).encode()) >> 1
+        if time := parse_time(self._timestamp):
+            self.memory.time = time
+            return int(time.timestamp()) << 31 | crc32(content.encode(), time.microsecond) >> 1, time
+        place = self._record_id or f"{self.memory.sessions[:1]}{self.line}"
+        return crc32((place + content).encode(errors="replace")) >> 1, self.memory.time or self._fallback_time
 
     def _new_turn(self, text: str, kind: TurnKind) -> Turn:
         memory, text = self.memory, shorten(text, MAX_TURN)
         turn = Turn(
-            identity=self._identity(text if self._record_id else f"queued {text}"),
-            time=self._time,
+            # An enqueued message has no uuid, and must differ from the record that repeats it.
+            *self._locate(text if self._record_id else f"queued {text}"),
             line=self.line,
             record_id=shorten(self._record_id, 100),
             kind=kind,

@@ -8,15 +8,15 @@ from importlib.resources import files
 from nido.formats.transcripts.arguments import shorten
 from nido.formats.transcripts.excerpt import Action, FailureClass
 
-_EDGE = 1500  # an error is near the start or the end of its output
+_EDGE = 1000  # an error is near the start or the end of its output
 _MAX_MESSAGE = 300
 
 _PHRASES = tomllib.loads(files(__package__).joinpath("signatures.toml").read_text(encoding="utf-8"))
-_CLASSES = [(FailureClass(name), re.compile("|".join(phrases))) for name, phrases in _PHRASES["classes"].items()]
-_TELLING = re.compile("|".join(_PHRASES["telling"]["lines"]))
+_CLASSES = {FailureClass(name): list(map(re.compile, phrases)) for name, phrases in _PHRASES["classes"].items()}
 _BLOCKED = re.compile("|".join(_PHRASES["blocked"]["openings"]), re.IGNORECASE)
 
-_DECORATION = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|</?(?:tool_use_)?error>|\A(?:Error: )?Exit code:? -?\d+\s*")
+_DECORATION = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|</?(?:tool_use_)?error>")
+_EXIT_STATUS = re.compile(r"\A(?:Error: )?Exit code:? -?\d+")
 _VOLATILE = [
     (re.compile(pattern), placeholder)
     for pattern, placeholder in [
@@ -47,7 +47,7 @@ def diagnose(output: str, action: Action) -> Diagnosis:
     if len(output) > 2 * _EDGE:
         # Whole lines only at the far end: a cut one could begin in the middle of a secret.
         output = shorten(output, _EDGE) + "\n" + output[-_EDGE:].partition("\n")[2]
-    text = _DECORATION.sub("", shorten(output, 2 * _EDGE + 1)).strip()
+    text = _EXIT_STATUS.sub("", _DECORATION.sub("", shorten(output, 2 * _EDGE + 1)), count=1).strip()
     failure_class, line = _telling_line(text)
     message = line[:_MAX_MESSAGE] or f"{action.target.partition(' ')[0] or action.tool} failed with no output"
     signature = message
@@ -58,7 +58,7 @@ def diagnose(output: str, action: Action) -> Diagnosis:
 
 def _telling_line(text: str) -> tuple[FailureClass, str]:
     lowered = text.lower()
-    for failure_class, phrases in [*_CLASSES, (FailureClass.UNKNOWN, _TELLING)]:
-        if found := phrases.search(lowered):
-            return failure_class, text.split("\n")[lowered.count("\n", 0, found.start())].strip()
+    for failure_class, phrases in _CLASSES.items():
+        if starts := [found.start() for phrase in phrases if (found := phrase.search(lowered))]:
+            return failure_class, text.split("\n")[lowered.count("\n", 0, min(starts))].strip()
     return FailureClass.UNKNOWN, text.partition("\n")[0].strip()
