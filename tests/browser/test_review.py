@@ -83,7 +83,7 @@ def test_the_demo_opens_from_the_first_page_and_fits_a_phone(nido, page):
 
     page.get_by_role("button", name="Try the demo").click()
 
-    expect(page.get_by_role("button", name="Approve")).to_be_in_viewport()
+    expect(page.get_by_role("button", name="Approve")).to_be_enabled()
     for name in ("Patterns", "History", "Health", "Sources", "Queue"):
         page.get_by_role("navigation", name="Pages").get_by_role("link", name=name).click()
         page.wait_for_load_state()

@@ -12,10 +12,11 @@ from nido.failures.status import Status
 from nido.failures.verdict import Verdict
 from nido.failures.words.checklist import draft_checklist
 from nido.formats.logs.entry import EntryKind
+from nido.formats.transcripts.excerpt import EDITING_TOOLS, SHELL_TOOLS
 from nido.proposals.destinations import MEMORY
 from nido.proposals.models import LIVE, Decision, Proposal
 from nido.proposals.remedies import Wording
-from nido.proposals.suggestion import EDITING_TOOLS, Places
+from nido.proposals.suggestion import Places
 from nido.repos.errors import Refusal
 from nido.repos.git import GitError
 from nido.repos.models import Repository
@@ -68,7 +69,7 @@ def _completed(wording: Wording, occurrences: Sequence[Occurrence] = (), places:
     actions = [action for occurrence in occurrences if occurrence.turn for action in occurrence.turn.actions[-1:]]
     drafted = draft_checklist(
         wording.rule,
-        command=next((target for tool, target in actions if tool in ("Bash", "exec_command", "shell")), ""),
+        command=next((target for tool, target in actions if tool in SHELL_TOOLS), ""),
         path=next((places.relative(target) for tool, target in actions if places and tool in EDITING_TOOLS), ""),
         verification=next((o.entry.verification for o in occurrences if o.entry and o.entry.verification), ""),
     )
@@ -136,4 +137,4 @@ def _draft(proposal: Proposal, occurrences: Sequence[Occurrence], places: Places
 
 def _skill_name(rule: str) -> str:
     words = [word for word in re.findall(r"[a-z0-9]+", rule.lower()) if word not in ("a", "an", "the")]
-    return "-".join(words[:5])[:64].strip("-")
+    return "-".join(list(dict.fromkeys(words))[:5])[:64].strip("-")

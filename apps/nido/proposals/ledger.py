@@ -41,7 +41,7 @@ def ledger_change(
 
     status, count = remedy.status_after.value, None
     entries = Entry.objects.filter(occurrence__grouping__pattern=pattern, kind=EntryKind.LEDGER).order_by("pk")
-    title = inert(pattern.title)
+    title = inert(rule)  # not the pattern's title, which may quote a person
     try:
         headings = [*entries.values_list("heading", flat=True), title]
         marked = (mark_applied(before, h, status=status, day=day, destination=destination) for h in headings)

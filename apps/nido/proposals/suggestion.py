@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from nido.failures.models import Occurrence
 from nido.failures.verdict import Verdict
+from nido.formats.transcripts.excerpt import EDITING_TOOLS
 from nido.proposals.destinations import MEMORY, NEW_SKILL, SKILLS, Destination, Kind, claude_md, destinations
 from nido.repos.tree import Tree
 
-EDITING_TOOLS = frozenset({"Edit", "Write", "MultiEdit", "NotebookEdit", "apply_patch"})
 _NAMED_KINDS = {
     NEW_SKILL: ("skill", "new-skill", "new skill", "スキル", "新規スキル", "新しいスキル"),
     MEMORY: ("memory", "メモリ", "メモリー"),

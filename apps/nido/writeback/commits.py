@@ -58,4 +58,4 @@ def _message(decision: Decision, revision: Revision) -> str:
     paragraphs = [f"Rule in {revision.path}: {revision.rule}", pattern.reason]
     paragraphs += [f"Reviewer's reason: {decision.reason}"] if decision.reason else []
     body = "\n\n".join(textwrap.fill(text, 72, break_long_words=False, break_on_hyphens=False) for text in paragraphs)
-    return f"{subject}\n\n{body}\n\nNido-Pattern: {pattern.key or pattern.pk}\nNido-Revision: {revision.digest}\n"
+    return f"{subject}\n\n{body}\n\nNido-Revision: {revision.digest}\n"

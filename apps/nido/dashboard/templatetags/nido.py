@@ -6,7 +6,7 @@ from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from nido.proposals.suggestion import EDITING_TOOLS
+from nido.formats.transcripts.excerpt import EDITING_TOOLS, SHELL_TOOLS
 
 register = template.Library()
 
@@ -26,7 +26,9 @@ def with_code(text: str) -> SafeString:
 
 @register.filter
 def verb(tool: str) -> str:
-    return "edited" if tool in EDITING_TOOLS else {"Bash": "ran", "exec_command": "ran", "Read": "read"}.get(tool, tool)
+    if tool in EDITING_TOOLS:
+        return "edited"
+    return "ran" if tool in SHELL_TOOLS else "read" if tool == "Read" else f"used {tool}"
 
 
 @register.filter

@@ -32,7 +32,9 @@ def source_list(request: HttpRequest, repository: Repository) -> HttpResponse:
     )
     shown = sources.exclude(warnings=[]) if request.GET.get("warned") else sources
     context = {
-        "found": Paginator(shown.order_by("-read_at", "pk"), _PER_PAGE).get_page(request.GET.get("page")),
+        "found": Paginator(shown.order_by("-entry_count", "-read_at", "pk"), _PER_PAGE).get_page(
+            request.GET.get("page")
+        ),
         "totals": totals,
         "searched": places_searched(repository),
         "working_folders": working_folders(repository),
