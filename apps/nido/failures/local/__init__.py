@@ -1,0 +1,1 @@
+"""The local judge: free, private and cautious. No Django."""

@@ -1,0 +1,1 @@
+"""What a text means, across wordings and languages. No Django."""

@@ -1,0 +1,75 @@
+"""Sentence vectors from a small multilingual BERT, run on numpy so that Nido needs no torch."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import safe_open
+from tokenizers import Tokenizer
+
+Vectors = NDArray[np.float32]
+
+DIMENSIONS = 384
+_HEADS, _LAYERS, _MAX_TOKENS, _BATCH = 12, 12, 64, 32
+_WORDS = "embeddings.word_embeddings.weight"
+
+
+class Embedder:
+    def __init__(self, weights: Path, tokenizer: Path) -> None:
+        self._file = safe_open(weights, "numpy")  # type: ignore[no-untyped-call]
+        # The word table is four fifths of the model, and only the rows of the words at hand are ever read.
+        self._weights = {name: self._file.get_tensor(name) for name in self._file.keys() if name != _WORDS}  # noqa: SIM118
+        self._word = cache(lambda token: self._file.get_slice(_WORDS)[token : token + 1][0])
+        settings = Tokenizer.from_file(str(tokenizer))
+        settings.padding = settings.truncation = None
+        self._tokenizer = settings.compile()
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        """One row of unit length for each text, so that a dot product is a cosine."""
+        tokens = [self._tokens(text) for text in texts]
+        vectors = np.zeros((len(texts), DIMENSIONS), np.float32)
+        by_length = sorted(range(len(texts)), key=lambda position: len(tokens[position]))
+        for start in range(0, len(texts), _BATCH):
+            batch = by_length[start : start + _BATCH]
+            vectors[batch] = self._embed_batch([tokens[position] for position in batch])
+        return vectors
+
+    def _tokens(self, text: str) -> list[int]:
+        *words, end = self._tokenizer.encode(text[: 10 * _MAX_TOKENS]).ids
+        return [*words[: _MAX_TOKENS - 1], end]
+
+    def _embed_batch(self, tokens: list[list[int]]) -> Vectors:
+        count, length = len(tokens), max(map(len, tokens))
+        x, mask = np.zeros((count, length, DIMENSIONS), np.float32), np.zeros((count, length), np.float32)
+        for row, ids in enumerate(tokens):
+            x[row, : len(ids)], mask[row, : len(ids)] = [self._word(token) for token in ids], 1
+        x += self._weights["embeddings.position_embeddings.weight"][:length]
+        x += self._weights["embeddings.token_type_embeddings.weight"][0]
+        hidden = self._normalise(x.reshape(-1, DIMENSIONS), "embeddings")
+        for layer in range(_LAYERS):
+            hidden = self._layer(hidden, mask, f"encoder.layer.{layer}")
+        pooled = (hidden.reshape(count, length, -1) * mask[:, :, None]).sum(axis=1)
+        return np.asarray(pooled / np.linalg.norm(pooled, axis=1, keepdims=True), np.float32)
+
+    def _layer(self, x: Vectors, mask: Vectors, name: str) -> Vectors:
+        query, key, value = (
+            self._dense(x, f"{name}.attention.self.{part}").reshape(*mask.shape, _HEADS, -1).transpose(0, 2, 1, 3)
+            for part in ("query", "key", "value")
+        )
+        scores = query @ key.transpose(0, 1, 3, 2) * (DIMENSIONS / _HEADS) ** -0.5 + (mask[:, None, None] - 1) * 1e4
+        scores = np.exp(scores - scores.max(axis=-1, keepdims=True))
+        attended = (scores @ value / scores.sum(axis=-1, keepdims=True)).transpose(0, 2, 1, 3).reshape(x.shape)
+        x = self._normalise(x + self._dense(attended, f"{name}.attention.output.dense"), f"{name}.attention.output")
+        wide = self._dense(x, f"{name}.intermediate.dense")
+        wide *= 0.5 + 0.5 * np.tanh(wide * (0.7978846 + 0.0356774 * wide * wide))  # GELU, in its tanh form
+        return self._normalise(x + self._dense(wide, f"{name}.output.dense"), f"{name}.output")
+
+    def _dense(self, x: Vectors, name: str) -> Vectors:
+        return np.asarray(x @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"])
+
+    def _normalise(self, x: Vectors, name: str) -> Vectors:
+        x = x - x.mean(axis=-1, keepdims=True)
+        x /= np.sqrt((x * x).mean(axis=-1, keepdims=True) + 1e-12)
+        return np.asarray(x * self._weights[f"{name}.LayerNorm.weight"] + self._weights[f"{name}.LayerNorm.bias"])

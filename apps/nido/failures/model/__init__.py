@@ -1,0 +1,1 @@
+"""The model judge: one prompt and one answer schema, over any transport."""
