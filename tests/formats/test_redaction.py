@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nido.formats.redaction import redact
+from nido.formats.redaction import is_secret_name, redact
 
 BODY = "aB3dE6gH9" * 4
 PREFIXES = [
@@ -30,7 +30,7 @@ KEY_START, KEY_END = (f"-----{edge} RSA PRIVATE" + " KEY-----" for edge in ("BEG
 
 
 @pytest.mark.parametrize("token", TOKENS)
-@pytest.mark.parametrize("sentence", ["{}", "I used {} there.", "キーは{}です", "first\\n{}", "\x1b[32m{}"])
+@pytest.mark.parametrize("sentence", ["{}", "I used {} there.", "キーは{}です", "first\\n{}"])
 def test_a_token_of_a_known_shape_is_removed(token, sentence):
     assert redact(sentence.format(token)) == sentence.format("[REDACTED]")
 
@@ -66,6 +66,26 @@ def test_a_token_of_a_known_shape_is_removed(token, sentence):
         ("パスワード：§ です", "hunter2"),
         ("pwd=1 token=§", BODY),
         ("the password is §", "hunter2"),
+        ("postgres://u:§@db", "pw/ab"),
+        ("postgres://u:§@db", "pw?x"),
+        ("postgres://u:§@db/main", "12/ab"),
+        ("https://u:§@x.test/@me", "(pw/ab"),
+        ("SECRET_KEY='§'", "(x9!a@b..."),
+        ("SECRET_KEY='§'", "[x9]!a@b#c2"),
+        ("API_TOKEN=§", "/abc/9Zk3+ab"),
+        ("aws configure set aws_secret_access_key § --profile ci", BODY),
+        ("npm config set //x.test/:_authToken '§'", BODY),
+        ("https://§@github.com/a/b", "3f9c" * 10),
+        ("https://x.test/a?sv=1&sig=§&se=2", BODY + "%3D"),
+        ("https://x.test/a?X-Amz-Signature=§", BODY),
+        ("<password>§</password>", "swordfish"),
+        ('<db:ApiKey id="1">\n  §\n</db:ApiKey>', BODY),
+        ("<password><![CDATA[§]]></password>", "swordfish"),
+        ("gh secret set NAME --body §", "swordfish"),
+        ('gh secret set NAME -R a/b -b "§" && ls', "correct horse"),
+        ("db:\n  password:\n    §\n  port: 1", "swordfish"),
+        ("api_key:\r\n  '§' # ours\r\n", BODY),
+        ("client_secret: >-\n  §\n  §\nport: 1", BODY),
     ],
 )
 def test_a_secret_is_told_by_where_it_stands(text, secret):
@@ -87,6 +107,23 @@ def test_a_secret_is_told_by_where_it_stands(text, secret):
         "git show 3f786850e387550fdab836ed7e6dc881de23001b",
         "git clone ssh://git@example.test:22/app.git",
         "http://localhost:8000/@vite/client",
+        "http://localhost:3000/@scope/pkg",
+        "http://localhost:3000/users?mail=me@x.test",
+        "http://localhost:$PORT/pkg@1",
+        "postgres://db:5432/main?user=me@x",
+        "file://C:/app/pkg@1",
+        "https://first.last@x.test",
+        "API_TOKEN=/run/secrets/api2",
+        "token = '{prefix}-{user_id2}'",
+        "token = '[A-Za-z0-9]+'",
+        "password = '<your password>'",
+        "aws configure set region eu-west-1",
+        'gh secret set NAME --body "$VALUE"',
+        "<password>${env.PASSWORD}</password>",
+        "login <user> <password> <b>now</b>",
+        "password:\n  type: string",
+        "password:\nport",
+        "if not password:\n    return",
         "Pattern-Key: env.python311_mismatch",
         "--- PASS: TestLogin2 (0.01s)",
         "Unexpected token: expected a name",
@@ -96,6 +133,16 @@ def test_a_secret_is_told_by_where_it_stands(text, secret):
 )
 def test_prose_and_code_are_left_alone(text):
     assert redact(text) == text
+
+
+def test_colour_codes_hide_nothing():
+    assert redact("\x1b[1mAPI_TOKEN\x1b[0m=" + BODY) == "API_TOKEN=[REDACTED]"
+    assert redact("key\x1b[32m" + TOKENS[0]) == "key[REDACTED]"
+
+
+def test_a_name_tells_whether_it_holds_a_secret():
+    assert all(map(is_secret_name, ["password", "api_key", "pin_password", "accessToken", "AWS_SECRET_ACCESS_KEY"]))
+    assert not any(map(is_secret_name, ["max_tokens", "key", "sort_key", "bypass", "token_count", "author", ""]))
 
 
 def test_a_private_key_goes_line_by_line():
@@ -114,6 +161,18 @@ def test_the_result_can_be_stored():
 
 PIECES = [*TOKENS[:3], KEY_START, KEY_END, BODY, "password", "TOKEN", "--token ", "Authorization: ", "Bearer ", "://"]
 PIECES += [*"=:@\"' \n\\$-&;a1(", "curl -u ", "mysql -p", "cookie: ", "eyJ", "[REDACTED]"]
+PIECES += [
+    "\x1b[",
+    "0m",
+    "/",
+    "://a:",
+    "&sig=",
+    "<token>",
+    "</token>",
+    "token:\n ",
+    "token: |\n ",
+    "gh secret set a -b ",
+]
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=500)
