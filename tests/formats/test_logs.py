@@ -207,6 +207,33 @@ def test_a_dated_entry_needs_no_id(opening):
     assert entry.summary == "They used the network."
 
 
+@pytest.mark.parametrize("zone", [" +09:00", "+09:00", " -07:00", " +0900", " (+09:00)", " UTC+9"])
+def test_a_zone_without_a_time_is_not_part_of_the_title(zone):
+    entry = only_entry(f"## 2026-07-06{zone} - off\nIt was.")
+
+    assert (entry.title, entry.logged) == ("off", date(2026, 7, 6))
+
+
+@pytest.mark.parametrize("opener", ["```sh", "<!--"])
+def test_a_block_still_open_at_the_end_of_the_file_is_reported(opener):
+    log = read(f"## 2026-07-06 Build\n{opener}\nmake\n")
+
+    (problem,) = log.problems
+    assert (len(log.entries), problem.line) == (1, 2)
+    assert problem.message.endswith("is never closed. It was read up to line 3.")
+
+
+@pytest.mark.parametrize("head", ["", "Things that we found out.\n\n", "**Statuses**: pending | resolved\n\n"])
+@pytest.mark.parametrize(("bullet", "between"), [("", " "), ("", "\n"), ("", "\n\n"), ("- ", "\n"), ("1. ", "\n")])
+def test_lessons_straight_under_the_title_are_no_introduction(head, bullet, between):
+    lessons = ["Always install with pnpm.", "The tests need Redis.", "Migrations go before the deploy."]
+
+    (problem,) = read(f"# Learnings\n\n{head}" + between.join(bullet + each for each in lessons)).problems
+
+    assert problem.line == 3 + head.count("\n")
+    assert "no entry" in problem.message
+
+
 def test_days_inside_an_entry_open_no_other():
     assert len(read(HEAL + "### 2026-09-10 update\n- 2026-09-11: seen again").entries) == 1
 
@@ -228,6 +255,9 @@ def test_an_unclosed_comment_swallows_nothing():
     [
         "",
         "# Errors\n\nWhat went wrong here.\n\n---\n",
+        "# Errors\n\nBroken builds and failed commands.\n\nAppend new entries below. Keep them short.\n",
+        "# Learnings\n\nUse this file for what the team finds out.\nNewest first.\n",
+        "# Heals\n\n**Areas**: web | api\n\n- `verified`: the fix was seen to work\n",
         "# Heals\n\n**Statuses**: verified | abandoned\n",
         f"# Heals\n\n<!--\n{HEAL}-->\n",
         f"# Heals\n\n## Format\n\n````markdown\n{HEAL}````\n",

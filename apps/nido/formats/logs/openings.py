@@ -12,8 +12,9 @@ _ID = re.compile(
 _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)(?:[a-z]{0,3}day)?"
 _BEFORE_DAY = re.compile(rf"[\W_]*(?:{_WEEKDAY}\W+)?", re.IGNORECASE)
 _ZONE = r"(?:Z|UTC|GMT|[A-Z]{1,2}[SD]T|CET|HKT|SGT|[AP]M)\b"
+_OFFSET = r" ?(?:[+-][01]\d:[0-5]\d|\+[01]\d[0-5]\d|\([+-][01]\d:?[0-5]\d\))(?!\d)"
 _AFTER_DAY = re.compile(
-    rf"(?:[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[+-]\d\d:?\d\d)?)?(?: ?\(?{_ZONE}(?:[+-][\d:]+)?\)?)*"
+    rf"(?:[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[+-]\d\d:?\d\d)?|{_OFFSET})?(?: ?\(?{_ZONE}(?:[+-][\d:]+)?\)?)*"
     rf"(?: ?\((?i:{_WEEKDAY}|[月火水木金土日]|[a-z]+/[a-z_]+)\))?"
 )
 _JOINER = re.compile(r"[\]】)*_`]*[\s:|,·–—―-]*")

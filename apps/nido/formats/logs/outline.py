@@ -152,6 +152,8 @@ def _missed_stop(block: list[str], fence: str) -> int | None:
             return None
     if not is_markdown and not any("YYYY" in line for line in block[:4]):
         entries += [index for index, line in filled if line.startswith("### ") and sections_named(line)][:1]
+    if not entries and not is_closed:
+        return filled[-1][0] + 1  # it runs to the end of the file
     return min(entries, default=None)
 
 

@@ -1,4 +1,4 @@
-"""Reading any Markdown log. Its content tells the format; its name is only a hint."""
+"""Reading any Markdown log. Its content tells which kind of log it is."""
 
 import re
 

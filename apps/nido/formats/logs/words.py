@@ -34,6 +34,8 @@ CATEGORIES = frozenset(map(fold, _WORDS["categories"]))
 NOTHING = frozenset(map(fold, _WORDS["nothing"])) | {"ー"}
 GUIDE_HEADINGS: list[str] = _WORDS["guide_headings"]
 EMPTY_NOTES: list[str] = _WORDS["empty_notes"]
+INTRODUCTION_WORDS: list[str] = _WORDS["introduction_words"]
+LESSON_WORDS: list[str] = _WORDS["lesson_words"]
 LEDGER_TITLES: list[str] = _WORDS["ledger_titles"]
 MONTHS: list[str] = _WORDS["months"]
 
