@@ -110,6 +110,44 @@ def test_text_typed_mid_turn_counts_once_whichever_records_carry_it(read):
     ]
 
 
+def test_a_queued_message_is_one_turn_however_late_or_long_its_repeat(read):
+    attachment = {"type": "queued_command", "commandMode": "prompt", "prompt": "/tmp is the wrong place"}
+    transcript = Transcript().ran("make").queue("enqueue", attachment["prompt"]).queue("remove").ran("ls")
+    transcript.record("attachment", uuid="attachment-1", attachment=attachment)
+    transcript.queue("enqueue", "a " * 1500 + "a").queue("enqueue", "b " * 1500 + "b").queue("dequeue").queue("dequeue")
+    transcript.said("a " * 1500 + "a\n" + "b " * 1500 + "b")
+
+    assert [text[:8] for text in heard(read(transcript))] == ["/tmp is ", "a a a a "]
+
+
+def test_a_person_may_talk_about_hooks_and_repeat_what_was_ignored(read):
+    text = "Fix hook error: do not use --no-verify"
+    transcript = Transcript().said(text).ran("git commit --no-verify").replied("Done.")
+
+    assert heard(read(transcript.said("[Request interrupted by user]").said(text))) == [text, text]
+
+
+@pytest.mark.parametrize(
+    ("command", "kept"),
+    [
+        ("echo 'a > CONTENTS' > a.py && make", "echo … > a.py && make"),
+        ('printf "%s" CONTENTS | tee b.py', "printf … | tee b.py"),
+        ("""python -c 'open("a", "w").write("CONTENTS")'""", "python -c …"),
+        (
+            "cat > d <<'1-END' && git commit\nCONTENTS\n  1-END\nMORE\n1-END\nls",
+            "cat > d <<'1-END' && git commit\n…\n1-END\nls",
+        ),
+        ("apply_patch *** Begin Patch\n+CONTENTS\n*** End Patch", "apply_patch …"),
+        ("echo $((1<<n)) 2>/dev/null\nls", None),
+        ("git commit -m \"$(cat <<'EOF'\nA message\nEOF\n)\"", None),
+    ],
+)
+def test_a_command_is_kept_without_what_it_writes_into_files(read, command, kept):
+    [call] = read(Transcript().ran(command)).excerpt.calls
+
+    assert json.loads(call.arguments) == {"command": kept or command}
+
+
 def test_a_prompt_that_was_interrupted_and_sent_again_is_one_turn(read):
     transcript = Transcript().ran("npm i").said("Use pnmp for this project").replied("What?")
     transcript.said("[Request interrupted by user]").said("Use pnpm for this project")
@@ -124,7 +162,9 @@ def test_a_prompt_that_was_interrupted_and_sent_again_is_one_turn(read):
 def test_file_contents_and_secrets_are_never_kept(read):
     transcript = Transcript().said(f"Use {TOKEN}").called("Write", file_path="/srv/app/a.py", content="CONTENTS")
     transcript.ran("cat > b.py <<'END'\nCONTENTS\nEND\nmake").result("CONTENTS")
-    transcript.called("mcp__db__connect", password="hunter2hunter2", port=5432).failed(f"Error: bad key {TOKEN}")
+    transcript.called("mcp__db__connect", password="my hunter2 phrase", port=5432, newText="CONTENTS").failed(
+        f"Error: bad key {TOKEN}"
+    )
     transcript.said("Again").replied(f"I used {TOKEN}")
 
     reading = read(transcript)
@@ -140,7 +180,9 @@ def test_file_contents_and_secrets_are_never_kept(read):
 def test_log_ids_are_noted_where_they_are_written_not_where_they_are_read(read):
     old, new = "## [HEAL-20260601-001] old", "## [HEAL-20260701-002] new"
     transcript = Transcript().called("Edit", file_path="HEALS.md", old_string=old, new_string=f"{new}\n\n{old}")
-    transcript.ran("grep '## [HEAL-20260501-001]' HEALS.md").ran("cat >> ERRORS.md <<E\n## [ERR-20260701-A1B] x\nE")
+    transcript.ran("grep '## [HEAL-20260501-001]' HEALS.md 2>/dev/null").ran(
+        "cat >> ERRORS.md <<E\n## [ERR-20260701-A1B] x\nE"
+    )
 
     assert [m.entry_id for m in read(transcript).excerpt.mentions] == ["HEAL-20260701-002", "ERR-20260701-A1B"]
 
@@ -197,7 +239,9 @@ def test_a_codex_sub_agent_belongs_to_its_parent_and_has_no_person(read):
         (b"[1, 2]", "not a JSON object"),
         (b'{"type": "user", "message": {"content": 7}}', "unexpected shape"),
         (b'{"a":' * 50_000, "nested too deeply"),
+        (b'{"type": "progress", "content": [' + b"{}," * 300_000 + b"{}]}", "more than the limit"),
     ],
+    ids=lambda value: value[:20],
 )
 def test_a_broken_line_is_named_and_the_rest_is_read(read, line, cause):
     reading = read(Transcript().said("Before").bytes + line + b"\n" + Transcript().said("After").bytes)
@@ -231,7 +275,15 @@ def test_a_transcript_that_was_saved_again_reads_the_same(read, encoding, line_e
     assert (resaved.excerpt, resaved.problems) == (read(transcript).excerpt, [])
 
 
-@pytest.mark.parametrize("content", [b"name,age\n1,2\n", b'{"role": "user", "content": "hi"}\n', b"\x89PNG\r\n\x1a\n"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"name,age\n1,2\n",
+        b'{"role": "user", "content": "hi"}\n',
+        b"\x89PNG\r\n\x1a\n",
+        b'{"type": "log", "message": {}}\n',
+    ],
+)
 def test_an_unknown_format_is_named_as_such(read, content):
     [problem] = read(content).problems
 
@@ -306,4 +358,9 @@ def test_every_labelled_turn_of_the_public_transcripts_is_read(shared_data):
         for turn in read_transcript(folder / path).excerpt.turns
     }
 
-    assert {(label["path"], label["line"]) for label in labels} <= read_at
+    unread = {(label["path"], label["line"]) for label in labels} - read_at
+    # The labels take a few messages of a hook for a person's.
+    assert all(
+        "Operation stopped by hook" in (folder / path).read_text().split("\n")[line - 1] for path, line in unread
+    )
+    assert len(unread) < len(labels) / 100

@@ -3,7 +3,10 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
+
 from nido.ingest.discovery import active_since, files_under, in_session, own_files
+from nido.repos.errors import Refusal
 from nido.repos.registration import set_folders
 from tests.support.checkout import Checkout
 from tests.support.logs import heal
@@ -59,3 +62,18 @@ def test_since_goes_by_the_records_not_by_the_files_time(tmp_path):
     os.utime(new, (0, 0))
 
     assert active_since([old, new], datetime(2026, 6, 15, tzinfo=UTC)) == [new]
+
+
+def test_a_session_that_begins_in_the_middle_of_a_file_is_found(tmp_path):
+    later = corrected()
+    (both := tmp_path / "both.jsonl").write_bytes(corrected().bytes + later.bytes)
+
+    assert in_session([corrected().write(tmp_path), both], later.session) == [both]
+
+
+def test_a_pipe_is_passed_over_and_an_impossible_name_is_a_sentence(tmp_path):
+    os.mkfifo(tmp_path / "pipe.jsonl")
+
+    assert files_under([tmp_path]) == []
+    with pytest.raises(Refusal, match="cannot be read"):
+        files_under([tmp_path / ("x" * 300)])

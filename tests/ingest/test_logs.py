@@ -70,3 +70,41 @@ def test_all_entries_of_the_public_logs_are_stored(repo, shared_data):
     repo.import_paths(*sorted((shared_data / "logs").rglob("*.md")))
 
     assert Entry.objects.count() == len((shared_data / "logs-entries.jsonl").read_text().splitlines())
+
+
+def learning(summary, number=1, status="pending", key=""):
+    fields = f"**Status**: {status}\n" + (f"**Pattern-Key**: {key}\n" if key else "")
+    return f"## [LRN-20260701-{number:03}] correction\n\n{fields}\n### Summary\n{summary}\n\n"
+
+
+PIN, PIN_EDITED = "Pin the Node version in CI", "Pin the Node version in CI and locally"
+
+
+@pytest.mark.parametrize(
+    ("imports", "entries"),
+    [
+        ([("a", "- 2026-07-01 Use pnpm not npm here\n"), ("a", "- 2026-07-01 Use pnpm, not npm, here\n")], 1),
+        ([("a", learning(PIN)), ("a", learning(PIN, number=2))], 1),
+        ([("a", learning(PIN)), ("a", learning(PIN_EDITED)), ("old", learning(PIN))], 1),
+        ([("a", learning(PIN)), ("b", learning(PIN)), ("b", learning(PIN_EDITED))], 1),
+        ([("a", ledger_entry("Use pnpm")), ("a", ledger_entry("Never force push"))], 2),
+        ([("a", learning(PIN)), ("a", learning("Dates are stored in UTC"))], 2),
+        ([("a", learning("Build failed", key="a.one")), ("b", learning("Build failed", key="b.two"))], 2),
+    ],
+    ids=["no id", "renumbered", "old copy", "edited copy", "swapped", "id reused", "id and title by chance"],
+)
+def test_an_edit_is_one_entry_and_a_replacement_is_two(repo, imports, entries):
+    for folder, text in imports:
+        repo.ingest_log(text, f"{folder}/LEARNINGS.md")
+
+    assert Entry.objects.count() == entries
+
+
+def test_an_edit_counts_in_whichever_copy_it_is_made(repo):
+    for name, count in [("backup", 9), ("real", 9), ("real", 2)]:
+        repo.ingest_log(heal(count=count) + " " * count, f"{name}/HEALS.md")
+
+    assert (Entry.objects.get().declared_count, Entry.objects.get().source.path) == (
+        2,
+        str(repo.inbox / "real/HEALS.md"),
+    )

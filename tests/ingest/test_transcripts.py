@@ -67,7 +67,7 @@ def test_evidence_outlives_its_file(repo):
 
 
 def test_a_growing_file_is_read_from_where_the_last_import_stopped(repo):
-    transcript = Transcript().replied("a" * 5000).said("Original").replied("b" * 5000)
+    transcript = Transcript().replied("a" * 300_000).said("Original").replied("b" * 300_000)
     path = transcript.write(repo.inbox)
     repo.import_paths(path)
     # The middle changes too, which only a second read from the start could see.
@@ -89,7 +89,7 @@ def test_a_rewritten_or_truncated_file_is_read_again_and_nothing_is_lost(repo, p
 
 
 def test_an_edit_that_keeps_the_size_is_noticed(repo):
-    transcript = Transcript().replied("a" * 5000).said("Original").replied("b" * 5000)
+    transcript = Transcript().replied("a" * 300_000).said("Original").replied("b" * 300_000)
     repo.import_paths(path := transcript.write(repo.inbox))
     path.write_bytes(transcript.bytes.replace(b"Original", b"Replaced"))
     os.utime(path, ns=(1, 1))

@@ -1,12 +1,15 @@
 """Finding the files to import: a repository's own, or those under paths that a person named."""
 
 import os
+import re
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatch
 from functools import lru_cache
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from nido.formats.transcripts.reader import last_activity, peek
@@ -30,6 +33,9 @@ class Origin:
     sessions: tuple[str, ...]
 
 
+_NOWHERE = Origin("", ())
+
+
 def transcript_roots(repository: Repository) -> list[Path]:
     if repository.is_demo:
         return [Path(repository.path).with_name("transcripts")]
@@ -48,13 +54,20 @@ def working_folders(repository: Repository) -> list[Path]:
 
 def own_files(repository: Repository) -> list[Path]:
     folders = working_folders(repository)
-    patterns = [os.path.expanduser(pattern).rstrip("/") for pattern in repository.folders]  # noqa: PTH111
+    patterns = [os.path.expanduser(pattern).rstrip("/") for pattern in repository.folders]
     belongs = lru_cache(maxsize=None)(lambda cwd: _belongs(cwd, folders, patterns))
+    usual_folder = re.sub(r"[^A-Za-z0-9]", "-", repository.path)
+
+    def is_ours(path: Path) -> bool:
+        origin = origin_of(path)
+        # One that cannot be opened goes by its folder's name, so that the import can say why it was not read.
+        return belongs(origin.cwd) if origin else path.parent.name == usual_folder
+
     transcripts = [
         path
         for root in transcript_roots(repository)
         for path in _walk(root)
-        if path.suffix == ".jsonl" and belongs(origin_of(path).cwd)
+        if path.suffix == ".jsonl" and is_ours(path)
     ]
     return [*own_logs(Path(repository.path)), *transcripts]
 
@@ -67,7 +80,7 @@ def places_searched(repository: Repository) -> list[Path]:
 def own_logs(checkout: Path) -> list[Path]:
     logs = [*sorted((checkout / LOG_FOLDER).glob("*.md")), checkout / LEDGER, checkout / "HEALS.md"]
     # A link in someone else's repository must not make Nido read this machine's files.
-    inside = (log for log in logs if log.is_file() and log.resolve().is_relative_to(checkout))
+    inside = (log for log in logs if os.path.isfile(log) and log.resolve().is_relative_to(checkout))
     return [log for log in inside if log.stem.lower() not in _PROJECT_DOCS]
 
 
@@ -75,20 +88,34 @@ def files_under(paths: Iterable[Path]) -> list[Path]:
     """A file that is named is always read; in a folder, those that look like transcripts or logs."""
     found: list[Path] = []
     for path in paths:
-        if path.is_dir():
-            is_checkout = (path / ".git").exists()
-            found += [file for file in _walk(path.resolve()) if _looks_importable(file, is_checkout)]
-        elif path.is_file():
-            found.append(path.resolve())
-        else:
-            raise Refusal(f"{path} {'is not a regular file' if path.exists() else 'does not exist'}.")
+        try:
+            mode = path.stat().st_mode
+            if stat.S_ISDIR(mode):
+                is_checkout = any(child.name == ".git" for child in path.iterdir())
+                found += [file for file in _walk(path.resolve()) if _looks_importable(file, is_checkout)]
+            elif stat.S_ISREG(mode):
+                found.append(path.resolve())
+            else:
+                raise Refusal(f"{path} is not a regular file.")
+        except FileNotFoundError:
+            raise Refusal(f"{path} does not exist.") from None
+        except OSError as error:
+            raise Refusal(f"{path} cannot be read: {error.strerror}.") from None
     return list(dict.fromkeys(found))
 
 
 def in_session(paths: list[Path], session: str) -> list[Path]:
     """A session's transcript, and those of its sub-agents."""
-    transcripts = (path for path in paths if path.suffix.lower() not in _LOG_SUFFIXES)
-    return [path for path in transcripts if path.stem == session or session in origin_of(path).sessions]
+    transcripts = [path for path in paths if path.suffix.lower() not in _LOG_SUFFIXES]
+    opened_by_it = [p for p in transcripts if p.stem == session or session in (origin_of(p) or _NOWHERE).sessions]
+    # A session can also begin in the middle of another's file, which only reading them through can show.
+    return opened_by_it or [path for path in transcripts if _names_session(path, session)]
+
+
+def _names_session(path: Path, session: str) -> bool:
+    with suppress(OSError, ValueError), path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+        return re.search(rb'"sessionId": ?"%b"' % re.escape(os.fsencode(session)), content) is not None
+    return False
 
 
 def active_since(paths: list[Path], since: datetime) -> list[Path]:
@@ -111,13 +138,13 @@ def is_transcript(path: Path) -> bool:
         return file.read(4096).lstrip(b"\0\xef\xbb\xbf\xff\xfe \t\r\n").startswith(b"{")
 
 
-def origin_of(path: Path) -> Origin:
+def origin_of(path: Path) -> Origin | None:
     try:
         status = path.stat()
         # Once a transcript has named its folder, growing does not change it.
         return _origin(path, status.st_ino, min(status.st_size, _SETTLED_BYTES))
     except OSError:
-        return Origin("", ())
+        return None
 
 
 @lru_cache(maxsize=100_000)
@@ -133,9 +160,15 @@ def _belongs(cwd: str, folders: list[Path], patterns: list[str]) -> bool:
     for place in (real, *real.parents):
         if place in folders or any(fnmatch(str(place), pattern) for pattern in patterns):
             return True
-        if os.path.isdir(place / ".git"):  # noqa: PTH112 - unlike Path.is_dir, it never raises
+        if os.path.exists(place / ".git") and not _is_submodule(place):
             break  # another repository, though it may lie inside this one
     return any(fnmatch(cwd, pattern) or fnmatch(cwd, f"{pattern}/*") for pattern in patterns)
+
+
+def _is_submodule(folder: Path) -> bool:
+    with suppress(OSError):
+        return b"/modules/" in (folder / ".git").read_bytes()
+    return False
 
 
 def _looks_importable(path: Path, in_checkout: bool) -> bool:
@@ -149,4 +182,5 @@ def _looks_importable(path: Path, in_checkout: bool) -> bool:
 def _walk(root: Path) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = sorted(set(subfolders) - _NEVER_ENTERED)
-        yield from (Path(folder, name) for name in sorted(names))
+        # Not a pipe or a socket: opening one would wait for ever.
+        yield from (path for name in sorted(names) if os.path.isfile(path := Path(folder, name)))

@@ -2,51 +2,70 @@
 
 from dataclasses import asdict
 from datetime import date
+from zlib import crc32
 
 from nido.formats.logs.entry import EntryKind, Log, LogEntry
-from nido.ingest.matching import Likeness, match_entries
+from nido.ingest.matching import Traits, match_entries
 from nido.ingest.models import Entry, Source
 
 
 def store_log(source: Source, log: Log) -> None:
     """Call inside a transaction that holds the repository's lock."""
+    held = {int(pk): checksum for pk, checksum in source.held_entries.items()}
+    stored = list(Entry.objects.filter(repository=source.repository).order_by("pk"))
+    pairs = match_entries(
+        [_traits(entry, (), in_this_file=True) for entry in log.entries],
+        [_traits(entry, entry.earlier_texts, in_this_file=entry.pk in held) for entry in stored],
+    )
+    rows = [
+        stored[pairs[position]]
+        if position in pairs
+        else Entry(repository=source.repository, source=source, **asdict(entry))
+        for position, entry in enumerate(log.entries)
+    ]
+    Entry.objects.bulk_create(row for row in rows if row.pk is None)
+    for position in pairs:
+        row, entry = rows[position], log.entries[position]
+        _update(row, entry, source, was_edited_here=held.get(row.pk, _checksum(entry)) != _checksum(entry))
+
     source.format = Source.Format.LOG if log.entries or not log.problems else Source.Format.UNKNOWN
+    source.held_entries = {row.pk: _checksum(entry) for row, entry in zip(rows, log.entries, strict=True)}
     source.entry_count = len(log.entries)
     source.warnings = [asdict(problem) for problem in log.problems]
     source.save()
 
-    stored = list(Entry.objects.filter(repository=source.repository).order_by("pk"))
-    pairs = match_entries(
-        [_likeness(entry, in_this_file=True) for entry in log.entries],
-        [_likeness(entry, in_this_file=entry.source_id == source.pk) for entry in stored],
-    )
-    Entry.objects.bulk_create(
-        Entry(repository=source.repository, source=source, **asdict(entry))
-        for position, entry in enumerate(log.entries)
-        if position not in pairs
-    )
-    for position, match in pairs.items():
-        _update(stored[match], log.entries[position], source)
 
-
-def _update(stored: Entry, read: LogEntry, source: Source) -> None:
-    row, is_own = Entry.objects.filter(pk=stored.pk), stored.source_id == source.pk
+def _update(stored: Entry, read: LogEntry, source: Source, *, was_edited_here: bool) -> None:
+    row = Entry.objects.filter(pk=stored.pk)
     if read.text == stored.text:
-        if is_own and read.line != stored.line:
+        if stored.source_id == source.pk and read.line != stored.line:
             row.update(line=read.line)
-    elif is_own or (read.text not in stored.earlier_texts and _maturity(read) > _maturity(stored)):
+    elif was_edited_here or (read.text not in stored.earlier_texts and _maturity(read) > _maturity(stored)):
         earlier = [text for text in stored.earlier_texts if text != stored.text] + [stored.text]
         row.update(source=source, earlier_texts=earlier, judged_by="", **asdict(read))
     elif read.text not in stored.earlier_texts:
         row.update(earlier_texts=[*stored.earlier_texts, read.text])
 
 
-def _maturity(entry: Entry | LogEntry) -> tuple[date, int, date, int, str]:
+def _maturity(entry: Entry | LogEntry) -> tuple[date, int, date, bool, int, str]:
     """Of two copies in different files, the one that has come further wins, whichever was imported first."""
     seen, applied = entry.last_seen or date.min, entry.applied_on or date.min
-    return seen, entry.declared_count or 0, applied, len(entry.text), entry.text
+    is_settled = entry.status not in ("", "open", "pending", "in_progress", "pending-verify")
+    return seen, entry.declared_count or 0, applied, is_settled, len(entry.text), entry.text
 
 
-def _likeness(entry: Entry | LogEntry, *, in_this_file: bool) -> Likeness:
-    is_ledger = entry.kind == EntryKind.LEDGER
-    return Likeness(entry.entry_id, entry.heading, entry.title, entry.logged, is_ledger, entry.text, in_this_file)
+def _checksum(entry: LogEntry) -> int:
+    return crc32(entry.text.encode())
+
+
+def _traits(entry: Entry | LogEntry, earlier_texts: list[str] | tuple[()], *, in_this_file: bool) -> Traits:
+    return Traits(
+        entry_id=entry.entry_id,
+        heading=entry.heading,
+        title=entry.title,
+        key=entry.pattern_key,
+        logged=None if entry.kind == EntryKind.LEDGER else entry.logged,
+        substance=" ".join(dict.fromkeys([entry.title, entry.summary, entry.fix, entry.rule])),
+        texts=(entry.text, *earlier_texts),
+        in_this_file=in_this_file,
+    )

@@ -49,6 +49,7 @@ class Source(models.Model):
     turn_count = models.PositiveIntegerField(default=0)
     call_count = models.PositiveIntegerField(default=0)
     entry_count = models.PositiveIntegerField(default=0)
+    held_entries = models.JSONField(default=dict, help_text="A checksum of each entry as this file last had it.")
     warnings = models.JSONField(default=list)
     read_at = models.DateTimeField(auto_now=True)
 

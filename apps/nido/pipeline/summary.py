@@ -29,7 +29,7 @@ def summarise(repository: Repository, sources: list[Source]) -> Summary:
     return Summary(
         files=len(sources),
         conversations=len(conversations),
-        entries=sum(source.entry_count for source in sources),
+        entries=len({entry for source in sources for entry in source.held_entries}),
         corrections=sum(count for conversation, count in per_conversation if conversation in conversations),
     )
 

@@ -5,25 +5,25 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from nido.formats.redaction import redact
+from nido.formats.redaction import REDACTED, is_secret_name, redact
+from nido.formats.transcripts.shell import without_file_contents, writes_a_file
 
 MAX_COMMAND = 2000
 MAX_ARGUMENT = 300
 MAX_ARGUMENTS = 12
+_MAX_SCANNED = 20_000
 
 Arguments = dict[str, str | int | float | bool]
 
 _TARGET_KEYS = ("command", "file_path", "notebook_path", "skill", "pattern", "path", "url", "query", "description")
 _WRITTEN_KEYS = ("content", "new_string", "command", "patch")
-_CONTENT_KEYS = frozenset(
-    "content contents new_string old_string new_str old_str new_source file_text text body patch input "
-    "chars code script data plan prompt message".split()
+_CONTENT_KEY = re.compile(
+    r"(?i:content|text$|string$|str$|source$|body|patch|input|chars|code$|script|data|plan|prompt|message)"
 )
-_HEREDOC = re.compile(r"(?<!<)<<-?\s*[\"'\\]?([A-Za-z_]\w*)")
-_MESSAGE_HEREDOC = re.compile(r"\$\(cat <<|\bgit commit\b")
 _ENTRY_HEADING = re.compile(r"## ?[\[［【]?((?:HEAL|LRN|ERR|FEAT)-\d{8}-[A-Za-z0-9]+(?:-[A-Za-z0-9]+)*)")
 
 _redact_short = lru_cache(maxsize=4096)(redact)  # the same paths and names come again and again
+_is_secret_name = lru_cache(maxsize=1024)(is_secret_name)
 
 
 def shorten(text: str, limit: int) -> str:
@@ -35,20 +35,25 @@ def shorten(text: str, limit: int) -> str:
 def short_arguments(arguments: dict[str, Any]) -> Arguments:
     kept: Arguments = {}
     for key, value in arguments.items():
-        if key in _CONTENT_KEYS or len(kept) == MAX_ARGUMENTS:
+        if len(kept) == MAX_ARGUMENTS or not isinstance(value, str | int | float):
             continue
-        if not isinstance(value, str):
-            if isinstance(value, int | float):
-                kept[shorten(key, 60)] = value
-        elif key == "command":
-            kept[key] = shorten(_without_file_contents(value) if "<<" in value else value, MAX_COMMAND)
+        if key == "command":
+            kept[key] = shorten(without_file_contents(str(value)[:_MAX_SCANNED]), MAX_COMMAND)
         elif key in _TARGET_KEYS:
-            kept[key] = shorten(value, MAX_ARGUMENT)
-        elif "\n" not in value:
-            # With its name in front, the value of `password` or `api_key` is recognised as a secret.
-            name, _, kept_value = shorten(f"{key[:60]}={value}", MAX_ARGUMENT).partition("=")
-            kept[name] = kept_value
+            kept[key] = shorten(str(value), MAX_ARGUMENT)
+        elif name := _kept_name(key[:60]):
+            if _is_secret_name(name):
+                kept[name] = REDACTED
+            elif not isinstance(value, str):
+                kept[name] = value
+            elif "\n" not in value:
+                kept[name] = shorten(value, MAX_ARGUMENT)
     return kept
+
+
+@lru_cache(maxsize=1024)
+def _kept_name(key: str) -> str:
+    return "" if _CONTENT_KEY.search(key) else redact(key)
 
 
 def target_of(arguments: Arguments) -> str:
@@ -64,7 +69,7 @@ def written_entry_ids(arguments: dict[str, Any]) -> set[str]:
     for edit in _edits(arguments):
         for key in _WRITTEN_KEYS:
             text = edit.get(key)
-            if isinstance(text, str) and "##" in text and (key != "command" or ">" in text or "tee " in text):
+            if isinstance(text, str) and "##" in text and (key != "command" or writes_a_file(text)):
                 written |= set(_ENTRY_HEADING.findall(text)) - set(_ENTRY_HEADING.findall(str(edit.get("old_string"))))
     return written
 
@@ -73,19 +78,3 @@ def _edits(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
     yield arguments
     if isinstance(edits := arguments.get("edits"), list):
         yield from (edit for edit in edits if isinstance(edit, dict))
-
-
-def _without_file_contents(command: str) -> str:
-    """Drop the bodies of here-documents, except a commit or pull request message."""
-    kept: list[str] = []
-    terminator = None
-    for line in command.split("\n"):
-        if terminator is None:
-            kept.append(line)
-            if (opening := _HEREDOC.search(line)) and not _MESSAGE_HEREDOC.search(line):
-                terminator = opening[1]
-                kept.append("…")
-        elif line.strip() == terminator:
-            kept.append(line)
-            terminator = None
-    return "\n".join(kept)

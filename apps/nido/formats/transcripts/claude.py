@@ -4,21 +4,24 @@ from nido.formats.transcripts import speech
 from nido.formats.transcripts.arguments import shorten
 from nido.formats.transcripts.excerpt import TurnKind
 from nido.formats.transcripts.recorder import Recorder
-from nido.formats.transcripts.records import Block, Record, load, text_of
+from nido.formats.transcripts.records import BadLine, Block, Record, load, text_of
 
 AGENT = "claude"
 # A file of nothing else is an empty transcript, not an unknown format.
-_BOOKKEEPING = frozenset({"summary", "file-history-snapshot", "progress", "system"})
+_BOOKKEEPING = frozenset({"summary", "file-history-snapshot"})
 _MESSAGES = frozenset({"user", "assistant", "queue-operation", "attachment"})
 
 
 def recognises(record: Record) -> bool:
-    return record.type in _BOOKKEEPING or bool(record.type and (record.session_id or record.message))
+    has_message = record.type in _MESSAGES and record.message is not None
+    return record.type in _BOOKKEEPING or has_message or bool(record.type and record.session_id)
 
 
 def follow(record: Record, recorder: Recorder) -> None:
     if record.type not in _MESSAGES:
         return
+    if record.message is None and record.type in ("user", "assistant"):
+        raise BadLine(f"a record of an unexpected shape: {record.type} with no message")
     _note_place(record, recorder)
     content = record.message.content if record.message else None
     if record.type == "assistant":
@@ -50,7 +53,7 @@ def _assistant(record: Record, blocks: list[Block], recorder: Recorder) -> None:
             recorder.agent_called(block.id or "", block.name or "", arguments, delegated=bool(record.is_sidechain))
         elif record.is_sidechain or record.is_api_error_message:
             continue
-        elif block.text:
+        elif isinstance(block.text, str):
             recorder.agent_replied(block.text)
         elif block.thinking:
             recorder.agent_thought(block.thinking)

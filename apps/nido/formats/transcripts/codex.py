@@ -1,6 +1,7 @@
 """What the records of a Codex rollout mean."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from nido.formats.transcripts import speech
@@ -13,7 +14,7 @@ AGENT = "codex"
 _TYPES = frozenset({"session_meta", "turn_context", "event_msg", "response_item"})
 _EXIT_STATUS = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)", re.MULTILINE)
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
-_HEADER_SIZE = 400  # the status stands before the command's own output, which may quote one
+_HEADER_SIZE = 400
 
 
 def recognises(record: Record) -> bool:
@@ -75,11 +76,22 @@ def _arguments(payload: dict[str, Any]) -> dict[str, Any]:
 
 
 def _output(call_id: str, output: str, recorder: Recorder) -> None:
-    header, separator, body = output.partition("Output:\n")
-    status = _EXIT_STATUS.search(header[:_HEADER_SIZE])
-    if status and status[1] != "0":
-        recorder.call_failed(call_id, body if separator else output[status.end() :])
+    if (failure := _failure_in(output)) is not None:
+        recorder.call_failed(call_id, failure)
     recorder.call_ended(call_id)
+
+
+def _failure_in(output: str) -> str | None:
+    if output.startswith('{"output"'):
+        with suppress(ValueError):
+            wrapped = load(output)
+            return text_of(wrapped["output"]) if _nested(wrapped, "metadata", "exit_code") else None
+    if output.startswith("apply_patch verification failed"):
+        return output.partition("\n")[0]  # the rest quotes the file
+    # The status stands before the command's own output, which may quote one.
+    header, separator, body = output.partition("Output:\n")
+    status = _EXIT_STATUS.search(header if separator else header[:_HEADER_SIZE])
+    return (body if separator else output[status.end() :]) if status and status[1] != "0" else None
 
 
 def _nested(value: Any, *keys: str) -> Any:

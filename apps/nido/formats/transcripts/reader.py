@@ -27,7 +27,7 @@ MAX_FILE_BYTES = 8 * 1024 * MEGABYTE
 MAX_FOREIGN_LINES = 10_000  # a file that shows no known record in so many lines is no transcript
 MAX_PROBLEMS = 50
 STRETCH_BYTES = 32 * MEGABYTE  # one read; what it yields is stored before the next begins
-_SEAL_BYTES = 4096
+_SEAL_BYTES = MEGABYTE // 4
 _AGENTS = {agent.AGENT: agent for agent in (codex, claude)}
 
 

@@ -43,7 +43,8 @@ class Memory(Struct):
     last_prompt: Turn | None = None
     last_parent: str = ""
     queue: list[Turn | None] = []  # None stands for a program's item, to keep the order
-    delivered: list[Turn] = []
+    delivered: list[Turn] = []  # out of the queue; the next prompt may repeat them
+    absorbed: list[Turn] = []  # the agent has gone on since; only an attachment may still repeat them
     awaiting_reply: list[Turn] = []
     open_calls: dict[str, tuple[int, Action]] = {}
     turn_count: int = 0
@@ -80,7 +81,7 @@ class Recorder:
 
     def person_said(self, text: str, kind: TurnKind, parent: str = "") -> None:
         memory, turn = self.memory, self._new_turn(text, kind)
-        self._withdraw_queued_copies(turn)
+        self._withdraw_queued_copies(turn, text)
         earlier = memory.last_prompt
         if earlier and (memory.interrupted or (parent and parent == memory.last_parent)) and _resends(turn, earlier):
             self._withdraw(earlier)
@@ -113,6 +114,8 @@ class Recorder:
         if not (text := text.strip()):
             return
         self._agent_is_working()
+        if self.memory.actions:
+            self.memory.last_prompt = None  # it was acted on and answered, so saying it again is no re-send
         self.memory.agent_said = text
         for turn in self.memory.awaiting_reply:
             self._current(turn).reply = shorten(text, MAX_CONTEXT)
@@ -152,7 +155,7 @@ class Recorder:
         found = diagnose(output, action)
         self.excerpt.failures.append(
             ToolFailure(
-                *self._locate(found.message),
+                *self._locate(found.message + action.target),
                 line=self.line,
                 record_id=shorten(self._record_id, 100),
                 call_identity=call_identity,
@@ -204,20 +207,29 @@ class Recorder:
         self._current(turn).withdrawn = True
         self.memory.turn_count = max(self.memory.turn_count - 1, 0)
 
-    def _withdraw_queued_copies(self, turn: Turn) -> None:
+    def _withdraw_queued_copies(self, turn: Turn, whole_text: str) -> None:
         memory = self.memory
-        for queued in filter(None, [*memory.delivered, *memory.queue]):
-            # Several queued messages can arrive as one prompt, a line each.
-            if queued.identity != turn.identity and f"\n{queued.text}\n" in f"\n{turn.text}\n":
+        absorbed = memory.absorbed if turn.kind is TurnKind.QUEUED else []
+        for queued in filter(None, [*absorbed, *memory.delivered, *memory.queue]):
+            if queued.identity != turn.identity and _repeats(turn, whole_text, queued):
                 self._withdraw(queued)
-                memory.queue = [other for other in memory.queue if other is not queued]
-                memory.delivered = [other for other in memory.delivered if other is not queued]
+                for waiting in (memory.absorbed, memory.delivered, memory.queue):
+                    if queued in waiting:
+                        waiting.remove(queued)
 
     def _agent_is_working(self) -> None:
         memory = self.memory
-        memory.delivered.clear()
+        if memory.delivered:
+            memory.absorbed, memory.delivered = memory.delivered, []
         if memory.agent_is_idle:
             memory.actions, memory.agent_said, memory.agent_is_idle = [], "", False
+
+
+def _repeats(turn: Turn, whole_text: str, queued: Turn) -> bool:
+    """Several queued messages can arrive as one prompt, a line each; a slash command arrives as its arguments."""
+    if turn.kind is TurnKind.COMMAND:
+        return queued.text.startswith("/") and queued.text.endswith(turn.text)
+    return queued.text == turn.text or f"\n{queued.text}\n" in f"\n{shorten(whole_text, 10 * MAX_TURN)}\n"
 
 
 def _resends(turn: Turn, earlier: Turn) -> bool:

@@ -1,6 +1,7 @@
 """One line of a transcript, typed. Fields that are not named here are skipped without being built."""
 
 import json
+import re
 from typing import Any
 
 import msgspec
@@ -8,12 +9,15 @@ from msgspec import Raw, Struct
 
 from nido.formats.encoding import decode
 
+MAX_VALUES = 200_000  # each costs far more memory than the bytes that spell it
+
 _NULL = Raw(b"null")
+_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 
 
 class Block(Struct, gc=False):
     type: str = ""
-    text: str | None = None
+    text: Any = None
     thinking: str | None = None
     id: str | None = None
     name: str | None = None
@@ -60,6 +64,8 @@ _MESSAGE_TYPES = ("user", "assistant", "queue-operation")
 
 
 def parse_record(line: bytes) -> Record:
+    if len(line) > 2 * MAX_VALUES and _has_too_many_values(line):
+        raise BadLine(f"more than the limit of {MAX_VALUES:,} values")
     try:
         return _decode_record(line)
     except (ValueError, RecursionError, msgspec.DecodeError):
@@ -80,6 +86,16 @@ def load(raw: Raw | str) -> Any:
         return msgspec.json.decode(raw)
     except (ValueError, msgspec.DecodeError):
         return json.loads(raw if isinstance(raw, str) else decode(bytes(raw)))
+
+
+def _has_too_many_values(line: bytes) -> bool:
+    if (commas := line.count(b",")) <= MAX_VALUES:
+        return False
+    for number, string in enumerate(_STRING.finditer(line)):
+        commas -= line.count(b",", *string.span())
+        if number > 2 * MAX_VALUES:
+            return True
+    return commas > MAX_VALUES
 
 
 def _mend(line: bytes) -> Record:

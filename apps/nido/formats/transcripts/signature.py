@@ -44,10 +44,11 @@ class Diagnosis:
 
 
 def diagnose(output: str, action: Action) -> Diagnosis:
+    output = _DECORATION.sub("", output)  # first, since a colour code inside a name would hide it from redaction
     if len(output) > 2 * _EDGE:
         # Whole lines only at the far end: a cut one could begin in the middle of a secret.
         output = shorten(output, _EDGE) + "\n" + output[-_EDGE:].partition("\n")[2]
-    text = _EXIT_STATUS.sub("", _DECORATION.sub("", shorten(output, 2 * _EDGE + 1)), count=1).strip()
+    text = _EXIT_STATUS.sub("", shorten(output, 2 * _EDGE + 1), count=1).strip()
     failure_class, line = _telling_line(text)
     message = line[:_MAX_MESSAGE] or f"{action.target.partition(' ')[0] or action.tool} failed with no output"
     signature = message

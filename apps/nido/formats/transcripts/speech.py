@@ -15,11 +15,13 @@ _PROGRAM_OPENING = re.compile(
     r"|This session is being continued from a previous conversation"
     r"|Caveat: The messages below were generated"
     r"|Base directory for this skill:"
-    r"|(?:[\w:]+ ){1,2}(?:hook|operation) (?:feedback|blocking error|blocked by hook|error|success)\b[^:\n]{0,200}:"
+    r"|(?:Pre|Post|Stop|Subagent|Session|UserPrompt|Permission)[\w:]* (?:hook|operation) "
+    r"|Operation (?:stopped|blocked) by hook"
+    r"|[^\n]{0,80}:\s*<teammate-message"
     r'|\{"task_id":'
 )
 _COMMAND_NAME = re.compile(r"<command-name>/?([^<]{1,200})</command-name>")
-_TYPED_COMMAND = re.compile(r"/([\w:-]+)(?:\s+|$)")
+_BARE_COMMAND = re.compile(r"/[\w:-]+\s*")
 _CODEX_REQUEST = re.compile(r"^#+ *My request for Codex:?", re.MULTILINE)
 
 _REFUSAL = "The user doesn't want to"
@@ -46,9 +48,7 @@ def hear(raw: str) -> Speech:
 
 def hear_queued(raw: str) -> Speech:
     """The queue holds a slash command as it was typed, not yet in tags."""
-    if typed := _TYPED_COMMAND.match(raw):
-        return Speech(raw[typed.end() :].strip(), typed[1])
-    return hear(raw)
+    return Speech() if _BARE_COMMAND.fullmatch(raw) else hear(raw)
 
 
 def hear_codex(raw: str) -> Speech:
