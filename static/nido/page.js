@@ -46,8 +46,10 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
 
 const showOffline = (shown) => (document.getElementById("offline").hidden = !shown);
 document.addEventListener("htmx:sendError", () => showOffline(true));
-document.addEventListener("htmx:responseError", () => showOffline(true));
-document.addEventListener("htmx:afterOnLoad", ({ detail }) => detail.successful && showOffline(false));
+document.addEventListener("htmx:afterOnLoad", () => showOffline(false));
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  if (detail.requestConfig.verb === "post" && detail.xhr.status) document.getElementById("failed").hidden = !detail.failed;
+});
 
 // Files can be dropped anywhere on a page that takes them.
 for (const type of ["dragover", "dragleave", "drop"]) {

@@ -24,12 +24,34 @@ document.addEventListener("htmx:afterSwap", ({ target }) => {
   if (editsSent !== edits) holdApproval();
 });
 
-// The second half of a double click would land on the next proposal.
+// The second half of a double click or a double tap would land on the next proposal, unread.
+const DOUBLE_TAP_MS = 300;
+let decidedAt = -Infinity;
+let deciding = false;
+let undoWanted = false;
 document.addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.closest("#buttons")) {
+  if (!event.target.closest("#buttons button")) return;
+  if (deciding || event.detail > 1 || (event.detail === 0 && event.timeStamp - decidedAt < DOUBLE_TAP_MS)) {
     event.preventDefault();
     event.stopPropagation();
+  } else {
+    decidedAt = event.timeStamp;
   }
+}, { capture: true });
+
+// While a decision is on its way, the Undo on the screen is still that of the one before.
+document.addEventListener("htmx:beforeSend", ({ target, detail }) => {
+  if (!target.closest("#buttons")) return;
+  deciding = true;
+  detail.xhr.addEventListener("loadend", () => {
+    if (undoWanted && detail.xhr.status === 200) document.querySelector('[data-key="z"]')?.click();
+    deciding = undoWanted = false;
+  });
+});
+document.addEventListener("keydown", (event) => {
+  if (!deciding) return;
+  undoWanted ||= event.key === "z";
+  event.stopPropagation();
 }, { capture: true });
 
 // Enter in a field would press the form's first button.

@@ -3,6 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.services import eventually
 from tests.support.transcripts import corrected
 
 RULES = ["Always use uv, not pip.", "Never push to main.", "Use pnpm, not npm."]
@@ -29,7 +30,7 @@ def expect_proposal(page, rule):
 def test_the_keys_work_and_back_goes_back(review, nido):
     rules = [proposal["text"] for proposal in nido.json("export", "proposals")]
     for key, place in [("j", 1), ("j", 2), ("k", 1), ("x", 2), ("z", 1), ("a", 2), ("z", 1)]:
-        review.keyboard.press(key)
+        review.keyboard.press(key, delay=350)  # quicker would be a double tap
         expect_proposal(review, rules[place])
     review.go_back()
     expect_proposal(review, rules[2])
@@ -52,6 +53,21 @@ def test_a_double_click_approves_one_proposal(review, nido):
 
     expect(review.get_by_text("Committed")).to_be_visible()
     assert states(nido) == ["delivered", "pending", "pending"]
+
+
+def test_undo_pressed_straight_after_a_decision_undoes_that_decision(review, nido):
+    review.get_by_role("button", name="Reject").click()
+    expect(review.get_by_text("Rejected.")).to_be_visible()
+    second = review.url
+    review.wait_for_timeout(350)
+
+    review.evaluate(
+        "for (const key of 'aaz') document.body.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: 1}))"
+    )
+
+    expect(review.get_by_text("Rejected.")).to_be_hidden()
+    expect(review).to_have_url(second)
+    eventually(lambda: states(nido) == ["pending", "pending", "rejected"])
 
 
 def test_a_stale_diff_is_replaced_on_the_screen(review, checkout):

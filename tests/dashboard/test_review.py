@@ -90,3 +90,11 @@ def test_a_checkout_that_is_gone_is_a_sentence_not_an_error_page(repo, signed_in
     repo.checkout.path.rename(repo.checkout.path.with_name("moved"))
 
     assert "no longer" in signed_in.get(url).text
+
+
+def test_a_proposal_can_be_rejected_whatever_its_wording(signed_in, url):
+    assert signed_in.post(f"{url}reject/", {"rule": "x" * 3000}).status_code == 302
+
+
+def test_deciding_a_proposal_that_is_gone_says_so(signed_in, url):
+    assert "That proposal is gone" in signed_in.post("/proposals/999/approve/", follow=True).text

@@ -171,3 +171,11 @@ def test_patterns_that_people_acted_on_are_never_merged(repo):
     repo.ingest_log(heal(1, key="env.one") + heal(2, key="env.one", name="other"))
 
     assert [pattern.recurrence for pattern in repo.patterns()] == [1, 1]
+
+
+def test_a_log_that_reports_a_recurrence_after_its_fix_reopens_the_pattern(repo):
+    entry = ledger_entry(count=3, last_seen="2026-07-20", status="patched", applied="2026-06-02 CLAUDE.md")
+
+    repo.ingest_log(entry, "ledger.md")
+
+    assert repo.only_proposal().pattern.has_regressed

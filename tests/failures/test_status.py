@@ -1,6 +1,6 @@
 from datetime import UTC, datetime
 
-from nido.failures.status import Change, Relapse, Status, history
+from nido.failures.status import Happening, Status, StatusChange, history
 
 
 def day(number):
@@ -8,13 +8,13 @@ def day(number):
 
 
 def test_a_conversation_that_began_before_the_fix_cannot_show_a_regression():
-    fix = Change(day(5), Status.STRUCTURED)
+    fix = StatusChange(day(5), Status.STRUCTURED)
 
-    assert history([fix], [Relapse(day(6), began=day(4))]) == [fix]
-    assert history([fix], [Relapse(day(7), began=day(6))]) == [fix, Change(day(7), Status.OPEN)]
+    assert history([fix], [Happening(day(6), began=day(4))]) == [fix]
+    assert history([fix], [Happening(day(7), began=day(6))]) == [fix, StatusChange(day(7), Status.OPEN)]
 
 
 def test_a_later_note_takes_no_mechanism_away():
-    mechanism = Change(day(1), Status.STRUCTURED)
+    mechanism = StatusChange(day(1), Status.STRUCTURED)
 
-    assert history([Change(day(2), Status.PATCHED), mechanism], []) == [mechanism]
+    assert history([StatusChange(day(2), Status.PATCHED), mechanism], []) == [mechanism]

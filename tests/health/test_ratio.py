@@ -1,14 +1,14 @@
 from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
-from nido.failures.status import Change, Status
+from nido.failures.status import Status, StatusChange
 from nido.health.ratio import Course, change_in_points, weeks
 
 JUNE_1, JUNE_8, JUNE_15, JUNE_22 = (date(2026, 6, day) for day in (1, 8, 15, 22))  # Mondays
 
 
 def at(day, status, hour=12):
-    return Change(datetime(2026, 6, day, hour, tzinfo=UTC), status)
+    return StatusChange(datetime(2026, 6, day, hour, tzinfo=UTC), status)
 
 
 def test_each_week_shows_things_as_they_stood_at_its_end():

@@ -84,3 +84,14 @@ def test_the_skill_that_was_in_use_is_suggested(repo):
     repo.ingest(Transcript().called("Skill", skill="release").ran("git tag v1").said("Never tag without a changelog."))
 
     assert repo.only_proposal().destination == ".claude/skills/release/SKILL.md"
+
+
+def test_a_proposal_that_was_worked_on_leaves_the_queue_with_its_pattern_and_keeps_its_wording(repo):
+    repo.ingest_log(ledger_entry(), "ledger.md")
+    repo.revise(repo.only_proposal(), rule="Install with pnpm only.")
+
+    repo.ingest_log(ledger_entry(status="structured"), "ledger.md")
+    assert repo.queue() == []
+
+    repo.ingest_log(ledger_entry(), "ledger.md")
+    assert repo.only_proposal().rule == "Install with pnpm only."

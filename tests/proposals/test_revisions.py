@@ -103,3 +103,22 @@ def test_a_ledger_that_cannot_be_written_is_left_out(repo, proposal, prepare, no
 
     assert list(written(shown)) == ["CLAUDE.md"]
     assert all(words in notice for words, notice in zip(notices, shown.notices, strict=True))
+
+
+def test_another_folders_readme_is_no_pointer_to_this_one(repo, proposal):
+    repo.checkout.commit({"db/CLAUDE.md": "See ../README.md.\n"})
+
+    assert list(written(repo.revise(proposal, "db/README.md"))) == ["db/README.md", "db/CLAUDE.md"]
+
+
+def test_the_reviewer_is_told_of_an_ignored_file_and_of_a_branch_that_is_not_checked_out(repo, proposal):
+    repo.checkout.commit({".gitignore": "memory.md\n"})
+    assert repo.revise(proposal, MEMORY).notices == [
+        f"{MEMORY} is ignored by git; this commit would start tracking it."
+    ]
+
+    repo.checkout.write({MEMORY: "Private"})
+    assert preview(proposal).notices == [f"{MEMORY} exists but is ignored by git, so the commit would wait."]
+
+    repo.checkout.git("switch", "--quiet", "--create", "feature")
+    assert "goes to main, which is not checked out" in preview(proposal).notices[0]

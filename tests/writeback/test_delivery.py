@@ -139,6 +139,27 @@ def test_the_branch_may_move_but_not_in_the_target_file(repo, checkout, proposal
     assert (state(delivery), checkout.committed(moved)) == (outcome, "Changed\n")
 
 
+def test_a_note_still_on_its_way_comes_back_if_the_behaviour_recurs(repo, checkout, proposal):
+    delivery = repo.approve(proposal)
+    repo.ingest(corrected(day="2026-07-02"))
+
+    repo.deliver()
+
+    assert (state(delivery), checkout.commit_count(), repo.only_proposal().remedy) == ("returned", 1, "checklist")
+
+
+def test_a_delivered_note_is_followed_by_a_mechanism_once_the_count_is_two(repo, proposal):
+    repo.approve(proposal)
+    repo.deliver()
+    assert repo.queue() == []
+
+    repo.ingest(corrected(day="2026-06-01"))
+    repo.approve(repo.only_proposal())
+    repo.deliver()
+
+    assert (repo.only_pattern().status, repo.queue()) == ("structured", [])
+
+
 def test_other_staged_and_unstaged_work_is_untouched(repo, checkout, proposal):
     checkout.write({"staged.txt": "1", "db/schema.sql": "edited"})
     checkout.git("add", "staged.txt")

@@ -9,6 +9,7 @@ from nido.failures.verdict import Verdict
 from nido.formats.redaction import redact
 from nido.proposals.gate import Choice
 from nido.proposals.remedies import Wording
+from nido.repos.errors import Refusal
 
 MAX_LINE = 2000
 
@@ -32,13 +33,18 @@ class ReviewForm(forms.Form):
 
     def choice(self, saved: Choice) -> Choice:
         """A field that was not sent keeps its saved value; one that was sent empty is empty."""
-        sent = {name: value for name, value in self.cleaned_data.items() if name in self.data}
+        sent = {name: value for name, value in self._checked(*self.fields).items() if name in self.data}
         wording = {name: sent.get(name, value) for name, value in vars(saved.wording).items()}
         return Choice(sent.get("destination") or saved.destination, Wording(**wording))
 
-    def first_error(self) -> str:
-        name, errors = next(iter(self.errors.items()))
-        return f"{name.replace('_', ' ').capitalize()}: {errors[0]}"
+    def decision(self) -> dict[str, str]:
+        """Apart from the wording, so that a proposal can be rejected whatever state that is in."""
+        return self._checked("digest", "reason")
+
+    def _checked(self, *names: str) -> dict[str, str]:
+        for name in self.errors.keys() & names:
+            raise Refusal(f"{name.replace('_', ' ').capitalize()}: {self.errors[name][0]}")
+        return {name: self.cleaned_data[name] for name in names}
 
 
 class PatternFilter(forms.Form):

@@ -9,6 +9,7 @@ from django.http.response import HttpResponseBase
 from django.urls import reverse
 from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.middleware import HtmxDetails
 
 # Pages quote transcripts, so nothing inline and nothing from elsewhere may ever run.
 _POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; object-src 'none'"
@@ -27,6 +28,6 @@ def private_pages(get_response: Callable[[HttpRequest], HttpResponse]) -> Callab
 
 class SignInRequired(LoginRequiredMiddleware):
     def handle_no_permission(self, request: HttpRequest, view_func: Callable[..., HttpResponseBase]) -> Any:
-        if request.headers.get("HX-Request"):  # or the sign-in page would be swapped into a corner of this one
+        if HtmxDetails(request):  # or the sign-in page would be swapped into a corner of this one
             return HttpResponseClientRedirect(reverse("sign-in"))
         return super().handle_no_permission(request, view_func)

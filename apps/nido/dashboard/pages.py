@@ -11,6 +11,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
+from django_htmx.middleware import HtmxDetails
 
 from nido.ingest.models import ImportProgress
 from nido.proposals.models import Decision, Proposal
@@ -21,11 +22,15 @@ _RECENT = timedelta(seconds=20)
 _PROGRESS_GOES_STALE = timedelta(seconds=30)  # a killed import leaves its row behind
 
 
-def with_repository(view: Callable[[HttpRequest, Repository], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+class HtmxRequest(HttpRequest):
+    htmx: HtmxDetails  # set by django-htmx's middleware
+
+
+def with_repository(view: Callable[[HtmxRequest, Repository], HttpResponse]) -> Callable[..., HttpResponse]:
     """Pass the view the repository that `?repo=` names, else the one last looked at."""
 
     @wraps(view)
-    def wrapper(request: HttpRequest) -> HttpResponse:
+    def wrapper(request: HtmxRequest) -> HttpResponse:
         repositories = list(Repository.objects.all())
         name = request.GET.get("repo")
         chosen = next((r for r in repositories if r.name == (name or request.session.get("repo"))), None)

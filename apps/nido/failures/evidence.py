@@ -1,4 +1,4 @@
-"""Reading a pattern's occurrences as what the counting rules speak of: sightings, claims, fixes and relapses."""
+"""Reading a pattern's occurrences as what the counting rules speak of: sightings, claims, fixes and happenings."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from datetime import date, datetime, time
 from nido.failures.models import Fix, Occurrence
 from nido.failures.occurrences import plain_name
 from nido.failures.recurrence import Claim, Sighting
-from nido.failures.status import Change, Relapse, Status
+from nido.failures.status import Happening, Status, StatusChange
 from nido.formats.logs.entry import EntryKind
 from nido.ingest.models import Conversation, Entry, Mention
 from nido.repos.models import Repository
@@ -38,8 +38,8 @@ class Authors:
 class Evidence:
     sightings: list[Sighting] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
-    fixes: list[Change] = field(default_factory=list)
-    relapses: list[Relapse] = field(default_factory=list)
+    fixes: list[StatusChange] = field(default_factory=list)
+    happenings: list[Happening] = field(default_factory=list)
     days: list[date] = field(default_factory=list)  # every day on which it is known to have happened
     conversations: set[int] = field(default_factory=set)
 
@@ -47,12 +47,12 @@ class Evidence:
 def gather(
     repository: Repository, occurrences: Sequence[Occurrence], delivered: Sequence[Fix], authors: Authors
 ) -> Evidence:
-    evidence = Evidence(fixes=[Change(fix.time, Status(fix.status)) for fix in delivered])
+    evidence = Evidence(fixes=[StatusChange(fix.time, Status(fix.status)) for fix in delivered])
     for occurrence in occurrences:
         if record := occurrence.record:
             day = record.time.astimezone(repository.zone).date()
             evidence.sightings.append(Sighting(f"conversation {record.conversation_id}", day))
-            evidence.relapses.append(Relapse(record.time, record.conversation.started))
+            evidence.happenings.append(Happening(record.time, record.conversation.started))
             evidence.conversations.add(record.conversation_id)
             evidence.days.append(day)
         elif occurrence.entry:
@@ -74,11 +74,14 @@ def _add_entry(
     else:
         unit = f"conversation {author.pk}" if author else f"entry {entry.pk}"
         evidence.sightings.append(Sighting(unit, day, entry.task_id))
-        evidence.relapses.append(Relapse(began, author.started if author else began))
+        evidence.happenings.append(Happening(began, author.started if author else began))
         evidence.conversations.update([author.pk] if author else [])
         if entry.declared_count is not None:
             evidence.claims.append(Claim(entry.declared_count, last_day, unit))
+    if entry.last_seen:  # a log reports a recurrence by moving this day on
+        seen = datetime.combine(entry.last_seen, time.min, repository.zone)
+        evidence.happenings.append(Happening(seen, seen))
     if entry.applied_as and entry.applied_on not in [fix.ledger_day for fix in delivered]:
         # A log gives only the day, so nothing on that day can be shown to have come after the fix.
         applied = datetime.combine(entry.applied_on or last_day, time.max, repository.zone)
-        evidence.fixes.append(Change(applied, Status(entry.applied_as)))
+        evidence.fixes.append(StatusChange(applied, Status(entry.applied_as)))

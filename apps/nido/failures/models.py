@@ -3,8 +3,9 @@
 from datetime import datetime
 
 from django.db import models
+from django.urls import reverse
 
-from nido.failures.status import Change, Status
+from nido.failures.status import Status, StatusChange
 from nido.failures.verdict import Verdict
 from nido.ingest.models import Entry, ToolFailure, Turn
 from nido.repos.models import Repository
@@ -34,11 +35,11 @@ class Pattern(models.Model):
     promotion_due = models.BooleanField(default=False)
 
     def get_absolute_url(self) -> str:
-        return f"/patterns/{self.pk}/"
+        return reverse("pattern", args=[self.pk])
 
     @property
-    def changes(self) -> list[Change]:
-        return [Change(datetime.fromisoformat(time), Status(status)) for time, status in self.status_changes]
+    def changes(self) -> list[StatusChange]:
+        return [StatusChange(datetime.fromisoformat(time), Status(status)) for time, status in self.status_changes]
 
     @property
     def has_regressed(self) -> bool:

@@ -43,7 +43,7 @@ def _derive(
     evidence = gather(repository, occurrences, fixes, authors)
     count = recurrence.count(evidence.sightings, evidence.claims)
     judgement = judge(count, len(evidence.conversations), repository.threshold)
-    changes = history(evidence.fixes, evidence.relapses)
+    changes = history(evidence.fixes, evidence.happenings)
     derived = {
         "evidenced": count.evidenced,
         "declared": count.declared,

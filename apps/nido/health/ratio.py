@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 
-from nido.failures.status import Change, Status, status_at
+from nido.failures.status import Status, StatusChange, status_at
 
 WEEK = timedelta(weeks=1)
 
@@ -16,7 +16,7 @@ class Course:
 
     first_seen: date
     recurring_since: date | None
-    changes: Sequence[Change]
+    changes: Sequence[StatusChange]
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,9 @@ class Destination:
             Kind.README: "Read when the agent works in that folder.",
         }.get(self.kind, "Loaded into every conversation.")
 
+    def is_forbidden(self, verdict: str) -> bool:
+        return verdict == Verdict.PROCESS and self.remedy(verdict) is Remedy.NOTE
+
     def remedy(self, verdict: str) -> Remedy:
         if self.kind is Kind.SKILL:
             return Remedy.PROCEDURE

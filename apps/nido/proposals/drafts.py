@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from zlib import crc32
 
 from django.db import transaction
 
@@ -33,7 +34,9 @@ def refresh_proposals(repository: Repository, occurrences: dict[int, list[Occurr
     for start in range(0, len(ids), _BATCH):
         with transaction.atomic():
             repository.lock()
-            for pattern in patterns.filter(pk__in=ids[start : start + _BATCH]).prefetch_related("proposals__decisions"):
+            for pattern in patterns.filter(pk__in=ids[start : start + _BATCH]).prefetch_related(
+                "proposals__decisions", "fixes"
+            ):
                 _refresh(pattern, occurrences.get(pattern.pk, []), places)
 
 
@@ -73,7 +76,7 @@ def _completed(wording: Wording, occurrences: Sequence[Occurrence] = (), places:
         path=next((places.relative(target) for tool, target in actions if places and tool in EDITING_TOOLS), ""),
         verification=next((o.entry.verification for o in occurrences if o.entry and o.entry.verification), ""),
     )
-    name = wording.skill_name or _skill_name(wording.rule) or "project-procedure"
+    name = wording.skill_name or _skill_name(wording.rule) or f"procedure-{crc32(wording.rule.encode()) % 10_000}"
     return Wording(wording.rule, wording.when or drafted.when, wording.check or drafted.check, name)
 
 
@@ -90,21 +93,27 @@ def _refresh(pattern: Pattern, occurrences: Sequence[Occurrence], places: Places
     if live and live.state != Proposal.State.PENDING:
         return
     if not (live and live.requested) and not _is_due(pattern, occurrences, proposals):
-        if live:
+        if live and pattern.pinned:
+            Proposal.objects.filter(pk=live.pk).update(state=Proposal.State.WITHDRAWN)  # a person may have worded it
+        elif live:
             live.delete()
         return
-    proposal = live or Proposal(pattern=pattern)
+    withdrawn = (proposal for proposal in proposals if proposal.state == Proposal.State.WITHDRAWN)
+    proposal = live or next(withdrawn, None) or Proposal(pattern=pattern)
     before = dict(vars(proposal))
+    proposal.state = Proposal.State.PENDING
     _draft(proposal, occurrences, places)
     if vars(proposal) != before:
         proposal.save()
 
 
 def _is_due(pattern: Pattern, occurrences: Sequence[Occurrence], proposals: Sequence[Proposal]) -> bool:
-    if pattern.status != Status.OPEN or not occurrences:
+    fixes = {fix.status for fix in pattern.fixes.all()}
+    needs_more_than_its_note = fixes == {Status.PATCHED} and pattern.verdict == Verdict.PROCESS
+    # A fix that has no status change yet was delivered since the last recount.
+    is_open = pattern.has_regressed if fixes else pattern.status == Status.OPEN
+    if not occurrences or not (is_open or (needs_more_than_its_note and pattern.status == Status.PATCHED)):
         return False
-    if pattern.fixes.exists() and not pattern.has_regressed:
-        return False  # delivered since the last recount
     if pattern.verdict == Verdict.PATCH and all(_needs_no_rule_yet(occurrence) for occurrence in occurrences):
         return False
     rejected = [proposal for proposal in proposals if proposal.state == Proposal.State.REJECTED]

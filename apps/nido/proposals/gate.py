@@ -1,11 +1,12 @@
 """The gate: a person's decisions on proposals. Nothing here writes to a repository."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.contrib.auth.models import User
 from django.db import transaction
 
 from nido.proposals.change import Change, encode_change
+from nido.proposals.destinations import destination_at
 from nido.proposals.drafts import redrafted
 from nido.proposals.models import Decision, Proposal, Revision
 from nido.proposals.remedies import Wording
@@ -13,6 +14,12 @@ from nido.proposals.revisions import NoteForbidden, preview
 from nido.repos.errors import Refusal
 from nido.repos.git import GitError
 from nido.repos.models import Repository
+
+_STATE_AFTER = {
+    Decision.Kind.APPROVED: Proposal.State.APPROVED,
+    Decision.Kind.REJECTED: Proposal.State.REJECTED,
+    Decision.Kind.UNDONE: Proposal.State.PENDING,
+}
 
 
 class StaleRevision(Refusal):
@@ -22,7 +29,7 @@ class StaleRevision(Refusal):
 
 class AlreadyDecided(Refusal):
     def __init__(self) -> None:
-        super().__init__("This proposal has already been decided.")
+        super().__init__("This proposal is no longer waiting for a decision.")
 
 
 @dataclass(frozen=True)
@@ -41,18 +48,23 @@ def revise(proposal: Proposal, choice: Choice) -> None:
     """Keep a reviewer's destination and wording, so that neither a reload nor new evidence loses them."""
     with transaction.atomic():
         _reload_pending(proposal)
-        if choice.wording != proposal.wording:
-            proposal.wording = redrafted(proposal.wording, choice.wording)
-            proposal.reworded = proposal.requested = True
-        if choice.destination != proposal.destination:
-            proposal.chosen_destination, proposal.requested = choice.destination, True
-        if proposal.requested:
-            proposal.save()
-            proposal.pattern.pin()
+        if choice == saved_choice(proposal):
+            return
+        is_forbidden = destination_at(choice.destination).is_forbidden(proposal.pattern.verdict)
+        kept_destination = proposal.chosen_destination
+        _take(proposal, replace(choice, wording=redrafted(proposal.wording, choice.wording)))
+        proposal.save()
+        proposal.pattern.pin()
+        if is_forbidden:  # the page says why; the proposal itself never becomes a note
+            Proposal.objects.filter(pk=proposal.pk).update(chosen_destination=kept_destination)
 
 
 def approve(proposal: Proposal, choice: Choice, *, digest: str, reviewer: User, reason: str = "") -> Decision:
-    """Build the change again and accept it only if it is the one whose digest the reviewer saw."""
+    """Build the change again and accept it only if it is the one whose digest the reviewer saw.
+
+    This happens under the lock, so that of two reviewers who approve into one file, the second sees the first's rule.
+    If it is refused, `proposal` is left holding the choice, unsaved, for the page that says so.
+    """
     with transaction.atomic():
         _reload_pending(proposal)
         _take(proposal, choice)
@@ -80,7 +92,10 @@ def reopen(decision: Decision, reviewer: User) -> None:
         proposal.pattern.repository.lock()
         if Decision.objects.filter(proposal__pattern=proposal.pattern).first() != decision:
             raise Refusal("That decision has been followed by another, so it cannot be undone.")
-        if decision.kind == Decision.Kind.UNDONE or proposal.pattern.proposals.filter(state="pending").exists():
+        if (
+            decision.kind == Decision.Kind.UNDONE
+            or proposal.pattern.proposals.filter(state=Proposal.State.PENDING).exists()
+        ):
             raise Refusal("That pattern is already back in the queue.")
         _decide(proposal, Decision.Kind.UNDONE, reviewer, "", None)
 
@@ -95,7 +110,9 @@ def _reload_pending(proposal: Proposal) -> None:
 
 def _take(proposal: Proposal, choice: Choice) -> None:
     proposal.reworded |= choice.wording != proposal.wording
-    proposal.wording, proposal.chosen_destination = choice.wording, choice.destination
+    proposal.wording = choice.wording
+    if choice.destination != proposal.destination:
+        proposal.chosen_destination = choice.destination
 
 
 def _decide(proposal: Proposal, kind: Decision.Kind, reviewer: User, reason: str, change: Change | None) -> Decision:
@@ -111,8 +128,7 @@ def _decide(proposal: Proposal, kind: Decision.Kind, reviewer: User, reason: str
             content=encode_change(change),
         )
     )
-    proposal.state = Proposal.State.PENDING if kind is Decision.Kind.UNDONE else kind.value
-    proposal.requested, proposal.returned_because = True, ""
+    proposal.state, proposal.returned_because = _STATE_AFTER[kind], ""
     proposal.save()
     proposal.pattern.pin()
     name, email = _signature(reviewer, proposal.pattern.repository)
@@ -122,6 +138,7 @@ def _decide(proposal: Proposal, kind: Decision.Kind, reviewer: User, reason: str
         kind=kind,
         reason=reason,
         recurrence=proposal.pattern.recurrence,
+        verdict_reason=proposal.pattern.reason,
         reviewer=reviewer,
         reviewer_name=name,
         reviewer_email=email,

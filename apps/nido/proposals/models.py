@@ -4,6 +4,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import models
+from django.urls import reverse
 
 from nido.failures.models import Pattern
 from nido.proposals.change import Change, decode_change
@@ -17,11 +18,14 @@ class Proposal(models.Model):
         APPROVED = "approved"
         REJECTED = "rejected"
         DELIVERED = "delivered"
+        WITHDRAWN = "withdrawn"  # its pattern no longer needs it
 
     # Regrouping removes only patterns that nobody has acted on, and their drafts go with them.
     pattern = models.ForeignKey(Pattern, models.CASCADE, related_name="proposals")
     state = models.CharField(max_length=10, choices=State, default=State.PENDING)
-    requested = models.BooleanField(default=False, help_text="A reviewer asked for it, or worked on it.")
+    requested = models.BooleanField(
+        default=False, help_text="A reviewer asked for it, so it stays whether or not it is due."
+    )
     reworded = models.BooleanField(default=False, help_text="The wording is a reviewer's, so no draft replaces it.")
     rule = models.TextField(blank=True)
     when = models.TextField(blank=True)
@@ -43,7 +47,7 @@ class Proposal(models.Model):
         ]
 
     def get_absolute_url(self) -> str:
-        return f"/proposals/{self.pk}/"
+        return reverse("proposal", args=[self.pk])
 
     @property
     def wording(self) -> Wording:
@@ -102,6 +106,7 @@ class Decision(Permanent):
     kind = models.CharField(max_length=10, choices=Kind)
     reason = models.TextField(blank=True)
     recurrence = models.PositiveBigIntegerField(help_text="The pattern's, at that time.")
+    verdict_reason = models.TextField(help_text="As the reviewer read it.")
     reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT)
     reviewer_name = models.TextField()
     reviewer_email = models.TextField()

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from django.utils import timezone
 
-from nido.failures.verdict import Verdict
 from nido.formats.encoding import Uneditable, edit_text
 from nido.formats.rulefiles import append, inert, new_skill
 from nido.proposals.change import Change, FileChange
@@ -18,6 +17,7 @@ from nido.proposals.remedies import Remedy, Wording
 from nido.proposals.workspace import Workspace
 from nido.proposals.writing import phrase, write_remedy
 from nido.repos.errors import Refusal
+from nido.repos.models import Repository
 from nido.repos.policy import check_writable
 
 _SKILL_NAME = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)*")
@@ -54,18 +54,26 @@ def preview(proposal: Proposal) -> Preview:
             ledger = ledger_change(proposal.pattern, workspace, remedy, proposal.rule, files[0].path, day)
         except Refusal as refusal:
             result.notices.append(f"The ledger is left out: {refusal}")
-        checkout = repository.git.checkout_of(repository.branch)
-        for path in checkout.uncommitted([file.path for file in files]) if checkout else []:
-            result.notices.append(f"{path} has uncommitted changes, so the commit would wait until they are gone.")
+        result.notices += _checkout_notices(repository, files)
         result.change = Change(remedy.value, day, tuple(files), ledger)
     except Refusal as refusal:
         result.obstacle = refusal
     return result
 
 
+def _checkout_notices(repository: Repository, files: list[FileChange]) -> list[str]:
+    checkout = repository.git.checkout_of(repository.branch)
+    if checkout is None:
+        return [f"The commit goes to {repository.branch}, which is not checked out, so no working file changes."]
+    obstacles = checkout.uncommitted([file.path for file in files])
+    notices = [f"{path} {state}, so the commit would wait." for path, state in obstacles.items()]
+    ignored = checkout.ignored([file.path for file in files if file.before is None and file.path not in obstacles])
+    return notices + [f"{path} is ignored by git; this commit would start tracking it." for path in ignored]
+
+
 def _check_wording(proposal: Proposal, destination: Destination, remedy: Remedy) -> None:
     wording = proposal.wording
-    if remedy is Remedy.NOTE and proposal.pattern.verdict == Verdict.PROCESS:
+    if destination.is_forbidden(proposal.pattern.verdict):
         raise NoteForbidden(
             "This has recurred, so a note is refused. Memory takes only notes; pick another destination."
         )
@@ -101,7 +109,8 @@ def _skill_opening(wording: Wording) -> str:
 
 
 def _pointer(workspace: Workspace, path: str, mention: str, line: str) -> FileChange:
-    return _edited(workspace, path, lambda text: text if mention in text else append(text, [line]))
+    mentioned = re.compile(rf"(?<![\w/.])(?:\./)?{re.escape(mention)}")  # not another folder's file of that name
+    return _edited(workspace, path, lambda text: text if mentioned.search(text) else append(text, [line]))
 
 
 def _edited(workspace: Workspace, path: str, edit: Callable[[str], str]) -> FileChange:

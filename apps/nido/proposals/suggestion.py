@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nido.failures.models import Occurrence
-from nido.failures.verdict import Verdict
 from nido.formats.transcripts.excerpt import EDITING_TOOLS
-from nido.proposals.destinations import MEMORY, NEW_SKILL, SKILLS, Destination, Kind, claude_md, destinations
+from nido.proposals.destinations import MEMORY, NEW_SKILL, SKILLS, Destination, claude_md, destinations
 from nido.repos.tree import Tree
 
 _NAMED_KINDS = {
@@ -34,7 +33,7 @@ class Places:
     def suggest(self, occurrences: Sequence[Occurrence], verdict: str, rule: str) -> Suggestion:
         for occurrence in occurrences:
             named = self._named(occurrence.entry.suggested_destination) if occurrence.entry else None
-            if named and not (named.kind is Kind.MEMORY and verdict == Verdict.PROCESS):
+            if named and not named.is_forbidden(verdict):
                 return Suggestion(named.path, "The log names it.", "high")
         skills = {occurrence.turn.skill if occurrence.turn else "" for occurrence in occurrences}
         if len(skills) == 1 and (path := f"{SKILLS}/{skills.pop()}/SKILL.md") in self._offered:

@@ -12,7 +12,7 @@ from nido.repos.tree import Tree
 
 
 class Moved(Refusal):
-    """A file is no longer what a change was built on."""
+    """Something is no longer as it was when a change was approved."""
 
 
 class Workspace:
@@ -38,7 +38,7 @@ class Workspace:
         """Play a change on top, and return its files with the ledger's lines spliced into today's ledger."""
         for file in change.files:
             if self.read(file.path) != file.before:
-                raise Moved(f"{file.path} changed after the diff was approved.")
+                raise Moved(f"{file.path} is no longer what the approved diff was built on.")
         files = list(change.files)
         if change.ledger:
             path = change.ledger.file.path

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,7 @@ _ENVIRONMENT = {
     "GIT_ALLOW_PROTOCOL": "file:https:http:ssh",
     "LC_ALL": "C",
 }
+_UNCOMMITTED = {"??": "exists but is not tracked by git", "!!": "exists but is ignored by git"}
 
 
 class GitError(Refusal):
@@ -86,7 +88,17 @@ class Git:
         holders = [tree.path for tree in self.worktrees() if tree.branch == branch and tree.path.is_dir()]
         return Git(holders[0]) if holders else None
 
-    def uncommitted(self, paths: list[str]) -> list[str]:
-        """Those of the paths that are edited, staged, untracked or ignored in this working tree."""
+    def uncommitted(self, paths: list[str]) -> dict[str, str]:
+        """Those of the paths that differ from the commit in this working tree, and how, in words."""
         flags = ["--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored"]
-        return [entry[3:] for entry in self.text("status", *flags, "--", *paths).split("\0") if entry]
+        entries = filter(None, self.text("status", *flags, "--", *paths).split("\0"))
+        return {entry[3:]: _UNCOMMITTED.get(entry[:2], "has uncommitted changes") for entry in entries}
+
+    def ignored(self, paths: list[str]) -> list[str]:
+        if not paths:
+            return []
+        with suppress(GitError):  # its way of saying "none"
+            listed = "\0".join(paths).encode()
+            answer = self.text("check-ignore", "-z", "--stdin", stdin=listed, env={"GIT_LITERAL_PATHSPECS": "0"})
+            return list(filter(None, answer.split("\0")))
+        return []

@@ -69,7 +69,7 @@ def set_folders(repository: Repository, patterns: list[str]) -> None:
 
 def checkout_root(location: str) -> Path:
     path = _expanded(location)
-    if not os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it never raises
+    if not os.path.isdir(path):
         raise Refusal(f"{location} {'is not a folder' if os.path.lexists(path) else 'does not exist'}.")
     try:
         return Path(Git(path).text("rev-parse", "--show-toplevel")).resolve()
@@ -80,7 +80,7 @@ def checkout_root(location: str) -> Path:
 
 
 def _expanded(location: str) -> Path:
-    return Path(os.path.expanduser(location))  # noqa: PTH111 - Path.expanduser raises for an unknown ~user
+    return Path(os.path.expanduser(location))
 
 
 def _remote_url(location: str) -> str:

@@ -27,8 +27,8 @@ def check_ready(repository: Repository, paths: list[str]) -> None:
         if worktree.branch in (branch, "") and worktree.path.is_dir():
             _check_idle(Git(worktree.path), branch, is_on_branch=bool(worktree.branch))
     checkout = git.checkout_of(branch)
-    if checkout and (dirty := checkout.uncommitted(paths)):
-        raise Refusal(f"{dirty[0]} has uncommitted changes. Commit or discard them, and this goes on by itself.")
+    for path, state in checkout.uncommitted(paths).items() if checkout else []:
+        raise Refusal(f"{path} {state}. Nido never overwrites it: commit it, or undo this and pick another file.")
 
 
 def move_branch(repository: Repository, old: str | None, new: str) -> None:

@@ -49,13 +49,13 @@ def _verify(parent: Tree, commit: str, files: Sequence[FileChange]) -> None:
 
 
 def _message(decision: Decision, revision: Revision) -> str:
-    pattern, remedy = decision.proposal.pattern, Remedy(revision.remedy).label.lower()
+    remedy = Remedy(revision.remedy).label.lower()
     rule = revision.rule.rstrip(".。")
     subject = f"Add {remedy}: {rule}"
     if len(subject) > _MAX_SUBJECT:
         subject = textwrap.shorten(subject, _MAX_SUBJECT, placeholder="…")
         subject = subject if len(subject) > _MAX_SUBJECT / 2 else f"Add {remedy}: {rule}"[: _MAX_SUBJECT - 1] + "…"
-    paragraphs = [f"Rule in {revision.path}: {revision.rule}", pattern.reason]
+    paragraphs = [f"Rule in {revision.path}: {revision.rule}", decision.verdict_reason]
     paragraphs += [f"Reviewer's reason: {decision.reason}"] if decision.reason else []
     body = "\n\n".join(textwrap.fill(text, 72, break_long_words=False, break_on_hyphens=False) for text in paragraphs)
     return f"{subject}\n\n{body}\n\nNido-Revision: {revision.digest}\n"

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from nido.failures.models import Fix
+from nido.failures.verdict import Verdict
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
 from nido.proposals.workspace import Moved, Workspace
@@ -56,6 +57,11 @@ def _deliver(delivery: Delivery) -> bool:
             clones.catch_up(repository)
         if not (delivery.commit and holds(repository, delivery.commit)):
             row.update(commit="")
+            if (
+                delivery.revision.remedy == Remedy.NOTE
+                and delivery.decision.proposal.pattern.verdict == Verdict.PROCESS
+            ):
+                raise Moved("The behaviour recurred before the note was committed, so it needs a mechanism now.")
             tree = Tree.at_tip(repository)
             check_ready(repository, [file.path for file in delivery.revision.change.shown])
             files = Workspace(tree).apply(delivery.revision.change)

@@ -5,15 +5,15 @@ from functools import wraps
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
-from django_htmx.http import HttpResponseClientRedirect, push_url
+from django_htmx.http import HttpResponseClientRedirect, push_url, reselect, retarget
 
 from nido.dashboard.diffs import diff_of
 from nido.dashboard.forms import ReviewForm
-from nido.dashboard.pages import page, reviewer_of, url_for, with_repository
-from nido.dashboard.queue_view import queue_view, successor
+from nido.dashboard.pages import HtmxRequest, page, reviewer_of, url_for, with_repository
+from nido.dashboard.queue_pane import queue_pane, successor
 from nido.ingest.discovery import places_searched
 from nido.pipeline.tasks import request_delivery
 from nido.proposals import gate
@@ -27,18 +27,18 @@ from nido.writeback import approvals
 _QUOTES_SHOWN = 6
 _proposals = Proposal.objects.select_related("pattern__repository")
 
-Posted = Callable[[HttpRequest, Proposal, ReviewForm], HttpResponse]
+Posted = Callable[[HtmxRequest, Proposal, ReviewForm], HttpResponse]
 
 
 @require_safe
 @with_repository
-def queue_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    if request.headers.get("HX-Target") == "queue":  # news came; the proposal being read stays as it is
+def queue_page(request: HtmxRequest, repository: Repository) -> HttpResponse:
+    if request.htmx.target == "queue":  # news came; the proposal being read stays as it is
         wanted = request.GET.get("current", "")
         current = _proposals.filter(pk=wanted).first() if wanted.isdecimal() else None
-        view = queue_view(repository, tab=request.GET.get("tab"), current=current)
+        view = queue_pane(repository, tab=request.GET.get("tab"), current=current)
         return page(request, repository, "review/queue.html", {"queue": view, "proposal": current})
-    view = queue_view(repository, tab=request.GET.get("tab"))
+    view = queue_pane(repository, tab=request.GET.get("tab"))
     if view.items:
         return _review(request, view.items[0])
     context = {"queue": view, "has_sources": repository.source_set.exists(), "searched": places_searched(repository)}
@@ -46,8 +46,10 @@ def queue_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 
 @require_safe
-def proposal_page(request: HttpRequest, proposal_id: int) -> HttpResponse:
+def proposal_page(request: HtmxRequest, proposal_id: int) -> HttpResponse:
     proposal = get_object_or_404(_proposals, pk=proposal_id)
+    if proposal.state == Proposal.State.WITHDRAWN:
+        return redirect(proposal.pattern)
     if proposal.state != Proposal.State.PENDING:
         return redirect("decision", proposal.decisions.latest("pk").pk)
     return _review(request, proposal)
@@ -58,37 +60,34 @@ def _review_form(view: Posted) -> Callable[..., HttpResponse]:
 
     @require_POST
     @wraps(view)
-    def wrapper(request: HttpRequest, proposal_id: int) -> HttpResponse:
-        proposal, form = get_object_or_404(_proposals, pk=proposal_id), ReviewForm(request.POST)
+    def wrapper(request: HtmxRequest, proposal_id: int) -> HttpResponse:
+        proposal, form = _proposals.filter(pk=proposal_id).first(), ReviewForm(request.POST)
+        if proposal is None:
+            return _leave(request, "That proposal is gone: new evidence settled it, or joined it to another.", "/")
         try:
-            if not form.is_valid():
-                raise Refusal(form.first_error())
             return view(request, proposal, form)
         except gate.AlreadyDecided as refusal:
-            messages.info(request, str(refusal))
-            is_htmx = request.headers.get("HX-Request")
-            return HttpResponseClientRedirect(proposal.get_absolute_url()) if is_htmx else redirect(proposal)
+            return _leave(request, str(refusal), proposal.get_absolute_url())
         except Refusal as refusal:
             status = 409 if isinstance(refusal, gate.StaleRevision) else 422
             response = _review(request, proposal, error=str(refusal), status=status)
-            response["HX-Retarget"], response["HX-Reselect"] = "#page", "#page"
-            return push_url(response, proposal.get_absolute_url())
+            return push_url(reselect(retarget(response, "#page"), "#page"), proposal.get_absolute_url())
 
     return wrapper
 
 
 @_review_form
-def revise(request: HttpRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
+def revise(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
     choice = form.choice(gate.saved_choice(proposal))
     gate.revise(proposal, choice)
-    if not request.headers.get("HX-Request"):
+    if not request.htmx:
         return redirect(proposal)
     return render(request, "review/redraw.html", _draft(proposal) | {"typed": choice.wording})
 
 
 @_review_form
-def approve(request: HttpRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
-    following, fields = successor(proposal), form.cleaned_data
+def approve(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
+    following, fields = successor(proposal), form.decision()
     choice = form.choice(gate.saved_choice(proposal))
     delivery = approvals.approve(
         proposal, choice, digest=fields["digest"], reviewer=reviewer_of(request), reason=fields["reason"]
@@ -98,18 +97,23 @@ def approve(request: HttpRequest, proposal: Proposal, form: ReviewForm) -> HttpR
 
 
 @_review_form
-def reject(request: HttpRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
-    following, fields = successor(proposal), form.cleaned_data
+def reject(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
+    following, fields = successor(proposal), form.decision()
     gate.reject(proposal, digest=fields["digest"], reviewer=reviewer_of(request), reason=fields["reason"])
     return redirect(following or url_for("queue", proposal.pattern.repository))
 
 
-def _review(request: HttpRequest, proposal: Proposal, *, error: str = "", status: int = 200) -> HttpResponse:
+def _leave(request: HtmxRequest, message: str, url: str) -> HttpResponse:
+    messages.info(request, message)
+    return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
+
+
+def _review(request: HtmxRequest, proposal: Proposal, *, error: str = "", status: int = 200) -> HttpResponse:
     pattern = proposal.pattern
     occurrences = pattern.occurrences()
     rejections = Decision.objects.filter(proposal__pattern=pattern, proposal__state=Proposal.State.REJECTED)
     context = _draft(proposal) | {
-        "queue": queue_view(pattern.repository, current=proposal),
+        "queue": queue_pane(pattern.repository, current=proposal),
         "occurrences": occurrences[:_QUOTES_SHOWN],
         "more_occurrences": max(occurrences.count() - _QUOTES_SHOWN, 0),
         "earlier_rejection": rejections.first(),

@@ -14,7 +14,8 @@ from nido.dashboard.links import LINK_MINUTES, user_for
 @require_safe
 def sign_in(request: HttpRequest) -> HttpResponse:
     token = request.GET.get("token", "")
-    if user := user_for(token):
+    # Signing in again would change the CSRF token under the tabs that are open.
+    if (user := user_for(token)) and user != request.user:
         login(request, user)
     if request.user.is_authenticated:
         return redirect(reverse("queue", query={"repo": request.GET["repo"]} if "repo" in request.GET else None))

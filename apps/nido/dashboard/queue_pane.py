@@ -11,14 +11,14 @@ _SHOWN_EACH_SIDE = 50
 
 
 @dataclass(frozen=True)
-class QueueView:
+class QueuePane:
     tab: str
     counts: dict[str, int]
     items: list[Proposal]
     more: int
 
 
-def queue_view(repository: Repository, *, tab: str | None = None, current: Proposal | None = None) -> QueueView:
+def queue_pane(repository: Repository, *, tab: str | None = None, current: Proposal | None = None) -> QueuePane:
     proposals = queue(repository)
     tabs = {verdict.value: [p for p in proposals if p.pattern.verdict == verdict] for verdict in Verdict}
     tab = current.pattern.verdict if current else tab
@@ -28,12 +28,12 @@ def queue_view(repository: Repository, *, tab: str | None = None, current: Propo
     position = items.index(current) if current in items else 0
     start, end = max(position - _SHOWN_EACH_SIDE, 0), position + _SHOWN_EACH_SIDE
     counts = {name: len(listed) for name, listed in tabs.items()}
-    return QueueView(tab, counts, items[start:end], more=len(items[end:]))
+    return QueuePane(tab, counts, items[start:end], more=len(items[end:]))
 
 
 def successor(proposal: Proposal) -> Proposal | None:
     """What to show once this one is decided: the next in its tab, else the one before."""
-    items = queue_view(proposal.pattern.repository, current=proposal).items
+    items = queue_pane(proposal.pattern.repository, current=proposal).items
     if proposal not in items:
         return None
     position = items.index(proposal)
