@@ -1,0 +1,204 @@
+#!/usr/bin/env python3
+"""Fit the local judge's weights, write them into the package, and print how well they do.
+
+    fit_local_judge.py DATA_FOLDER
+
+The folder holds transcripts/<repository>/ and transcripts-labels.jsonl. Needs the `fit` extra and the embedding model.
+Thresholds come from leaving out one development repository at a time. The held-out repositories are only reported on.
+"""
+
+import argparse
+import json
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import log
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix  # type: ignore[import-untyped]
+from sklearn.linear_model import LogisticRegression  # type: ignore[import-untyped]
+
+from nido.failures.local.features import SLOTS, Said, Sparse, features, gist
+from nido.failures.local.judge import Assessment, judge_with
+from nido.failures.local.weights import FILE, Numbers, Weights, load
+from nido.failures.meaning import hub
+from nido.failures.meaning.embedder import Embedder
+from nido.failures.words.judge import DOUBTFUL, SURE
+from nido.formats.transcripts.reader import read_transcript
+
+HELD_OUT = ("cipher-box", "chkit", "agentv", "repiq", "cee")
+INVENTED = "invented"
+
+# Shares of the cue score, the wording and the meaning. They are set, not fitted: the word lists were written from the
+# development repositories, so a fit would trust them too much. The models never see the cue score, for that reason too.
+WITHOUT_MEANING = (4.0, 1.0)
+WITH_MEANING = (4.0, 0.75, 0.5)
+# Thresholds, with a margin on the goals of recall 0.35 and 35% of turns shown.
+RECALL_WHEN_SURE = 0.45
+SHARE_SHOWN = 0.31
+# An unsure turn leans towards a correction; one team wrote most of the turns and must not drown the rest.
+WEIGHT_OF_UNSURE = 0.2
+WEIGHT_OF_LARGEST = 0.6
+# A false behaviour wastes a reviewer's time, so it takes more than even odds.
+BEHAVIOUR_MARGIN = 0.4
+
+
+@dataclass(frozen=True)
+class Example:
+    repository: str
+    said: Said
+    label: str
+    durable: bool
+
+    @property
+    def is_scored(self) -> bool:
+        return self.label == "correction" or (self.label == "other" and not self.durable)
+
+
+class RememberingEmbedder:
+    def __init__(self, embedder: Embedder) -> None:
+        self._embedder = embedder
+        self._known: dict[str, Numbers] = {}
+
+    def embed(self, texts: Sequence[str]) -> Numbers:
+        new = [text for text in dict.fromkeys(texts) if text not in self._known]
+        self._known.update(zip(new, self._embedder.embed(new), strict=True))
+        return np.array([self._known[text] for text in texts], np.float32)
+
+
+def labelled(folder: Path) -> list[Example]:
+    rows = map(json.loads, (folder / "transcripts-labels.jsonl").read_text(encoding="utf-8").splitlines())
+    labels = {(row["path"], row["line"]): row for row in rows}
+    examples = []
+    for path in sorted({path for path, _ in labels}):
+        for turn in read_transcript(folder / "transcripts" / path).excerpt.turns:
+            if not turn.withdrawn and (row := labels.get((path, turn.line))):
+                said = Said(turn.text, turn.reply, turn.thinking, turn.kind, bool(turn.actions or turn.agent_said))
+                examples.append(Example(path.split("/")[0], said, row["label"], bool(row["durable"])))
+    return examples
+
+
+def invented() -> list[Example]:
+    groups = tomllib.loads(Path(__file__).with_name("local_judge_examples.toml").read_text(encoding="utf-8"))
+    examples = []
+    for group, lines in groups.items():
+        for line in lines.strip().splitlines():
+            text, _, reply = line.partition(" => ")
+            label = "other" if group == "other" else "correction"
+            examples.append(Example(INVENTED, Said(text, reply, "", "prompt", True), label, group == "durable"))
+    return examples
+
+
+def matrix(rows: list[Sparse]) -> Any:
+    starts = np.cumsum([0, *(len(row.slots) for row in rows)])
+    values, slots = np.concatenate([row.values for row in rows]), np.concatenate([row.slots for row in rows])
+    return csr_matrix((values, slots, starts), shape=(len(rows), SLOTS))
+
+
+def regression(rows: Any, answers: NDArray[np.bool_], weights: NDArray[np.float64], freedom: float) -> Numbers:
+    used = weights > 0
+    model = LogisticRegression(C=freedom, solver="liblinear", intercept_scaling=5, random_state=0)
+    model.fit(rows[used], answers[used], sample_weight=weights[used])
+    return np.append(model.coef_[0], model.intercept_).astype(np.float32)
+
+
+def calibrated(shares: tuple[float, ...], parts: NDArray[np.float64], is_correction: NDArray[np.bool_]) -> Numbers:
+    """Scale and shift a blend so that its two thresholds fall on the scores DOUBTFUL and SURE."""
+    blend = parts[:, : len(shares)] @ shares
+    doubtful, sure = np.quantile(blend, 1 - SHARE_SHOWN), np.quantile(blend[is_correction], 1 - RECALL_WHEN_SURE)
+    low, high = (log(score / (1 - score)) for score in (DOUBTFUL, SURE))
+    scale = (high - low) / (sure - doubtful)
+    return np.array([*(scale * share for share in shares), low - scale * doubtful], np.float32)
+
+
+def fit(examples: list[Example], embedder: Embedder) -> tuple[Weights, dict[str, Weights]]:
+    """The weights from all examples, and for each repository the weights from all the others."""
+    read = [features(example.said) for example in examples]
+    wording = matrix([turn.wording for turn in read])
+    conduct = wording + matrix([turn.conduct for turn in read])
+    vectors = embedder.embed([gist(example.said.text) for example in examples])
+    repository = np.array([example.repository for example in examples])
+    label = np.array([example.label for example in examples])
+    durable = np.array([example.durable for example in examples])
+    scored = np.array([example.is_scored for example in examples])
+    names = sorted(set(repository) - {INVENTED})
+    largest = max(names, key=lambda name: (repository == name).sum())
+    trust = np.where(scored, 1, WEIGHT_OF_UNSURE) * np.where(repository == largest, WEIGHT_OF_LARGEST, 1)
+    has_subject = (label == "correction") | ((label == "other") & durable)
+
+    def without(name: str) -> Weights:
+        kept = repository != name
+        behaviour = regression(conduct, durable, 1.0 * (has_subject & kept), freedom=2)
+        behaviour[-1] -= BEHAVIOUR_MARGIN
+        return Weights(
+            wording=regression(wording, label != "other", trust * kept, freedom=3),
+            meaning=regression(vectors, label != "other", trust * kept, freedom=2),
+            behaviour=behaviour,
+            without_meaning=np.zeros(0, np.float32),
+            with_meaning=np.zeros(0, np.float32),
+        )
+
+    folds = {name: without(name) for name in names}
+    parts = np.zeros((len(examples), 3))
+    parts[:, 0] = [turn.cues.score for turn in read]
+    for name, fold in folds.items():
+        own = repository == name
+        parts[own, 1] = wording[own] @ fold.wording[:-1] + fold.wording[-1]
+        parts[own, 2] = vectors[own] @ fold.meaning[:-1] + fold.meaning[-1]
+    real = scored & (repository != INVENTED)
+    blends = {
+        "without_meaning": calibrated(WITHOUT_MEANING, parts[real], label[real] == "correction"),
+        "with_meaning": calibrated(WITH_MEANING, parts[real], label[real] == "correction"),
+    }
+    return replace(without(""), **blends), {name: replace(fold, **blends) for name, fold in folds.items()}
+
+
+def report(title: str, examples: list[Example], results: list[Assessment]) -> None:
+    true = np.array([example.label == "correction" for example in examples])
+    durable = np.array([example.durable for example in examples])
+    sure = np.array([result.is_correction for result in results])
+    shown = sure | [result.is_candidate for result in results]
+    named = sure & [result.names_behaviour for result in results]
+    print(
+        f"{title}: precision {true[sure].mean():.2f}, recall {sure[true].mean():.2f},"
+        f" with candidates {shown[true].mean():.2f}, shown {shown.mean():.2f};"
+        f" behaviours: precision {durable[named].mean():.2f}, recall {named[durable].mean():.2f}"
+        f" ({true.sum()} corrections in {len(examples)} turns)"
+    )
+
+
+def evaluate(title: str, examples: list[Example], weights_for: dict[str, Weights], embedder: Embedder) -> None:
+    groups = {name: [one for one in examples if one.repository == name and one.is_scored] for name in weights_for}
+    scored = [example for group in groups.values() for example in group]
+    if not scored:
+        return
+    report(f"{title}, word lists alone", scored, [features(example.said).cues for example in scored])
+    for variant, used in (("no embedding", None), ("with embedding", embedder)):
+        results = [
+            result
+            for name, group in groups.items()
+            for result in judge_with(weights_for[name], [example.said for example in group], used)
+        ]
+        report(f"{title}, {variant}", scored, results)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, metavar="DATA_FOLDER")
+    examples = labelled(parser.parse_args().data)
+    if not hub.is_downloaded():
+        hub.download()
+    embedder = cast(Embedder, RememberingEmbedder(hub.load()))
+    development = [example for example in examples if example.repository not in HELD_OUT]
+    weights, folds = fit(development + invented(), embedder)
+    weights.save(FILE)
+    print(f"wrote {FILE.name}, {FILE.stat().st_size // 1024} kB")
+    evaluate("development, each left out", development, folds, embedder)
+    evaluate("held out", examples, dict.fromkeys(HELD_OUT, load()), embedder)
+
+
+if __name__ == "__main__":
+    main()
