@@ -3,47 +3,45 @@
 
     fit_local_judge.py DATA_FOLDER
 
-The folder holds transcripts/<repository>/ and transcripts-labels.jsonl. Needs the `fit` extra and the embedding model.
+The folder holds transcripts/<repository>/ and transcripts-labels.jsonl. Needs the `fit` extra.
 Thresholds come from leaving out one development repository at a time. The held-out repositories are only reported on.
 """
 
 import argparse
 import json
 import tomllib
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import log
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix  # type: ignore[import-untyped]
 from sklearn.linear_model import LogisticRegression  # type: ignore[import-untyped]
 
-from nido.failures.local.features import SLOTS, Said, Sparse, features, gist
+from nido.failures.local.features import SLOTS, Said, Sparse, features
 from nido.failures.local.judge import Assessment, judge_with
 from nido.failures.local.weights import FILE, Numbers, Weights, load
-from nido.failures.meaning import hub
-from nido.failures.meaning.embedder import Embedder
 from nido.failures.words.judge import DOUBTFUL, SURE
 from nido.formats.transcripts.reader import read_transcript
 
 HELD_OUT = ("cipher-box", "chkit", "agentv", "repiq", "cee")
 INVENTED = "invented"
 
-# Shares of the cue score, the wording and the meaning. They are set, not fitted: the word lists were written from the
+# Shares of the cue score and the wording. They are set, not fitted: the word lists were written from the
 # development repositories, so a fit would trust them too much. The models never see the cue score, for that reason too.
-WITHOUT_MEANING = (4.0, 1.0)
-WITH_MEANING = (4.0, 0.75, 0.5)
-# Thresholds, with a margin on the goals of recall 0.35 and 35% of turns shown.
-RECALL_WHEN_SURE = 0.45
-SHARE_SHOWN = 0.31
+SHARES = (4.0, 1.0)
+# Thresholds. The goals on new repositories: recall 0.35, and 0.80 with candidates while showing at most 35% of turns.
+# The word lists fire less often there than where they were written, hence margins of 0.20 and of 3 points.
+RECALL_WHEN_SURE = 0.55
+SHARE_SHOWN = 0.38
 # An unsure turn leans towards a correction; one team wrote most of the turns and must not drown the rest.
 WEIGHT_OF_UNSURE = 0.2
 WEIGHT_OF_LARGEST = 0.6
-# A false behaviour wastes a reviewer's time, so it takes more than even odds.
-BEHAVIOUR_MARGIN = 0.4
+# Added to the log-odds. A pattern needs several turns that name a behaviour, so a miss costs more than a false one.
+# This finds about half of them in the development repositories.
+BEHAVIOUR_LENIENCY = 1.0
 
 
 @dataclass(frozen=True)
@@ -56,17 +54,6 @@ class Example:
     @property
     def is_scored(self) -> bool:
         return self.label == "correction" or (self.label == "other" and not self.durable)
-
-
-class RememberingEmbedder:
-    def __init__(self, embedder: Embedder) -> None:
-        self._embedder = embedder
-        self._known: dict[str, Numbers] = {}
-
-    def embed(self, texts: Sequence[str]) -> Numbers:
-        new = [text for text in dict.fromkeys(texts) if text not in self._known]
-        self._known.update(zip(new, self._embedder.embed(new), strict=True))
-        return np.array([self._known[text] for text in texts], np.float32)
 
 
 def labelled(folder: Path) -> list[Example]:
@@ -105,21 +92,20 @@ def regression(rows: Any, answers: NDArray[np.bool_], weights: NDArray[np.float6
     return np.append(model.coef_[0], model.intercept_).astype(np.float32)
 
 
-def calibrated(shares: tuple[float, ...], parts: NDArray[np.float64], is_correction: NDArray[np.bool_]) -> Numbers:
-    """Scale and shift a blend so that its two thresholds fall on the scores DOUBTFUL and SURE."""
-    blend = parts[:, : len(shares)] @ shares
+def calibrated(parts: NDArray[np.float64], is_correction: NDArray[np.bool_]) -> Numbers:
+    """Scale and shift the blend so that its two thresholds fall on the scores DOUBTFUL and SURE."""
+    blend = parts @ SHARES
     doubtful, sure = np.quantile(blend, 1 - SHARE_SHOWN), np.quantile(blend[is_correction], 1 - RECALL_WHEN_SURE)
     low, high = (log(score / (1 - score)) for score in (DOUBTFUL, SURE))
     scale = (high - low) / (sure - doubtful)
-    return np.array([*(scale * share for share in shares), low - scale * doubtful], np.float32)
+    return np.array([*(scale * share for share in SHARES), low - scale * doubtful], np.float32)
 
 
-def fit(examples: list[Example], embedder: Embedder) -> tuple[Weights, dict[str, Weights]]:
+def fit(examples: list[Example]) -> tuple[Weights, dict[str, Weights]]:
     """The weights from all examples, and for each repository the weights from all the others."""
     read = [features(example.said) for example in examples]
     wording = matrix([turn.wording for turn in read])
     conduct = wording + matrix([turn.conduct for turn in read])
-    vectors = embedder.embed([gist(example.said.text) for example in examples])
     repository = np.array([example.repository for example in examples])
     label = np.array([example.label for example in examples])
     durable = np.array([example.durable for example in examples])
@@ -132,28 +118,22 @@ def fit(examples: list[Example], embedder: Embedder) -> tuple[Weights, dict[str,
     def without(name: str) -> Weights:
         kept = repository != name
         behaviour = regression(conduct, durable, 1.0 * (has_subject & kept), freedom=2)
-        behaviour[-1] -= BEHAVIOUR_MARGIN
+        behaviour[-1] += BEHAVIOUR_LENIENCY
         return Weights(
             wording=regression(wording, label != "other", trust * kept, freedom=3),
-            meaning=regression(vectors, label != "other", trust * kept, freedom=2),
             behaviour=behaviour,
-            without_meaning=np.zeros(0, np.float32),
-            with_meaning=np.zeros(0, np.float32),
+            blend=np.zeros(0, np.float32),
         )
 
     folds = {name: without(name) for name in names}
-    parts = np.zeros((len(examples), 3))
+    parts = np.zeros((len(examples), 2))
     parts[:, 0] = [turn.cues.score for turn in read]
     for name, fold in folds.items():
         own = repository == name
         parts[own, 1] = wording[own] @ fold.wording[:-1] + fold.wording[-1]
-        parts[own, 2] = vectors[own] @ fold.meaning[:-1] + fold.meaning[-1]
     real = scored & (repository != INVENTED)
-    blends = {
-        "without_meaning": calibrated(WITHOUT_MEANING, parts[real], label[real] == "correction"),
-        "with_meaning": calibrated(WITH_MEANING, parts[real], label[real] == "correction"),
-    }
-    return replace(without(""), **blends), {name: replace(fold, **blends) for name, fold in folds.items()}
+    blend = calibrated(parts[real], label[real] == "correction")
+    return replace(without(""), blend=blend), {name: replace(fold, blend=blend) for name, fold in folds.items()}
 
 
 def report(title: str, examples: list[Example], results: list[Assessment]) -> None:
@@ -170,34 +150,30 @@ def report(title: str, examples: list[Example], results: list[Assessment]) -> No
     )
 
 
-def evaluate(title: str, examples: list[Example], weights_for: dict[str, Weights], embedder: Embedder) -> None:
+def evaluate(title: str, examples: list[Example], weights_for: dict[str, Weights]) -> None:
     groups = {name: [one for one in examples if one.repository == name and one.is_scored] for name in weights_for}
     scored = [example for group in groups.values() for example in group]
     if not scored:
         return
     report(f"{title}, word lists alone", scored, [features(example.said).cues for example in scored])
-    for variant, used in (("no embedding", None), ("with embedding", embedder)):
-        results = [
-            result
-            for name, group in groups.items()
-            for result in judge_with(weights_for[name], [example.said for example in group], used)
-        ]
-        report(f"{title}, {variant}", scored, results)
+    results = [
+        result
+        for name, group in groups.items()
+        for result in judge_with(weights_for[name], [example.said for example in group])
+    ]
+    report(f"{title}, fitted", scored, results)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, metavar="DATA_FOLDER")
     examples = labelled(parser.parse_args().data)
-    if not hub.is_downloaded():
-        hub.download()
-    embedder = cast(Embedder, RememberingEmbedder(hub.load()))
     development = [example for example in examples if example.repository not in HELD_OUT]
-    weights, folds = fit(development + invented(), embedder)
+    weights, folds = fit(development + invented())
     weights.save(FILE)
     print(f"wrote {FILE.name}, {FILE.stat().st_size // 1024} kB")
-    evaluate("development, each left out", development, folds, embedder)
-    evaluate("held out", examples, dict.fromkeys(HELD_OUT, load()), embedder)
+    evaluate("development, each left out", development, folds)
+    evaluate("held out", examples, dict.fromkeys(HELD_OUT, load()))
 
 
 if __name__ == "__main__":

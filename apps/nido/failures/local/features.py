@@ -20,7 +20,6 @@ SLOTS = 2**17
 
 # Openings only: people object first, agents concede first, and the rest is the subject matter of one repository.
 _OPENINGS = {"text": 400, "reply": 160, "thinking": 300}
-_GIST = 120
 _SHORT = 100
 # An n-gram's value shrinks with the length of its text; at full value a hint would be fitted far more freely.
 _HINT_VALUE = 0.3
@@ -82,12 +81,6 @@ def features(said: Said) -> Features:
 def opening(text: str, part: str = "text") -> str:
     """The start of the writer's own words, in lower case, with `_` for each piece of code or quotation."""
     return MASK.sub("_", " ".join(own_words(text).masked.lower().split())[: _OPENINGS[part]])
-
-
-def gist(text: str) -> str:
-    """What is embedded. Short, since the embedding's time grows with every token."""
-    prose = own_words(text)
-    return prose.unmask(" ".join(prose.masked.split())[:_GIST])[:_GIST]
 
 
 def ngrams(words: str) -> list[str]:

@@ -3,22 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from nido.failures.local.features import gist, ngrams, opening
-from nido.failures.local.weights import Numbers
-
-if TYPE_CHECKING:
-    from nido.failures.meaning.embedder import Embedder
+from nido.failures.local.features import ngrams, opening
 
 # The cosines at which a lesson begins to count, and at which it counts in full.
-_BY_WORDING = (0.5, 0.9)
-_BY_MEANING = (0.7, 0.9)
-
-_embedded: "WeakKeyDictionary[Embedder, dict[str, Numbers]]" = WeakKeyDictionary()
+_COSINES = (0.5, 0.9)
 
 
 @dataclass(frozen=True)
@@ -36,12 +27,9 @@ class Advice:
 
 
 class Lessons:
-    def __init__(self, lessons: Sequence[Lesson], embedder: "Embedder | None") -> None:
+    def __init__(self, lessons: Sequence[Lesson]) -> None:
         # A turn that is all pasted text has no words of its own, and would be the twin of every other such turn.
         worded = [(lesson, words) for lesson in lessons if (words := opening(lesson.text))]
-        self._embedder = embedder
-        self._gists = [gist(lesson.text) for lesson, _ in worded]
-        self._vectors: Numbers | None = None
         self._is_yes = np.array([lesson.is_correction for lesson, _ in worded], bool)
         self._openings = {words for _, words in worded}
         self._holders: dict[str, list[int]] = defaultdict(list)
@@ -52,26 +40,15 @@ class Lessons:
             for gram in grams:
                 self._holders[gram].append(position)
 
-    def advice(self, text: str, vector: Numbers | None) -> Advice:
+    def advice(self, text: str) -> Advice:
         """The nearest yes against the nearest no, so that answers which disagree cancel out."""
-        if not self._gists:
+        if not self._openings:
             return Advice(0.0, is_verbatim=False)
         words = opening(text)
         grams = ngrams(words)
-        shared = np.zeros(len(self._gists))
+        shared = np.zeros(len(self._sizes))
         for position, count in Counter(at for gram in grams for at in self._holders.get(gram, ())).items():
             shared[position] = count
-        closeness = np.interp(shared / np.sqrt(np.maximum(self._sizes * len(grams), 1)), _BY_WORDING, (0, 1))
-        if vector is not None and self._embedder is not None:
-            if self._vectors is None:
-                self._vectors = _embed_once(self._gists, self._embedder)
-            closeness = np.maximum(closeness, np.interp(self._vectors @ vector, _BY_MEANING, (0, 1)))
+        closeness = np.interp(shared / np.sqrt(np.maximum(self._sizes * len(grams), 1)), _COSINES, (0, 1))
         pull = closeness[self._is_yes].max(initial=0) - closeness[~self._is_yes].max(initial=0)
         return Advice(float(pull), is_verbatim=words in self._openings)
-
-
-def _embed_once(texts: list[str], embedder: "Embedder") -> Numbers:
-    known = _embedded.setdefault(embedder, {})
-    if new := [text for text in dict.fromkeys(texts) if text not in known]:
-        known.update(zip(new, embedder.embed(new), strict=True))
-    return np.array([known[text] for text in texts], np.float32)

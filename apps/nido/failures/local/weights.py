@@ -17,20 +17,14 @@ Numbers = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Weights:
-    """Three linear models, each with its intercept last, and two blends of their log-odds into a score."""
+    """Two linear models, each with its intercept last, and the blend that makes a score."""
 
     wording: Numbers
-    meaning: Numbers
     behaviour: Numbers
-    without_meaning: Numbers  # of the cue score, the wording and 1
-    with_meaning: Numbers  # of the cue score, the wording, the meaning and 1
+    blend: Numbers  # of the cue score, the wording's log-odds and 1
 
-    def score(self, turn: Features, vector: Numbers | None = None) -> float:
-        parts = [turn.cues.score, _log_odds(self.wording, turn.wording)]
-        if vector is None:
-            blended = self.without_meaning @ [*parts, 1.0]
-        else:
-            blended = self.with_meaning @ [*parts, float(self.meaning[:-1] @ vector + self.meaning[-1]), 1.0]
+    def score(self, turn: Features) -> float:
+        blended = self.blend @ [turn.cues.score, _log_odds(self.wording, turn.wording), 1.0]
         return 1 / (1 + exp(-float(blended)))
 
     def names_behaviour(self, turn: Features) -> bool:
