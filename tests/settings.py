@@ -5,15 +5,21 @@ import os
 import shutil
 import tempfile
 
+# Models are public and large, so the tests use the cache that is there. They never download one.
+os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
 _scratch = tempfile.mkdtemp(prefix="nido-tests-")
 atexit.register(shutil.rmtree, _scratch, ignore_errors=True)
 for _name in ("HOME", "NIDO_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
     os.environ[_name] = f"{_scratch}/{_name.lower()}"
     os.mkdir(os.environ[_name])  # noqa: PTH102
 for _name in list(os.environ):
-    if _name.startswith(("GIT_AUTHOR", "GIT_COMMITTER", "XDG_")) or _name in ("DATABASE_URL", "REDIS_URL", "GIT_DIR"):
+    if _name.startswith(("GIT_AUTHOR", "GIT_COMMITTER", "XDG_", "NIDO_JUDGE", "ANTHROPIC_")) or _name in (
+        "DATABASE_URL",
+        "REDIS_URL",
+        "GIT_DIR",
+    ):
         del os.environ[_name]
-os.environ |= {"TZ": "UTC", "GIT_CONFIG_NOSYSTEM": "1"}
+os.environ |= {"TZ": "UTC", "GIT_CONFIG_NOSYSTEM": "1", "NIDO_EMBEDDINGS": "off"}
 
 from nido.config.settings import *  # noqa: E402, F403
 

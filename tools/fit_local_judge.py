@@ -33,15 +33,15 @@ INVENTED = "invented"
 # development repositories, so a fit would trust them too much. The models never see the cue score, for that reason too.
 SHARES = (4.0, 1.0)
 # Thresholds. The goals on new repositories: recall 0.35, and 0.80 with candidates while showing at most 35% of turns.
-# The word lists fire less often there than where they were written, hence margins of 0.20 and of 3 points.
+# The word lists fire less often there than where they were written, hence a margin of 0.20 in recall.
 RECALL_WHEN_SURE = 0.55
-SHARE_SHOWN = 0.38
+SHARE_SHOWN = 0.35
 # An unsure turn leans towards a correction; one team wrote most of the turns and must not drown the rest.
 WEIGHT_OF_UNSURE = 0.2
 WEIGHT_OF_LARGEST = 0.6
 # Added to the log-odds. A pattern needs several turns that name a behaviour, so a miss costs more than a false one.
 # This finds about half of them in the development repositories.
-BEHAVIOUR_LENIENCY = 1.0
+BEHAVIOUR_LENIENCY = 0.0
 
 
 @dataclass(frozen=True)

@@ -55,12 +55,18 @@ def measure(command, env):
     return time.perf_counter() - began, peak
 
 
-def one_round(scratch, history):
+def registered(scratch):
+    """The environment of a new, empty Nido with one repository."""
     home = Path(tempfile.mkdtemp(dir=scratch))
     env = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "REDIS_URL")}
     env |= {name: str(home / name) for name in ("HOME", "NIDO_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME")}
     subprocess.run(["git", "init", "--quiet", home / "shop"], env=env, check=True)
     measure([NIDO, "repo", "add", home / "shop", "--name", "shop"], env)
+    return env
+
+
+def one_round(scratch, history):
+    env = registered(scratch)
     importing = [NIDO, "import", history, "--repo", "shop", "--defer"]
     commands = {"loop": [sys.executable, "-c", LOOP, history], "first": importing, "again": importing}
     return {name: measure(command, env) for name, command in commands.items()}, env

@@ -54,6 +54,24 @@ def build_parser() -> argparse.ArgumentParser:
         "--json", action="store_true"
     )
 
+    feedback = command("feedback", "feedback", "Have a model judge turns.")
+    actions = feedback.add_subparsers(dest="action", metavar="ACTION", required=True)
+    for name, summary in [
+        ("next", "Print the next batch, with its instructions; nothing when none is left."),
+        ("submit", "Take a model's answer to a batch."),
+        ("run", "Show the estimate, then ask the configured model."),
+        ("report", "List the corrections, with their counts, verdicts and suggested destinations."),
+        ("install", "Propose the /feedback skill in the queue."),
+    ]:
+        action = actions.add_parser(name, help=summary, description=summary)
+        action.add_argument("--repo", required=True, metavar="NAME")
+        if name in ("next", "run", "report"):
+            action.add_argument("--session", nargs="?", const=CURRENT_SESSION, metavar="ID", help="only this session")
+            action.add_argument("--since", type=_time, metavar="TIME", help="only turns since 2026-07-01 or 7d")
+    actions.choices["submit"].add_argument("file", metavar="FILE", help="- is standard input")
+    actions.choices["submit"].add_argument("--judge", default="a coding agent", metavar="NAME", help="who answered")
+    actions.choices["run"].add_argument("--yes", action="store_true", help="without it, only the estimate is shown")
+
     worker = command("worker", "worker", "Run a Celery worker. Needs REDIS_URL.")
     worker.add_argument("--concurrency", type=int, default=2, metavar="N")
     command("beat", "beat", "Run Celery's scheduler. Needs REDIS_URL.")

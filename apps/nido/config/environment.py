@@ -64,6 +64,37 @@ def names(variable: str) -> list[str]:
     return listed
 
 
+def one_of(variable: str, default: str, *others: str) -> str:
+    value = os.environ.get(variable, "").strip() or default
+    if value not in (default, *others):
+        raise ImproperlyConfigured(f"{variable} must be one of: {', '.join(filter(None, (default, *others)))}.")
+    return value
+
+
+def number(variable: str, *, default: int, most: int) -> int:
+    value = os.environ.get(variable, "").strip() or str(default)
+    if not value.isdecimal() or not 0 < int(value) <= most:
+        raise ImproperlyConfigured(f"{variable} must be a number from 1 to {most}.")
+    return int(value)
+
+
+def judge() -> dict[str, Any]:
+    """How to reach a model. Only the environment can say, so that no page can redirect a key or start a program."""
+    url, vendor_key = _url("NIDO_JUDGE_URL", "https", "http"), os.environ.get("ANTHROPIC_API_KEY", "")
+    kind = one_of("NIDO_JUDGE", "", "anthropic", "openai", "command") or ("anthropic" if vendor_key else "")
+    needs = {"openai": ["NIDO_JUDGE_URL", "NIDO_JUDGE_MODEL"], "command": ["NIDO_JUDGE_COMMAND"]}.get(kind, [])
+    for variable in needs:
+        if not os.environ.get(variable):
+            raise ImproperlyConfigured(f"NIDO_JUDGE={kind} needs {variable}.")
+    return {
+        "kind": kind,
+        "model": os.environ.get("NIDO_JUDGE_MODEL", ""),
+        "base_url": url,
+        "api_key": os.environ.get("NIDO_JUDGE_KEY") or (vendor_key if kind == "anthropic" else ""),
+        "command": os.environ.get("NIDO_JUDGE_COMMAND", ""),
+    }
+
+
 def _url(variable: str, *schemes: str) -> str:
     url = os.environ.get(variable, "").strip()
     try:

@@ -2,7 +2,19 @@
 
 from django.urls import path
 
-from nido.dashboard.views import activity, health, history, patterns, repositories, review, signin, sources
+from nido.dashboard.views import (
+    activity,
+    amendments,
+    candidates,
+    health,
+    history,
+    judges,
+    patterns,
+    repositories,
+    review,
+    signin,
+    sources,
+)
 
 urlpatterns = [
     path("", review.queue_page, name="queue"),
@@ -13,6 +25,12 @@ urlpatterns = [
     path("patterns/", patterns.pattern_list, name="patterns"),
     path("patterns/<int:pattern_id>/", patterns.pattern_page, name="pattern"),
     path("patterns/<int:pattern_id>/propose/", patterns.propose, name="propose"),
+    path("patterns/<int:pattern_id>/amend/", amendments.amend, name="amend"),
+    path("amendments/<int:amendment_id>/undo/", amendments.undo, name="undo-amendment"),
+    path("candidates/", candidates.candidate_page, name="candidates"),
+    path("candidates/<int:turn_id>/answer/", candidates.answer, name="answer"),
+    path("judges/", judges.judge_page, name="judges"),
+    path("judges/choose/", judges.choose, name="choose-judge"),
     path("history/", history.decision_list, name="history"),
     path("history/<int:decision_id>/", history.decision_page, name="decision"),
     path("history/<int:decision_id>/undo/", history.undo, name="undo"),

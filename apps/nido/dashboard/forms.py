@@ -1,10 +1,13 @@
 """What the dashboard's forms accept."""
 
+from datetime import date, timedelta
 from typing import Any
 
 from django import forms
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.utils import timezone
 
-from nido.failures.models import STATUSES
+from nido.failures.models import STATUSES, Pattern
 from nido.failures.verdict import Verdict
 from nido.formats.redaction import redact
 from nido.proposals.gate import Choice
@@ -12,6 +15,10 @@ from nido.proposals.remedies import Wording
 from nido.repos.errors import Refusal
 
 MAX_LINE = 2000
+
+
+def _tomorrow() -> date:
+    return timezone.localdate() + timedelta(days=1)  # some time zones are a day ahead
 
 
 class OneLine(forms.CharField):
@@ -61,6 +68,33 @@ class PatternFilter(forms.Form):
         ],
     )
     order = forms.ChoiceField(required=False, choices=[("", "Most frequent"), ("recent", "Most recent")])
+
+
+class Numbers(forms.Field):
+    widget = forms.MultipleHiddenInput
+
+    def to_python(self, value: Any) -> list[int]:
+        return [int(number) for number in value or [] if number.isdecimal() and len(number) < 18]
+
+
+class AmendmentForm(forms.Form):
+    action = forms.CharField()
+    text = OneLine()
+    day = forms.DateField(
+        required=False, validators=[MinValueValidator(date(2000, 1, 1)), MaxValueValidator(_tomorrow)]
+    )
+    other = forms.ModelChoiceField(Pattern.objects.all(), required=False)
+    occurrences = Numbers(required=False)
+
+    def checked(self) -> dict[str, Any]:
+        for name, errors in self.errors.items():
+            raise Refusal(f"{name.capitalize()}: {errors[0]}")
+        return self.cleaned_data
+
+
+class JudgeForm(forms.Form):
+    judge = forms.ChoiceField(choices=[(name, name) for name in ("local", "model", "agent")])
+    daily_tokens = forms.IntegerField(required=False, min_value=1000, max_value=10**12)
 
 
 class RepositoryForm(forms.Form):

@@ -13,6 +13,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django_htmx.middleware import HtmxDetails
 
+from nido.failures.models import Batch, JudgeChoice
 from nido.ingest.models import ImportProgress
 from nido.proposals.models import Decision, Proposal
 from nido.repos.models import Repository
@@ -48,7 +49,12 @@ def page(
         request.session["repo"] = repository.name
     timezone.activate(repository.zone)
     pending = Proposal.objects.filter(pattern__repository=repository, state=Proposal.State.PENDING)
-    frame = {"repositories": Repository.objects.all(), "pending_count": pending.count()}
+    frame = {
+        "repositories": Repository.objects.all(),
+        "pending_count": pending.count(),
+        "judge_is_chosen": JudgeChoice.objects.filter(repository=repository, chosen=True).exists(),
+        "model_has_judged": Batch.objects.filter(repository=repository).exclude(answered_by="").exists(),
+    }
     return render(request, template, frame | activity_of(request, repository) | context, status=status)
 
 

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 
+from nido.failures.findings import plain_name
 from nido.failures.models import Fix, Occurrence
-from nido.failures.occurrences import plain_name
 from nido.failures.recurrence import Claim, Sighting
 from nido.failures.status import Happening, Status, StatusChange
 from nido.formats.logs.entry import EntryKind
+from nido.ingest.bulk import fetch_in
 from nido.ingest.models import Conversation, Entry, Mention
 from nido.repos.models import Repository
 
@@ -19,10 +20,10 @@ _CARRIED_ALONG_AFTER_DAYS = 1
 class Authors:
     """Which conversation wrote which log entry."""
 
-    def __init__(self, repository: Repository) -> None:
+    def __init__(self, repository: Repository, entry_ids: set[str]) -> None:
         self._mentions: dict[str, list[Mention]] = defaultdict(list)
         mentions = Mention.objects.filter(conversation__repository=repository).select_related("conversation")
-        for mention in mentions.order_by("time", "conversation__key"):
+        for mention in fetch_in(mentions.order_by("time", "conversation__key"), "entry_id", entry_ids):
             self._mentions[mention.entry_id].append(mention)
 
     def of(self, entry: Entry) -> Conversation | None:
@@ -56,7 +57,10 @@ def gather(
             evidence.conversations.add(record.conversation_id)
             evidence.days.append(day)
         elif occurrence.entry:
+            believed = len(evidence.claims)
             _add_entry(evidence, repository, occurrence.entry, delivered, authors.of(occurrence.entry))
+            if occurrence.claim_set_aside:
+                del evidence.claims[believed:]
     return evidence
 
 

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
@@ -14,10 +15,15 @@ STATUSES = [(status.value, status.value) for status in Status]
 
 
 class Pattern(models.Model):
-    """One behaviour of the agent. Everything but `pinned` is derived by `recount`."""
+    """One behaviour of the agent. People set the first few fields; `recount` derives the rest."""
 
     repository = models.ForeignKey(Repository, models.PROTECT)
     pinned = models.BooleanField(default=False, help_text="A person acted on it, so regrouping keeps it whole.")
+    name = models.TextField(blank=True, help_text="Replaces the derived title.")
+    dismissed = models.BooleanField(default=False)
+    merged_into = models.ForeignKey("self", models.PROTECT, null=True, related_name="absorbed")
+    installs = models.CharField(max_length=40, blank=True, help_text="No behaviour: it carries one of Nido's skills.")
+    counted_with = models.CharField(max_length=100, blank=True, help_text="Cleared when a recount is due.")
     key = models.TextField(blank=True)
     title = models.TextField(blank=True)
     evidenced = models.PositiveIntegerField(default=0)
@@ -29,10 +35,13 @@ class Pattern(models.Model):
     reason = models.TextField(blank=True)
     status = models.CharField(max_length=10, choices=STATUSES, default="open")
     status_changes = models.JSONField(default=list, help_text="[time, status] pairs, oldest first.")
-    first_seen = models.DateField(null=True)
+    first_seen = models.DateField(null=True, help_text="Empty while it has no evidence; it is then listed nowhere.")
     last_seen = models.DateField(null=True)
     recurring_since = models.DateField(null=True)
     promotion_due = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = [models.Index(fields=["repository", "counted_with"], name="patterns_to_count")]
 
     def get_absolute_url(self) -> str:
         return reverse("pattern", args=[self.pk])
@@ -45,6 +54,10 @@ class Pattern(models.Model):
     def has_regressed(self) -> bool:
         return self.status == Status.OPEN and bool(self.status_changes)
 
+    @property
+    def survivor(self) -> "Pattern":
+        return self.merged_into.survivor if self.merged_into else self
+
     def occurrences(self) -> "models.QuerySet[Occurrence]":
         return Occurrence.objects.filter(grouping__pattern=self).with_evidence().order_by("-time", "-pk")
 
@@ -55,22 +68,67 @@ class Pattern(models.Model):
 class Grouping(models.Model):
     """Occurrences that say the same thing. It stands apart from the pattern so that regrouping loses nothing."""
 
+    class Kind(models.TextChoices):
+        RULE = "rule"
+        COMPLAINT = "complaint"
+        ENTRY = "entry"
+        FAILURE = "failure"
+        PLACED = "placed"  # one occurrence that a person put into its pattern
+
+    WORDLESS = (Kind.FAILURE, Kind.PLACED)
+
     repository = models.ForeignKey(Repository, models.PROTECT, db_index=False)
     pattern = models.ForeignKey(Pattern, models.SET_NULL, null=True)
     method = models.CharField(max_length=20)
     key = models.CharField(max_length=80)
+    kind = models.CharField(max_length=10, choices=Kind)
     wordings = models.JSONField(default=list)
-    names = models.JSONField(default=dict, help_text="Its Pattern-Key or ledger heading; see `clusters.Member`.")
+    pattern_key = models.CharField(max_length=200, blank=True)
+    ledger_heading = models.CharField(max_length=200, blank=True)
+    terms = models.TextField(blank=True)
+    vector = models.BinaryField(null=True)
+    compared_by = models.CharField(max_length=20, blank=True, help_text="Cleared when its links are out of date.")
+    settled = models.BooleanField(default=False, help_text="Its pattern takes account of its evidence and links.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["repository", "method", "key"], name="one_row_a_grouping_key")]
+        indexes = [
+            models.Index(fields=["repository", field], name=f"groupings_by_{field}")
+            for field in ("compared_by", "settled", "pattern_key", "ledger_heading")
+        ]
+
+
+class Link(models.Model):
+    """How two groupings are related."""
+
+    class Relation(models.TextChoices):
+        SAME = "same"
+        TWIN = "twin"  # perhaps the same; a person is offered the merge
+        CONFLICT = "conflict"
+
+    one = models.ForeignKey(Grouping, models.CASCADE, related_name="+", db_index=False)
+    other = models.ForeignKey(Grouping, models.CASCADE, related_name="+")
+    relation = models.CharField(max_length=10, choices=Relation)
+    strength = models.FloatField()
+    by_model = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["one", "other", "by_model"], name="one_link_a_pair_and_judge")]
+
+    @classmethod
+    def between(cls, a: int, b: int, relation: str, strength: float, *, by_model: bool = False) -> "Link":
+        return cls(one_id=min(a, b), other_id=max(a, b), relation=relation, strength=strength, by_model=by_model)
+
+    @classmethod
+    def by_a_model(cls, a: int, b: int) -> "Link":
+        return cls.between(a, b, cls.Relation.SAME, strength=2, by_model=True)  # above any of the local judge's
 
 
 class OccurrenceQuerySet(models.QuerySet["Occurrence"]):
     def with_evidence(self) -> "OccurrenceQuerySet":
         related = ["turn__source", "turn__conversation", "failure__source", "failure__conversation", "entry__source"]
-        unused = ["turn__source__bookmark", "failure__source__bookmark", "entry__earlier_texts"]
-        return self.select_related("grouping", *related).defer(*unused)
+        unused = ["grouping__vector", "turn__source__bookmark", "failure__source__bookmark", "entry__earlier_texts"]
+        return self.filter(denied=False).select_related("grouping", *related).defer(*unused)
 
 
 class Occurrence(models.Model):
@@ -88,6 +146,9 @@ class Occurrence(models.Model):
     time = models.DateTimeField()
     rule = models.TextField(blank=True, help_text="The rule that follows from it, if one does.")
     confidence = models.FloatField()
+    judge = models.TextField(blank=True, help_text="Who took the turn for a correction.")
+    denied = models.BooleanField(default=False, help_text="A person said no. The row stays, for undoing that.")
+    claim_set_aside = models.TextField(blank=True, help_text="Why the entry's own count is not believed.")
 
     objects = OccurrenceQuerySet.as_manager()
 
@@ -100,6 +161,10 @@ class Occurrence(models.Model):
                 | models.Q(kind="entry", entry__isnull=False, turn=None, failure=None),
             )
         ]
+
+    @property
+    def pattern_id(self) -> int | None:
+        return self.grouping.pattern_id if self.grouping else None
 
     @property
     def record(self) -> Turn | ToolFailure | None:
@@ -123,7 +188,11 @@ class Candidate(models.Model):
     """A turn that may be a correction. It counts for nothing."""
 
     turn = models.OneToOneField(Turn, models.PROTECT, primary_key=True)
-    score = models.FloatField()
+    score = models.FloatField(db_index=True)
+    described_by = models.CharField(max_length=20, blank=True)
+    near = models.ForeignKey(Grouping, models.SET_NULL, null=True, help_text="What a yes would make it repeat.")
+    terms = models.TextField(blank=True)
+    vector = models.BinaryField(null=True)
 
 
 class Fix(models.Model):
@@ -136,3 +205,64 @@ class Fix(models.Model):
     ledger_day = models.DateField()
     ledger_heading = models.TextField(blank=True, help_text="Set when the commit added the entry.")
     ledger_count = models.PositiveBigIntegerField(null=True)
+
+
+class Batch(models.Model):
+    """Turns that were put to a model together."""
+
+    repository = models.ForeignKey(Repository, models.PROTECT)
+    turns = models.JSONField()
+    known = models.JSONField(default=dict, help_text="The pattern names that were shown, and their groupings.")
+    answered_by = models.TextField(blank=True)
+
+
+class Answer(models.Model):
+    """What a model or a person said of a turn."""
+
+    class By(models.TextChoices):
+        MODEL = "model"
+        PERSON = "person"
+
+    turn = models.ForeignKey(Turn, models.PROTECT, db_index=False)
+    by = models.CharField(max_length=10, choices=By)
+    judge = models.TextField()
+    batch = models.ForeignKey(Batch, models.PROTECT, null=True)
+    stands = models.BooleanField(default=True, help_text="False once a person has undone it.")
+    is_correction = models.BooleanField()
+    rule = models.TextField(blank=True)
+    behaviour = models.CharField(max_length=70, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["turn", "by"], name="one_answer_a_turn_and_judge")]
+
+
+class JudgeChoice(models.Model):
+    repository = models.OneToOneField(Repository, models.CASCADE, primary_key=True)
+    chosen = models.BooleanField(default=False, help_text="A person has seen the choice, and made it.")
+    uses_model = models.BooleanField(default=False)
+    daily_tokens = models.PositiveBigIntegerField(default=500_000)
+    trouble = models.TextField(blank=True)
+    paused_until = models.DateTimeField(null=True)
+
+
+class Spending(models.Model):
+    repository = models.ForeignKey(Repository, models.PROTECT)
+    batch = models.ForeignKey(Batch, models.PROTECT)
+    tokens = models.PositiveBigIntegerField()
+    time = models.DateTimeField(auto_now_add=True)
+
+
+class Amendment(models.Model):
+    """A person's correction of the evidence or its grouping, with what it takes to undo it."""
+
+    repository = models.ForeignKey(Repository, models.PROTECT)
+    patterns = models.ManyToManyField(Pattern, related_name="amendments")
+    summary = models.TextField()
+    answers_candidate = models.BooleanField(default=False)
+    earlier_values = models.JSONField(default=list, help_text="[model, id, {field: value}] for each row it changed.")
+    reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT)
+    time = models.DateTimeField(auto_now_add=True)
+    undone = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-pk"]

@@ -1,7 +1,6 @@
 """Deriving each pattern's counts, verdict and status from its evidence."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django.db import transaction
@@ -15,26 +14,33 @@ from nido.failures.verdict import judge
 from nido.formats.logs.entry import EntryKind
 from nido.repos.models import Repository
 
+_BATCH = 100
 
-def occurrences_by_pattern(repository: Repository) -> dict[int, list[Occurrence]]:
-    grouped = defaultdict(list)
-    for occurrence in Occurrence.objects.filter(repository=repository).with_evidence().order_by("time", "pk"):
-        if occurrence.grouping and occurrence.grouping.pattern_id:
-            grouped[occurrence.grouping.pattern_id].append(occurrence)
-    return grouped
+Counted = dict[int, list[Occurrence]]
 
 
-def recount(repository: Repository, occurrences: dict[int, list[Occurrence]]) -> None:
-    authors = Authors(repository)
-    changes = []
-    for pattern in Pattern.objects.filter(repository=repository).prefetch_related("fixes"):
-        derived = _derive(repository, occurrences.get(pattern.pk, []), list(pattern.fixes.all()), authors)
-        if changed := {name: value for name, value in derived.items() if getattr(pattern, name) != value}:
-            changes.append((pattern.pk, changed))
-    with transaction.atomic():
-        repository.lock()
-        for pk, changed in changes:
-            Pattern.objects.filter(pk=pk).update(**changed)
+def recount(repository: Repository, then: Callable[[Counted], None]) -> None:
+    """Recount the patterns that are due, in batches. `then` gets each batch's evidence, in the same transaction."""
+    basis = f"{repository.timezone} {repository.threshold}"
+    due = Pattern.objects.filter(repository=repository, installs="").exclude(counted_with=basis)
+    waiting = sorted(due.values_list("pk", flat=True))
+    for start in range(0, len(waiting), _BATCH):
+        with transaction.atomic():
+            repository.lock()
+            patterns = list(Pattern.objects.filter(pk__in=waiting[start : start + _BATCH]).prefetch_related("fixes"))
+            counted: Counted = {pattern.pk: [] for pattern in patterns}
+            evidence = list(
+                Occurrence.objects.filter(grouping__pattern__in=counted).with_evidence().order_by("time", "pk")
+            )
+            for occurrence in evidence:
+                counted[occurrence.pattern_id or 0].append(occurrence)
+            authors = Authors(repository, {occurrence.entry.entry_id for occurrence in evidence if occurrence.entry})
+            for pattern in patterns:
+                derived = _derive(repository, counted[pattern.pk], list(pattern.fixes.all()), authors)
+                derived |= {"title": pattern.name} if pattern.name else {}
+                derived |= {"status": Status.DISMISSED.value} if pattern.dismissed else {}
+                Pattern.objects.filter(pk=pattern.pk).update(**derived, counted_with=basis)
+            then(counted)
 
 
 def _derive(
@@ -56,7 +62,7 @@ def _derive(
         "recurring_since": recurrence.recurring_since(evidence.sightings, evidence.claims, repository.threshold),
     }
     if not occurrences:
-        return derived  # a pinned pattern whose evidence was withdrawn keeps its name and dates
+        return derived if fixes else derived | {"first_seen": None}
     title, first_seen, last_seen = title_of(occurrences), min(evidence.days), max(evidence.days)
     has_logged_fix = any(o.rule and o.entry and o.entry.kind != EntryKind.LEDGER for o in occurrences)
     recurs = recurrence.recurs_often_enough_to_promote(evidence.sightings, evidence.claims, last_seen - first_seen)

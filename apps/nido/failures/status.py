@@ -10,6 +10,7 @@ class Status(StrEnum):
     OPEN = "open"
     PATCHED = "patched"
     STRUCTURED = "structured"
+    DISMISSED = "dismissed"  # a person's word, which no event changes
 
 
 @dataclass(frozen=True, order=True)

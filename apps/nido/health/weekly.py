@@ -9,8 +9,8 @@ from nido.repos.models import Repository
 
 def weekly_figures(repository: Repository) -> list[Week]:
     zone = repository.zone
-    patterns = Pattern.objects.filter(repository=repository)
+    patterns = Pattern.objects.filter(repository=repository, dismissed=False)
     courses = [Course(p.first_seen, p.recurring_since, p.changes) for p in patterns if p.first_seen]
-    corrections = Occurrence.objects.filter(repository=repository, kind=Occurrence.Kind.CORRECTION)
+    corrections = Occurrence.objects.filter(repository=repository, kind=Occurrence.Kind.CORRECTION, denied=False)
     days = [time.astimezone(zone).date() for time in corrections.values_list("time", flat=True)]
     return weeks(courses, days, timezone.localdate(timezone=zone), zone)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from nido.ingest.bulk import fetch_in, insert_new
-from nido.ingest.models import Conversation, Mention, Session, Source, ToolCall, ToolFailure, Turn
+from nido.ingest.models import Conversation, Entry, Mention, Session, Source, ToolCall, ToolFailure, Turn
 from nido.repos.models import Repository
 
 
@@ -68,6 +68,11 @@ def _merged(known: list[Conversation], key: str, started: datetime) -> Conversat
     key, started = min(key, *(each.key for each in known)), min(started, *(each.started for each in known))
     if (key, started) != (kept.key, kept.started):
         Conversation.objects.filter(pk=kept.pk).update(key=key, started=started)
+    if others or started != kept.started:  # whatever was counted by these conversations is due again
+        for judged in (Turn, ToolFailure):
+            judged.objects.filter(conversation__in=known).update(judged_by="")
+        written = Mention.objects.filter(conversation__in=known).values("entry_id")
+        Entry.objects.filter(repository=kept.repository_id, entry_id__in=written).update(judged_by="")
     for other in others:
         for model in (Session, Source, Turn, ToolCall, ToolFailure):
             model.objects.filter(conversation=other).update(conversation=kept)

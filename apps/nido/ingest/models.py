@@ -32,6 +32,7 @@ class Source(models.Model):
         CLAUDE = "claude", "Claude Code"
         CODEX = "codex", "Codex"
         LOG = "log", "Log"
+        HAND = "hand", "Added by hand"
         UNKNOWN = "unknown", "Unknown"
 
     repository = models.ForeignKey(Repository, models.PROTECT, db_index=False)

@@ -10,7 +10,7 @@ from nido.formats.transcripts.excerpt import Excerpt
 from nido.formats.transcripts.reader import Bookmark, Reading
 from nido.ingest.bulk import db_time, fetch_in, insert_new
 from nido.ingest.conversations import Stretch, conversations_for
-from nido.ingest.models import Mention, Source, ToolCall, ToolFailure, Turn
+from nido.ingest.models import Entry, Mention, Source, ToolCall, ToolFailure, Turn
 from nido.repos.models import Repository
 
 _RECORD = ["repository_id", "conversation_id", "source_id", "identity", "time", "line"]
@@ -50,6 +50,8 @@ def store_readings(repository: Repository, readings: Sequence[tuple[Source, Read
     )
     _insert([((repository.pk, s.conversation_id, latest[s.path].pk), reading.excerpt) for s, reading in begun])
     _complete_turns(repository, excerpts, turns)
+    for entry_id in {mention.entry_id for excerpt in excerpts for mention in excerpt.mentions}:
+        Entry.objects.filter(repository=repository, entry_id=entry_id).update(judged_by="")  # it has an author now
 
 
 def _stored(

@@ -1,13 +1,25 @@
 """From stored evidence to proposals."""
 
 from contextlib import suppress
+from functools import partial
 
+from nido.failures import embeddings
+from nido.failures.candidates import match_candidates
+from nido.failures.links import link_groupings
 from nido.failures.occurrences import find_occurrences
-from nido.failures.recount import occurrences_by_pattern, recount
+from nido.failures.recount import recount
 from nido.failures.regroup import regroup
-from nido.proposals.drafts import refresh_proposals
+from nido.proposals.drafts import places_in, refresh_proposals
 from nido.repos.leases import Busy, lease
 from nido.repos.models import Repository
+
+
+def fetch_embeddings() -> str:
+    """Download the embedding model if that is due. Returns what Nido lacks without it, if it could not."""
+    if embeddings.download_if_due():
+        for repository in Repository.objects.all():
+            repository.evidence_changed()
+    return embeddings.LACKING if embeddings.download_failed() else ""
 
 
 def analyse(repository: Repository, *, wait: bool = False) -> None:
@@ -19,10 +31,10 @@ def analyse(repository: Repository, *, wait: bool = False) -> None:
         repository.refresh_from_db()
         while repository.analysis_is_due:
             find_occurrences(repository, keep_alive)
+            link_groupings(repository, keep_alive)
             regroup(repository)
             keep_alive()
-            occurrences = occurrences_by_pattern(repository)
-            recount(repository, occurrences)
-            refresh_proposals(repository, occurrences)
+            recount(repository, then=partial(refresh_proposals, places=places_in(repository)))
+            match_candidates(repository)
             Repository.objects.filter(pk=repository.pk).update(analysed_version=repository.evidence_version)
             repository.refresh_from_db()

@@ -35,11 +35,15 @@ def _occurrences(repository: Repository) -> Iterable[Occurrence]:
 
 def _candidates(repository: Repository) -> Iterable[Candidate]:
     candidates = Candidate.objects.filter(turn__repository=repository).select_related("turn__source")
-    return candidates.defer("turn__source__bookmark").order_by("-score", "turn__identity")
+    return candidates.defer("vector", "turn__source__bookmark").order_by("-score", "turn__identity")
 
 
 def _patterns(repository: Repository) -> Iterable[Pattern]:
-    return Pattern.objects.filter(repository=repository).order_by("-recurrence", "-last_seen", "title")
+    return (
+        Pattern.objects.filter(repository=repository)
+        .exclude(first_seen=None)
+        .order_by("-recurrence", "-last_seen", "title")
+    )
 
 
 def _proposals(repository: Repository) -> Iterable[Proposal]:
@@ -66,11 +70,11 @@ EXPORTS = {
     "entries": Export(_entries, _fields(*_ENTRY, path="source.path", line="line")),
     "occurrences": Export(
         _occurrences,
-        _fields("id", "kind", "time", "text", "rule", path="evidence.source.path", line="evidence.line")
+        _fields("id", "kind", "time", "text", "rule", "judge", path="evidence.source.path", line="evidence.line")
         | {
             "record_id": lambda o: o.entry.entry_id if o.entry else o.record.record_id,
             "conversation": lambda o: o.record and o.record.conversation.key,
-            "pattern": lambda o: o.grouping and o.grouping.pattern_id,
+            "pattern": attrgetter("pattern_id"),
         },
     ),
     "candidates": Export(_candidates, _fields("score", path="turn.source.path", line="turn.line", text="turn.text")),
@@ -81,7 +85,12 @@ EXPORTS = {
     ),
     "proposals": Export(
         _proposals,
-        _fields("id", "state", "destination", pattern="pattern_id", text="rule")
-        | {"remedy": _remedy, "url": Proposal.get_absolute_url, "commit": _commit},
+        _fields("id", "state", "destination", text="rule")
+        | {
+            "pattern": lambda proposal: None if proposal.pattern.installs else proposal.pattern_id,
+            "remedy": _remedy,
+            "url": Proposal.get_absolute_url,
+            "commit": _commit,
+        },
     ),
 }

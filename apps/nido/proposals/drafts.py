@@ -8,7 +8,7 @@ from zlib import crc32
 from django.db import transaction
 
 from nido.failures.models import Occurrence, Pattern
-from nido.failures.naming import best_worded
+from nido.failures.naming import best_worded, habitual_rule
 from nido.failures.status import Status
 from nido.failures.verdict import Verdict
 from nido.failures.words.checklist import draft_checklist
@@ -24,25 +24,19 @@ from nido.repos.models import Repository
 from nido.repos.tree import Tree
 
 _FIXED_ON_THE_SPOT = frozenset({"verified", "resolved", "fixed", "done", "closed"})
-_BATCH = 50
 
 
-def refresh_proposals(repository: Repository, occurrences: dict[int, list[Occurrence]]) -> None:
-    places = _places(repository)
-    patterns = Pattern.objects.filter(repository=repository).order_by("pk")
-    ids = list(patterns.values_list("pk", flat=True))
-    for start in range(0, len(ids), _BATCH):
-        with transaction.atomic():
-            repository.lock()
-            for pattern in patterns.filter(pk__in=ids[start : start + _BATCH]).prefetch_related(
-                "proposals__decisions", "fixes"
-            ):
-                _refresh(pattern, occurrences.get(pattern.pk, []), places)
+def refresh_proposals(occurrences: dict[int, list[Occurrence]], places: Places) -> None:
+    """Call under the repository's lock, with the evidence of the patterns that were just recounted."""
+    for pattern in (
+        Pattern.objects.filter(pk__in=occurrences).order_by("pk").prefetch_related("proposals__decisions", "fixes")
+    ):
+        _refresh(pattern, occurrences[pattern.pk], places)
 
 
 def request_proposal(pattern: Pattern) -> Proposal:
     """A reviewer wants a proposal for a pattern that has none."""
-    places = _places(pattern.repository)
+    places = places_in(pattern.repository)
     with transaction.atomic():
         pattern.repository.lock()
         if live := pattern.proposals.filter(state__in=LIVE).first():
@@ -80,7 +74,7 @@ def _completed(wording: Wording, occurrences: Sequence[Occurrence] = (), places:
     return Wording(wording.rule, wording.when or drafted.when, wording.check or drafted.check, name)
 
 
-def _places(repository: Repository) -> Places:
+def places_in(repository: Repository) -> Places:
     try:
         return Places(Tree.at_tip(repository))
     except GitError:
@@ -92,7 +86,8 @@ def _refresh(pattern: Pattern, occurrences: Sequence[Occurrence], places: Places
     live = next((proposal for proposal in proposals if proposal.state in LIVE), None)
     if live and live.state != Proposal.State.PENDING:
         return
-    if not (live and live.requested) and not _is_due(pattern, occurrences, proposals):
+    is_wanted = (live and live.requested) or _is_due(pattern, occurrences, proposals)
+    if pattern.dismissed or not occurrences or not is_wanted:
         if live and pattern.pinned:
             Proposal.objects.filter(pk=live.pk).update(state=Proposal.State.WITHDRAWN)  # a person may have worded it
         elif live:
@@ -112,7 +107,7 @@ def _is_due(pattern: Pattern, occurrences: Sequence[Occurrence], proposals: Sequ
     needs_more_than_its_note = fixes == {Status.PATCHED} and pattern.verdict == Verdict.PROCESS
     # A fix that has no status change yet was delivered since the last recount.
     is_open = pattern.has_regressed if fixes else pattern.status == Status.OPEN
-    if not occurrences or not (is_open or (needs_more_than_its_note and pattern.status == Status.PATCHED)):
+    if not (is_open or (needs_more_than_its_note and pattern.status == Status.PATCHED)):
         return False
     if pattern.verdict == Verdict.PATCH and all(_needs_no_rule_yet(occurrence) for occurrence in occurrences):
         return False
@@ -136,7 +131,7 @@ def _draft(proposal: Proposal, occurrences: Sequence[Occurrence], places: Places
         wording = _completed(Wording(" ".join(source.rule.split())), [source], places)
         proposal.wording = replace(wording, when="", check="") if proposal.logged_rule else wording
     elif not proposal.reworded:
-        proposal.wording = Wording()
+        proposal.wording = _completed(Wording(habitual_rule(occurrences)))
     suggestion = places.suggest(occurrences, verdict, proposal.rule)
     proposal.suggested_destination, proposal.suggestion_reason = suggestion.path, suggestion.reason
     proposal.suggestion_confidence = suggestion.confidence

@@ -64,7 +64,9 @@ class Proposal(models.Model):
 
     @property
     def remedy(self) -> Remedy:
-        return destination_at(self.destination).remedy(self.pattern.verdict)
+        return (
+            Remedy.INSTALL if self.pattern.installs else destination_at(self.destination).remedy(self.pattern.verdict)
+        )
 
 
 LIVE = (Proposal.State.PENDING, Proposal.State.APPROVED)

@@ -10,10 +10,11 @@ class Remedy(StrEnum):
     NOTE = "note"
     CHECKLIST = "checklist"
     PROCEDURE = "procedure"
+    INSTALL = "install"  # one of Nido's own skills, which mends no pattern
 
     @property
     def label(self) -> str:
-        return {"note": "Note", "checklist": "Checklist item", "procedure": "Skill step"}[self]
+        return {"note": "Note", "checklist": "Checklist item", "procedure": "Skill step", "install": "Skill"}[self]
 
     @property
     def status_after(self) -> Status:

@@ -10,10 +10,20 @@ from django.utils import timezone
 from nido.formats.encoding import Uneditable, edit_text
 from nido.formats.rulefiles import append, inert, new_skill
 from nido.proposals.change import Change, FileChange
-from nido.proposals.destinations import AGENTS_MD, CLAUDE_MD, MEMORY, Destination, Kind, claude_md, destinations
+from nido.proposals.destinations import (
+    AGENTS_MD,
+    CLAUDE_MD,
+    MEMORY,
+    Destination,
+    Kind,
+    claude_md,
+    destination_at,
+    destinations,
+)
 from nido.proposals.ledger import ledger_change
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy, Wording
+from nido.proposals.skills import skill_text
 from nido.proposals.workspace import Workspace
 from nido.proposals.writing import phrase, write_remedy
 from nido.repos.errors import Refusal
@@ -42,6 +52,8 @@ def preview(proposal: Proposal) -> Preview:
     repository = proposal.pattern.repository
     try:
         workspace = Workspace.after_queue(repository)
+        if proposal.pattern.installs:
+            return _installation(proposal, workspace)
         result.offered = destinations(workspace.tree, also=proposal.destination)
         destination = next((d for d in result.offered if d.path == proposal.destination), None)
         if destination is None:
@@ -59,6 +71,15 @@ def preview(proposal: Proposal) -> Preview:
     except Refusal as refusal:
         result.obstacle = refusal
     return result
+
+
+def _installation(proposal: Proposal, workspace: Workspace) -> Preview:
+    repository, path = proposal.pattern.repository, proposal.suggested_destination
+    file = _edited(workspace, path, lambda text: skill_text(proposal.pattern.installs, repository))
+    if file.before is not None:
+        raise Refusal(f"{file.path} is already there. Nido replaces no file: remove it first, or reject this.")
+    change = Change(Remedy.INSTALL.value, timezone.localdate(timezone=repository.zone), (file,))
+    return Preview([destination_at(path)], change, notices=_checkout_notices(repository, [file]))
 
 
 def _checkout_notices(repository: Repository, files: list[FileChange]) -> list[str]:

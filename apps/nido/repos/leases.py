@@ -13,25 +13,23 @@ from django.utils import timezone
 
 from nido.repos.models import Lease
 
-DURATION = timedelta(minutes=5)
-
 
 class Busy(Exception):
     """Another worker holds the lease."""
 
 
 @contextmanager
-def lease(name: str, *, wait: bool = False) -> Iterator[Callable[[], None]]:
+def lease(name: str, *, wait: bool = False, duration: timedelta = timedelta(minutes=5)) -> Iterator[Callable[[], None]]:
     """Hold a lease. Yields a function that extends it, and raises Busy if it was lost meanwhile."""
     token = uuid.uuid4()
-    while not _acquire(name, token):
+    while not _acquire(name, token, duration):
         if not wait:
             raise Busy(name)
         time.sleep(0.1)
     held = Lease.objects.filter(name=name, token=token)
 
     def extend() -> None:
-        if not held.update(expires=timezone.now() + DURATION):
+        if not held.update(expires=timezone.now() + duration):
             raise Busy(name)
 
     try:
@@ -40,14 +38,14 @@ def lease(name: str, *, wait: bool = False) -> Iterator[Callable[[], None]]:
         held.delete()
 
 
-def _acquire(name: str, token: uuid.UUID) -> bool:
+def _acquire(name: str, token: uuid.UUID, duration: timedelta) -> bool:
     if current := Lease.objects.filter(name=name).first():
         if not _is_abandoned(current):
             return False
         Lease.objects.filter(name=name, token=current.token).delete()
     try:
         with transaction.atomic():
-            expires = timezone.now() + DURATION
+            expires = timezone.now() + duration
             Lease.objects.create(name=name, host=socket.gethostname(), pid=os.getpid(), token=token, expires=expires)
     except IntegrityError:
         return False

@@ -51,6 +51,8 @@ def _verify(parent: Tree, commit: str, files: Sequence[FileChange]) -> None:
 def _message(decision: Decision, revision: Revision) -> str:
     remedy = Remedy(revision.remedy).label.lower()
     rule = revision.rule.rstrip(".。")
+    if revision.remedy == Remedy.INSTALL:
+        return f"{rule}\n\nNido-Revision: {revision.digest}\n"
     subject = f"Add {remedy}: {rule}"
     if len(subject) > _MAX_SUBJECT:
         subject = textwrap.shorten(subject, _MAX_SUBJECT, placeholder="…")

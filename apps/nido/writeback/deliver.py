@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from nido.failures.models import Fix
+from nido.failures.models import Fix, Pattern
 from nido.failures.verdict import Verdict
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
@@ -100,13 +100,17 @@ def _finish(delivery: Delivery) -> None:
         return
     proposal, change = delivery.decision.proposal, delivery.revision.change
     Proposal.objects.filter(pk=proposal.pk).update(state=Proposal.State.DELIVERED)
+    if change.remedy == Remedy.INSTALL:
+        return
+    pattern_id = Pattern.objects.get(pk=proposal.pattern_id).survivor.pk
     added = change.ledger if change.ledger and change.ledger.added_count is not None else None
     Fix.objects.create(
-        pattern_id=proposal.pattern_id,
+        pattern_id=pattern_id,
         time=timezone.now(),
         status=Remedy(change.remedy).status_after.value,
         ledger_day=change.day,
         ledger_heading=added.edit.heading if added else "",
         ledger_count=added.added_count if added else None,
     )
+    Pattern.objects.filter(pk=pattern_id).update(counted_with="")
     delivery.repository.evidence_changed()

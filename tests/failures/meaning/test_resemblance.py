@@ -1,3 +1,4 @@
+import os
 import tomllib
 from pathlib import Path
 
@@ -8,7 +9,9 @@ from nido.failures.meaning.habits import habit_in
 from nido.failures.meaning.resemblance import NEAR, Relation, Subject, resemble, text_to_embed
 
 PAIRS = tomllib.loads(Path(__file__).with_name("rule_pairs.toml").read_text(encoding="utf-8"))
-needs_embedding = pytest.mark.skipif(not hub.is_downloaded(), reason="the embedding model is not downloaded")
+needs_embedding = pytest.mark.skipif(
+    not hub.is_downloaded() and os.environ.get("CI") != "true", reason="the embedding model is not downloaded"
+)
 
 LOCKED = Subject("entry", ("sqlite_locked", "Parallel test workers wrote fixtures to one SQLite database at once."))
 LOCKED_AGAIN = Subject(

@@ -31,8 +31,10 @@ def run(options: Namespace) -> int:
     import_with_progress(repository, fresh)
 
     if not options.defer:
-        from nido.pipeline.analysis import analyse
+        from nido.pipeline.analysis import analyse, fetch_embeddings
 
+        if lacking := fetch_embeddings() if files else "":
+            print(f"warning: {lacking}", file=sys.stderr)
         analyse(repository, wait=True)
     elif settings.REDIS_URL:
         import nido.config.celery  # noqa: F401 - configures the broker

@@ -17,6 +17,7 @@ from nido.config.arguments import DEFAULT_PORT
 from nido.config.celery import run_in_threads
 from nido.config.commands.link import ADDRESS_FILE
 from nido.dashboard.links import LINK_MINUTES, sign_in_path
+from nido.pipeline.tasks import request_embeddings
 from nido.pipeline.watcher import watch
 from nido.repos.errors import Refusal
 from nido.repos.registration import open_checkout
@@ -34,6 +35,7 @@ def run(options: Namespace) -> None:
         run_in_threads()
     print(f"Nido is running; Ctrl-C stops it. This link signs you in, for {LINK_MINUTES} minutes:", file=sys.stderr)
     print(link, flush=True)
+    threading.Thread(target=request_embeddings, daemon=True).start()  # the import does not wait for it
     threading.Thread(target=watch, daemon=True).start()
     if not options.no_browser:
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()

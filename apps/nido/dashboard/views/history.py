@@ -8,6 +8,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from nido.dashboard.diffs import diff_of
 from nido.dashboard.pages import page, reviewer_of, with_repository
+from nido.failures.models import Amendment
 from nido.proposals.models import Decision
 from nido.repos.errors import Refusal
 from nido.repos.models import Repository
@@ -20,9 +21,11 @@ _decisions = Decision.objects.select_related("proposal__pattern__repository", "r
 @with_repository
 def decision_list(request: HttpRequest, repository: Repository) -> HttpResponse:
     decisions = _decisions.filter(proposal__pattern__repository=repository).defer("revision__content")
-    return page(
-        request, repository, "history.html", {"found": Paginator(decisions, 50).get_page(request.GET.get("page"))}
-    )
+    context = {
+        "found": Paginator(decisions, 50).get_page(request.GET.get("page")),
+        "amendments": Amendment.objects.filter(repository=repository)[:50],
+    }
+    return page(request, repository, "history.html", context)
 
 
 @require_safe

@@ -10,11 +10,13 @@ from django.views.decorators.http import require_POST, require_safe
 from nido.dashboard.forms import PatternFilter
 from nido.dashboard.pages import page, url_for, with_repository
 from nido.failures.models import Occurrence, Pattern
+from nido.failures.twins import kin_of
 from nido.proposals.drafts import request_proposal
 from nido.proposals.models import LIVE, Decision
 from nido.repos.errors import Refusal
 from nido.repos.models import Repository
 
+_PATTERNS_TO_PICK_FROM = 300
 _patterns = Pattern.objects.select_related("repository")
 
 
@@ -31,10 +33,17 @@ def pattern_list(request: HttpRequest, repository: Repository) -> HttpResponse:
 @require_safe
 def pattern_page(request: HttpRequest, pattern_id: int) -> HttpResponse:
     pattern = get_object_or_404(_patterns, pk=pattern_id)
+    if pattern.merged_into or pattern.installs:
+        return redirect(url_for("queue", pattern.repository) if pattern.installs else pattern.survivor)
+    others = Pattern.objects.filter(repository=pattern.repository).exclude(first_seen=None).exclude(pk=pattern.pk)
+    decided = Q(proposal__pattern=pattern) | Q(proposal__pattern__merged_into=pattern)
     context = {
+        "kin": kin_of(pattern),
+        "others": others.order_by("-recurrence", "-last_seen").only("title")[:_PATTERNS_TO_PICK_FROM],
+        "amendments": pattern.amendments.all()[:20],
         "pattern": pattern,
         "found": Paginator(pattern.occurrences(), 50).get_page(request.GET.get("page")),
-        "decisions": Decision.objects.filter(proposal__pattern=pattern).select_related("revision", "delivery"),
+        "decisions": Decision.objects.filter(decided).select_related("revision", "delivery"),
         "proposal": pattern.proposals.filter(state__in=LIVE).first(),
     }
     return page(request, pattern.repository, "pattern.html", context)

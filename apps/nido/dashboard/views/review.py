@@ -14,6 +14,7 @@ from nido.dashboard.diffs import diff_of
 from nido.dashboard.forms import ReviewForm
 from nido.dashboard.pages import HtmxRequest, page, reviewer_of, url_for, with_repository
 from nido.dashboard.queue_pane import queue_pane, successor
+from nido.failures.twins import kin_of
 from nido.ingest.discovery import places_searched
 from nido.pipeline.tasks import request_delivery
 from nido.proposals import gate
@@ -114,6 +115,7 @@ def _review(request: HtmxRequest, proposal: Proposal, *, error: str = "", status
     rejections = Decision.objects.filter(proposal__pattern=pattern, proposal__state=Proposal.State.REJECTED)
     context = _draft(proposal) | {
         "queue": queue_pane(pattern.repository, current=proposal),
+        "kin": kin_of(pattern),
         "occurrences": occurrences[:_QUOTES_SHOWN],
         "more_occurrences": max(occurrences.count() - _QUOTES_SHOWN, 0),
         "earlier_rejection": rejections.first(),

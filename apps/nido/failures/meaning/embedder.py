@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +19,10 @@ _WORDS = "embeddings.word_embeddings.weight"
 
 class Embedder:
     def __init__(self, weights: Path, tokenizer: Path) -> None:
-        self._file = safe_open(weights, "numpy")  # type: ignore[no-untyped-call]
+        file = cast(Any, safe_open(weights, "numpy"))
         # The word table is four fifths of the model, and only the rows of the words at hand are ever read.
-        self._weights = {name: self._file.get_tensor(name) for name in self._file.keys() if name != _WORDS}  # noqa: SIM118
-        self._word = cache(lambda token: self._file.get_slice(_WORDS)[token : token + 1][0])
+        self._weights = {name: file.get_tensor(name) for name in file.keys() if name != _WORDS}  # noqa: SIM118
+        self._word = cache(lambda token: file.get_slice(_WORDS)[token : token + 1][0])
         settings = Tokenizer.from_file(str(tokenizer))
         settings.padding = settings.truncation = None
         self._tokenizer = settings.compile()

@@ -70,6 +70,9 @@ def resemble(a: Subject, b: Subject, cosine: float | None) -> Resemblance:
     ours, theirs = _read(a), _read(b)
     as_written = [(x, y) for x in ours.gists for y in theirs.gists]
     in_english = [(x, y) for x in ours.in_english for y in theirs.in_english]
+    # Entries that give the same rule agree, however their titles name the failure ("no env file", "missing env file").
+    if a.kind == b.kind == "entry" and len(a.wordings) == len(b.wordings) == 3 and a.wordings[2] == b.wordings[2]:
+        return Resemblance(Relation.SAME, 1.0)
     if any(_contradicts(x, y) for x, y in as_written):
         return Resemblance(Relation.CONFLICT, 1.0)
     if strength := max((likeness(x, y) for x, y in as_written), default=0.0):

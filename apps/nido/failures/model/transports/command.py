@@ -36,7 +36,7 @@ def _arguments(command: str) -> list[str]:
         raise TransportError("No command is set.", lasting=True)
     if "=" in arguments[0].partition("/")[0]:  # not quoted back, since the value is likely a key
         raise TransportError("No shell runs the command. To set a variable, start it with `env`.", lasting=True)
-    return [os.path.expanduser(arguments[0]), *arguments[1:]]  # noqa: PTH111 - Path would drop a leading ./
+    return [os.path.expanduser(arguments[0]), *arguments[1:]]
 
 
 def _run(arguments: list[str], prompt: str, output: IO[bytes], errors: IO[bytes]) -> int:

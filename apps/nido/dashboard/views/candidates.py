@@ -1,0 +1,47 @@
+"""The Candidates page: one key says yes or no."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST, require_safe
+
+from nido.dashboard.pages import page, reviewer_of, url_for, with_repository
+from nido.failures import amendments
+from nido.failures.candidates import A_WEEK, on_offer
+from nido.failures.models import Amendment, Candidate, Pattern
+from nido.ingest.models import Turn
+from nido.pipeline.analysis import analyse
+from nido.repos.errors import Refusal
+from nido.repos.models import Repository
+
+
+@require_safe
+@with_repository
+def candidate_page(request: HttpRequest, repository: Repository) -> HttpResponse:
+    offers = on_offer(repository)
+    candidate, repeats = offers[0] if offers else (None, None)
+    context = {
+        "candidate": candidate,
+        "repeats": repeats,
+        "left": len(offers),
+        "a_week": A_WEEK,
+        "has_more": Candidate.objects.filter(turn__repository=repository).exists(),
+        "amendments": Amendment.objects.filter(repository=repository, answers_candidate=True, undone=None)[:5],
+    }
+    return page(request, repository, "candidates.html", context)
+
+
+@require_POST
+def answer(request: HttpRequest, turn_id: int) -> HttpResponse:
+    turn = get_object_or_404(Turn.objects.select_related("repository"), pk=turn_id)
+    said, shown = request.POST.get("answer"), request.POST.get("repeats", "")
+    patterns = Pattern.objects.filter(repository=turn.repository)
+    repeats = patterns.filter(pk=shown).first() if said == "repeat" and shown.isdecimal() else None
+    try:
+        if said not in ("yes", "repeat", "no"):
+            raise Refusal("Answer yes or no.")
+        amendments.answer_candidate(turn, reviewer_of(request), is_correction=said != "no", repeats=repeats)
+    except Refusal as refusal:
+        messages.error(request, str(refusal))
+    analyse(turn.repository)
+    return redirect(url_for("candidates", turn.repository))

@@ -1,0 +1,71 @@
+"""Making a person's change so that it can be undone: every value that it replaces is written down first."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.apps import apps
+from django.contrib.auth.models import User
+from django.db import models, transaction
+from django.utils import timezone
+
+from nido.failures.models import Amendment, Answer, Grouping, Occurrence, Pattern
+from nido.ingest.models import Turn
+from nido.repos.errors import Refusal
+from nido.repos.models import Repository
+
+
+class Journal:
+    def __init__(self, amendment: Amendment) -> None:
+        self.amendment = amendment
+
+    def concerns(self, *patterns: Pattern) -> None:
+        if Pattern.objects.filter(pk__in=[p.pk for p in patterns], merged_into=None).update(pinned=True) < len(
+            patterns
+        ):
+            raise Refusal("That pattern has just been merged into another.")
+        self.amendment.patterns.add(*patterns)
+
+    def update(self, rows: "models.QuerySet[Any]", **values: object) -> None:
+        for row in list(rows.values("pk", *values)):
+            pk = row.pop("pk")
+            self.amendment.earlier_values.append([rows.model._meta.label, pk, row])
+            _write(rows.model, pk, values)
+
+
+@contextmanager
+def amending(repository: Repository, reviewer: User, summary: str) -> Iterator[Journal]:
+    with transaction.atomic():
+        repository.lock()
+        amendment = Amendment.objects.create(repository=repository, reviewer=reviewer, summary=summary)
+        yield Journal(amendment)
+        amendment.save()
+        _make_due(amendment)
+
+
+@transaction.atomic
+def undo(amendment: Amendment) -> None:
+    amendment.repository.lock()
+    standing = Amendment.objects.filter(undone=None)
+    if standing.filter(pk__gt=amendment.pk, patterns__in=amendment.patterns.all()).exists():
+        raise Refusal("A later change builds on that one. Undo the later one first.")
+    if not standing.filter(pk=amendment.pk).update(undone=timezone.now()):
+        raise Refusal("That has already been undone.")
+    for label, pk, values in reversed(amendment.earlier_values):
+        _write(apps.get_model(label), pk, values)
+    _make_due(amendment)
+
+
+def _write(model: type[models.Model], pk: int, values: dict[str, object]) -> None:
+    model._default_manager.filter(pk=pk).update(**values)
+    if model is Answer:
+        Turn.objects.filter(answer=pk).update(judged_by="")
+    elif model is Turn:
+        Turn.objects.filter(pk=pk).update(judged_by="")
+    elif model is Occurrence:
+        Grouping.objects.filter(occurrence=pk).update(settled=False)
+
+
+def _make_due(amendment: Amendment) -> None:
+    Pattern.objects.filter(amendments=amendment).update(counted_with="")
+    amendment.repository.evidence_changed()

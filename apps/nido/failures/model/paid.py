@@ -1,0 +1,114 @@
+"""Asking the configured model, within a daily budget of tokens."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from math import ceil
+
+from django.conf import settings
+from django.db.models import QuerySet, Sum
+from django.db.models.functions import Least, Length
+from django.utils import timezone
+
+from nido.failures.model import batches
+from nido.failures.model.answers import SCHEMA
+from nido.failures.model.transports.exchange import Connection, TransportError
+from nido.failures.model.transports.prices import RECOMMENDED_MODEL, dollars
+from nido.failures.models import JudgeChoice, Spending
+from nido.ingest.models import Turn
+from nido.repos.errors import Refusal
+from nido.repos.leases import Busy, lease
+from nido.repos.models import Repository
+
+_CHARACTERS_A_TOKEN = 3  # English is nearer 4, Japanese nearer 1
+_TOKENS_AROUND_A_TURN, _TOKENS_AROUND_A_BATCH, _TOKENS_OUT_A_TURN = 90, 4000, 40
+_MAX_TOKENS_OUT = 16_000
+_BUDGET_SPENT = "Today's budget is spent."
+_PAUSE = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    turns: int
+    tokens: int
+    model: str
+    dollars: float | None
+
+
+def connection() -> Connection | None:
+    if not settings.JUDGE["kind"]:
+        return None
+    default = RECOMMENDED_MODEL if settings.JUDGE["kind"] == "anthropic" else ""
+    configured = Connection(**settings.JUDGE)
+    return replace(configured, model=configured.model or default)
+
+
+def choose_judge(repository: Repository, *, uses_model: bool, daily_tokens: int | None) -> None:
+    choice = {"chosen": True, "uses_model": uses_model, "trouble": "", "paused_until": None}
+    budget = {"daily_tokens": daily_tokens} if daily_tokens else {}
+    JudgeChoice.objects.update_or_create(repository=repository, defaults=choice | budget)
+
+
+def estimate(turns: QuerySet[Turn]) -> Estimate:
+    limits = {"text": batches.MAX_TEXT, "agent_said": batches.MAX_CONTEXT, "reply": batches.MAX_CONTEXT}
+    sizes = turns.aggregate(
+        **{f"size_{name}": Sum(Least(Length(name), most), default=0) for name, most in limits.items()}
+    )
+    count, configured = turns.count(), connection()
+    tokens_in = sum(sizes.values()) // _CHARACTERS_A_TOKEN + count * _TOKENS_AROUND_A_TURN
+    tokens_in += ceil(count / settings.JUDGE_BATCH) * _TOKENS_AROUND_A_BATCH
+    model = _name(configured) if configured else RECOMMENDED_MODEL
+    tokens_out = count * _TOKENS_OUT_A_TURN
+    return Estimate(count, tokens_in + tokens_out, model, dollars(model, tokens_in, tokens_out))
+
+
+def spent_today(repository: Repository) -> int:
+    today = Spending.objects.filter(repository=repository, time__date=timezone.localdate(timezone=repository.zone))
+    with timezone.override(repository.zone):
+        return int(today.aggregate(total=Sum("tokens", default=0))["total"])
+
+
+def judge_batches(repository: Repository, turns: QuerySet[Turn]) -> Iterator[int]:
+    """Yield the size of each batch once its answer is stored. Raises the reason for stopping early."""
+    configured = connection()
+    if configured is None:
+        raise Refusal("No model is configured: set ANTHROPIC_API_KEY, or NIDO_JUDGE for another kind.")
+    try:
+        # One asker at a time, so that no batch is paid for twice.
+        with lease(f"judge {repository.pk}", duration=timedelta(hours=1)) as keep_alive:
+            while question := batches.next_question(repository, turns):
+                keep_alive()
+                _ask(repository, configured, question)
+                yield len(question.batch.turns)
+    except Busy:
+        raise Refusal("A model is already judging this repository.") from None
+
+
+def _ask(repository: Repository, configured: Connection, question: batches.Question) -> None:
+    choice, _ = JudgeChoice.objects.get_or_create(repository=repository)
+    expected = len(question.prompt.encode()) // _CHARACTERS_A_TOKEN + len(question.batch.turns) * _TOKENS_OUT_A_TURN
+    if (spent := spent_today(repository)) + expected > choice.daily_tokens:
+        JudgeChoice.objects.filter(pk=choice.pk).update(trouble=_BUDGET_SPENT, paused_until=timezone.now() + _PAUSE)
+        raise Refusal(f"Today's budget of {choice.daily_tokens:,} tokens has no room for more: {spent:,} are spent.")
+    from nido.failures.model.transports.connection import ask  # the HTTP client is slow to load
+
+    # Booked before it is asked, so that a crash cannot spend without a trace.
+    spending = Spending.objects.create(repository=repository, batch=question.batch, tokens=expected)
+    choices = JudgeChoice.objects.filter(repository=repository)
+    try:
+        try:
+            reply = ask(configured, question.prompt, SCHEMA, max_tokens=_MAX_TOKENS_OUT)
+        except TransportError as error:
+            spending.delete()
+            raise Refusal(str(error)) from None
+        Spending.objects.filter(pk=spending.pk).update(tokens=reply.tokens or expected)
+        if batches.submit(repository, reply.text, judge=_name(configured)).batch != question.batch.pk:
+            raise Refusal("The model answered another batch than it was asked.")
+    except Refusal as refusal:
+        choices.update(trouble=str(refusal), paused_until=timezone.now() + _PAUSE)
+        raise
+    choices.update(trouble="", paused_until=None)
+
+
+def _name(configured: Connection) -> str:
+    return configured.model[:100] or "the configured command"

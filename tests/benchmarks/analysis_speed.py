@@ -1,0 +1,69 @@
+"""What analysis costs: a whole first import against the `json.loads` loop, and one more conversation at two sizes.
+
+.venv/bin/python -m tests.benchmarks.analysis_speed [--megabytes 1000] [--occurrences 100000]
+"""
+
+import argparse
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+from datetime import date, timedelta
+from pathlib import Path
+
+from nido.failures.meaning import hub
+from tests.benchmarks.history import write_history
+from tests.benchmarks.import_speed import LOOP, NIDO, measure, registered
+from tests.support.transcripts import Transcript
+
+_OCCURRENCES_A_PATTERN, _A_CONVERSATION = 20, 5
+
+
+def conversation(number, rules, chance):
+    transcript = Transcript(str(date(2026, 1, 1) + timedelta(number % 300)))
+    for rule in chance.sample(rules, _A_CONVERSATION):
+        transcript.ran("make").said(rule).replied("Understood.")
+    return transcript
+
+
+def one_more_conversation(scratch, occurrences):
+    chance, env, folder = random.Random(0), registered(scratch), Path(tempfile.mkdtemp(dir=scratch))
+
+    def name():
+        return "".join(chance.choices("bcdfghklmnprstvz", k=7))
+
+    rules = [f"Never use {name()} in {name()}." for _ in range(occurrences // _OCCURRENCES_A_PATTERN)]
+    for number in range(occurrences // _A_CONVERSATION):
+        conversation(number, rules, chance).write(folder)
+    measure([NIDO, "import", folder, "--repo", "shop"], env)
+    exported = json.loads(subprocess.check_output([NIDO, "export", "patterns", "--repo", "shop"], env=env))
+    assert sum(pattern["times_asked"] for pattern in exported) == occurrences
+    times = []
+    for number in range(3):
+        added = conversation(number, rules, chance).ran("make").said(f"Never use {name()}.")
+        times.append(measure([NIDO, "import", added.write(Path(scratch)), "--repo", "shop"], env)[0])
+    return statistics.median(times)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--megabytes", type=int, default=1000)
+    parser.add_argument("--occurrences", type=int, default=100_000)
+    options = parser.parse_args()
+    os.environ.setdefault("HF_HOME", str(Path(tempfile.gettempdir(), "nido-models")))
+    hub.download()
+    with tempfile.TemporaryDirectory() as scratch:
+        write_history(history := Path(scratch, "history"), options.megabytes * 1e6)
+        env = registered(scratch)
+        loop, _ = measure([sys.executable, "-c", LOOP, history], env)
+        whole, memory = measure([NIDO, "import", history, "--repo", "shop"], env)
+        print(f"whole first import: {whole / loop:.1f} times the loop, in {memory:.0f} MB", flush=True)
+        small, large = (one_more_conversation(scratch, options.occurrences // share) for share in (10, 1))
+        print(f"one more conversation: {large:.2f} s against {small:.2f} s at a tenth, {large / small:.2f} times")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,156 @@
+from datetime import date
+
+import pytest
+
+from nido.failures import amendments, candidates, journal
+from nido.failures.meaning import hub
+from nido.failures.models import Candidate, Grouping, Pattern
+from nido.failures.twins import kin_of
+from nido.health.weekly import weekly_figures
+from nido.ingest.models import Entry, Turn
+from nido.repos.errors import Refusal
+from tests.support.logs import heal, ledger_entry
+from tests.support.services import require
+from tests.support.transcripts import corrected
+
+PNPM, MAIN, LEDGER = "Use pnpm, not npm.", "Never push to main.", "Screenshots get committed"
+AS_IMPORTED = {PNPM: 2, MAIN: 1, LEDGER: 3}
+
+
+@pytest.fixture
+def patterns(repo):
+    repo.ingest(corrected(), corrected(day="2026-07-02"), corrected(MAIN))
+    repo.ingest_log(ledger_entry(LEDGER, count=3), "ledger.md")
+    return {pattern.title: pattern for pattern in repo.patterns()}
+
+
+def counts(repo):
+    repo.import_paths()
+    return {p.title: p.recurrence for p in repo.patterns() if p.first_seen and p.status != "dismissed"}
+
+
+def analyse_everything_again(repo):
+    Turn.objects.update(judged_by="")
+    Entry.objects.update(judged_by="")
+    Grouping.objects.update(compared_by="", settled=False)
+    repo.row.evidence_changed()
+
+
+def newest(pattern):
+    return [pattern.occurrences().first().pk]
+
+
+CHANGES = {
+    "rename": (lambda p, who: amendments.rename(p[MAIN], "Main", who), {PNPM: 2, "Main": 1, LEDGER: 3}),
+    "dismiss": (lambda p, who: amendments.dismiss(p[MAIN], who), {PNPM: 2, LEDGER: 3}),
+    "merge": (lambda p, who: amendments.merge(p[PNPM], p[MAIN], who), {PNPM: 3, LEDGER: 3}),
+    "move": (lambda p, who: amendments.move(p[PNPM], newest(p[PNPM]), p[LEDGER], who), {PNPM: 1, MAIN: 1, LEDGER: 4}),
+    "deny": (lambda p, who: amendments.deny(p[PNPM], newest(p[PNPM]), who), {PNPM: 1, MAIN: 1, LEDGER: 3}),
+    "deny the last": (lambda p, who: amendments.deny(p[MAIN], newest(p[MAIN]), who), {PNPM: 2, LEDGER: 3}),
+    "set aside": (
+        lambda p, who: amendments.set_claim_aside(p[LEDGER], *newest(p[LEDGER]), "A typo", who),
+        {PNPM: 2, MAIN: 1, LEDGER: 0},
+    ),
+    "add": (
+        lambda p, who: amendments.add_evidence(p[MAIN], "This went straight in", date(2026, 7, 5), who),
+        {PNPM: 2, MAIN: 2, LEDGER: 3},
+    ),
+}
+
+
+@pytest.mark.parametrize(("change", "expected"), CHANGES.values(), ids=CHANGES)
+def test_a_change_recounts_survives_any_later_analysis_and_can_be_undone(repo, patterns, change, expected):
+    amendment = change(patterns, repo.reviewer)
+    assert counts(repo) == expected
+    assert {proposal.pattern.title for proposal in repo.queue()} == {title for title, n in expected.items() if n}
+    assert weekly_figures(repo.row)[-1].patterns == len(expected)
+
+    analyse_everything_again(repo)
+    assert counts(repo) == expected
+
+    journal.undo(amendment)
+    assert counts(repo) == AS_IMPORTED
+    assert len(repo.queue()) == len(AS_IMPORTED)
+
+
+def test_a_split_lifts_the_ban_on_a_note_and_is_never_joined_again(repo, patterns):
+    amendments.move(patterns[PNPM], newest(patterns[PNPM]), None, repo.reviewer)
+    analyse_everything_again(repo)
+    repo.import_paths()
+
+    assert [p.verdict for p in repo.patterns() if p.title == PNPM] == ["patch", "patch"]
+
+
+def test_new_evidence_for_a_merged_pattern_goes_to_the_one_that_absorbed_it(repo, patterns):
+    amendments.merge(patterns[PNPM], patterns[MAIN], repo.reviewer)
+
+    repo.ingest(corrected("Do not push to main.", "2026-07-09"))
+
+    assert counts(repo) == {PNPM: 4, LEDGER: 3}
+
+
+def test_changes_to_one_pattern_are_undone_latest_first(repo, patterns):
+    first = amendments.merge(patterns[PNPM], patterns[MAIN], repo.reviewer)
+    amendments.merge(patterns[LEDGER], patterns[PNPM], repo.reviewer)
+
+    with pytest.raises(Refusal, match="later one first"):
+        journal.undo(first)
+
+
+def test_opposites_are_flagged_and_different_keys_are_only_offered(repo):
+    repo.ingest(corrected(PNPM), corrected("Use npm, not pnpm."))
+    repo.ingest_log(heal(1, key="env.one") + heal(2, key="env.two"))
+
+    one, pnpm = Pattern.objects.get(key="env.one"), Pattern.objects.get(title=PNPM)
+
+    assert [pattern.title for pattern in kin_of(pnpm).conflicts] == ["Use npm, not pnpm."]
+    assert [pattern.key for pattern in kin_of(one).twins] == ["env.two"]
+
+
+def test_with_the_embedding_model_one_behaviour_is_joined_across_languages(repo, settings):
+    require(hub.is_downloaded(), "The embedding model")
+    repo.ingest(corrected("Always run the tests before committing."))
+    repo.ingest(corrected("必ずコミット前にテストを実行してください", "2026-07-02"))
+    settings.EMBEDDINGS = True
+    repo.row.evidence_changed()
+
+    repo.import_paths()
+
+    assert repo.only_pattern().recurrence == 2
+    assert all(Grouping.objects.values_list("vector", flat=True))
+
+
+DOUBTFUL = "hmm, what about the changelog?"
+
+
+def test_a_candidate_counts_only_once_a_person_says_yes(repo, patterns):
+    repo.ingest(corrected(DOUBTFUL, "2026-07-08"))
+    turn = Candidate.objects.get(turn__text=DOUBTFUL).turn
+    assert counts(repo) == AS_IMPORTED
+
+    yes = amendments.answer_candidate(turn, repo.reviewer, is_correction=True, repeats=patterns[MAIN])
+    assert counts(repo)[MAIN] == 2
+
+    journal.undo(yes)
+    assert (counts(repo), Candidate.objects.filter(turn=turn).exists()) == (AS_IMPORTED, True)
+
+
+def test_the_local_judge_learns_from_a_no(repo):
+    repo.ingest(corrected(DOUBTFUL))
+    amendments.answer_candidate(Candidate.objects.get().turn, repo.reviewer, is_correction=False, repeats=None)
+
+    repo.ingest(corrected(DOUBTFUL, "2026-07-02"))
+
+    assert not Candidate.objects.exists()
+
+
+def test_a_week_offers_twenty_and_first_those_that_would_make_a_recurrence(repo, patterns):
+    repo.ingest(*(corrected(DOUBTFUL) for _ in range(25)))
+    least_likely = Candidate.objects.order_by("score", "pk").first()
+    amendments.answer_candidate(Candidate.objects.last().turn, repo.reviewer, is_correction=True, repeats=None)
+    Candidate.objects.update(near=None)
+    Candidate.objects.filter(pk=least_likely.pk).update(near=patterns[MAIN].grouping_set.get())
+
+    offers = candidates.on_offer(repo.row)
+
+    assert (len(offers), offers[0]) == (candidates.A_WEEK - 1, (least_likely, patterns[MAIN]))
