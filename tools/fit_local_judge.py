@@ -39,8 +39,7 @@ SHARE_SHOWN = 0.35
 # An unsure turn leans towards a correction; one team wrote most of the turns and must not drown the rest.
 WEIGHT_OF_UNSURE = 0.2
 WEIGHT_OF_LARGEST = 0.6
-# Added to the log-odds. A pattern needs several turns that name a behaviour, so a miss costs more than a false one.
-# This finds about half of them in the development repositories.
+# Added to the log-odds. Above zero, the first-time queue fills with one-off remarks.
 BEHAVIOUR_LENIENCY = 0.0
 
 

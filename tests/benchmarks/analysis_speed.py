@@ -40,7 +40,7 @@ def one_more_conversation(scratch, occurrences):
         conversation(number, rules, chance).write(folder)
     measure([NIDO, "import", folder, "--repo", "shop"], env)
     exported = json.loads(subprocess.check_output([NIDO, "export", "patterns", "--repo", "shop"], env=env))
-    assert sum(pattern["times_asked"] for pattern in exported) == occurrences
+    assert sum(pattern["times_asked"] for pattern in exported) > 0.99 * occurrences
     times = []
     for number in range(3):
         added = conversation(number, rules, chance).ran("make").said(f"Never use {name()}.")

@@ -154,3 +154,59 @@ def test_a_week_offers_twenty_and_first_those_that_would_make_a_recurrence(repo,
     offers = candidates.on_offer(repo.row)
 
     assert (len(offers), offers[0]) == (candidates.A_WEEK - 1, (least_likely, patterns[MAIN]))
+
+
+def test_undoing_a_yes_takes_it_out_of_a_pattern_that_was_acted_on(repo):
+    repo.ingest(corrected(DOUBTFUL))
+    yes = amendments.answer_candidate(Candidate.objects.get().turn, repo.reviewer, is_correction=True, repeats=None)
+    repo.import_paths()
+    no = amendments.deny(repo.only_pattern(), newest(repo.only_pattern()), repo.reviewer)
+
+    with pytest.raises(Refusal, match="later one first"):
+        journal.undo(yes)
+    for amendment in (no, yes):
+        journal.undo(amendment)
+        repo.import_paths()
+
+    assert (counts(repo), Candidate.objects.count()) == ({}, 1)
+
+
+def test_later_evidence_follows_what_was_split_off(repo, patterns):
+    moved = newest(patterns[MAIN])
+    amendments.merge(patterns[PNPM], patterns[MAIN], repo.reviewer)
+    amendments.move(patterns[PNPM], moved, None, repo.reviewer)
+
+    repo.ingest(corrected(MAIN, "2026-07-09"))
+
+    assert counts(repo) == AS_IMPORTED | {MAIN: 2}
+
+
+def test_undoing_a_merge_takes_along_what_joined_meanwhile(repo, patterns):
+    repo.ingest_log(heal(1))
+    merge = amendments.merge(patterns[PNPM], Pattern.objects.get(key="env.no_dotenv"), repo.reviewer)
+    repo.ingest_log(heal(1) + heal(2, day="2026-07-05", name="other_name"))
+
+    journal.undo(merge)
+
+    assert counts(repo) == AS_IMPORTED | {"Missing env file": 2}
+
+
+def test_a_merge_stands_once_a_fix_for_it_is_committed(repo, patterns):
+    merge = amendments.merge(patterns[PNPM], patterns[MAIN], repo.reviewer)
+    repo.import_paths()
+    repo.approve(patterns[PNPM].proposals.get())
+    repo.deliver()
+
+    with pytest.raises(Refusal, match="Split the evidence off"):
+        journal.undo(merge)
+
+
+def test_a_merge_does_not_bring_a_rejected_rule_back(repo):
+    repo.ingest(corrected().ran("git push").said(MAIN))
+    main, pnpm = repo.patterns()
+    repo.reject(pnpm.proposals.get())
+
+    amendments.merge(main, pnpm, repo.reviewer)
+    repo.import_paths()
+
+    assert repo.queue() == []

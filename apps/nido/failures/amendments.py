@@ -6,15 +6,13 @@ from datetime import date, datetime, time
 
 from django.contrib.auth.models import User
 
-from nido.failures.findings import Key
+from nido.failures.findings import A_PERSON, Key
 from nido.failures.journal import Journal, amending
 from nido.failures.models import Amendment, Answer, Candidate, Fix, Grouping, Occurrence, Pattern
 from nido.failures.occurrences import groupings_for
 from nido.formats.transcripts.excerpt import TurnKind
 from nido.ingest.models import Conversation, Source, Turn
 from nido.repos.errors import Refusal
-
-A_PERSON = "a person"
 
 
 def rename(pattern: Pattern, name: str, reviewer: User) -> Amendment:
@@ -38,7 +36,8 @@ def merge(pattern: Pattern, absorbed: Pattern, reviewer: User) -> Amendment:
         pattern.repository, reviewer, f"Merged {_quoted(absorbed.title)} into {_quoted(pattern.title)}"
     ) as journal:
         journal.concerns(pattern, absorbed)
-        journal.update(Grouping.objects.filter(pattern=absorbed), pattern_id=pattern.pk)
+        # Its own are written down too, so that an undo can tell them from those that join later.
+        journal.update(Grouping.objects.filter(pattern__in=[pattern, absorbed]), pattern_id=pattern.pk)
         journal.update(Fix.objects.filter(pattern=absorbed), pattern_id=pattern.pk)
         journal.update(Pattern.objects.filter(pk=absorbed.pk), merged_into_id=pattern.pk)
     return journal.amendment
@@ -52,7 +51,13 @@ def move(pattern: Pattern, occurrences: Sequence[int], target: Pattern | None, r
     with amending(pattern.repository, reviewer, f"Moved evidence of {_quoted(pattern.title)} to {place}") as journal:
         target = target or Pattern.objects.create(repository=pattern.repository)
         journal.concerns(pattern, target)
-        for occurrence in _chosen(pattern, occurrences):
+        chosen = _chosen(pattern, occurrences)
+        staying = Occurrence.objects.filter(grouping__pattern=pattern).exclude(pk__in=occurrences)
+        shared = set(staying.values_list("grouping", flat=True))
+        # A grouping that is left with nothing goes along, and so leads later evidence to the new place.
+        whole = {occurrence.grouping_id for occurrence in chosen if occurrence.grouping_id} - shared
+        journal.update(Grouping.objects.filter(pk__in=whole), pattern_id=target.pk)
+        for occurrence in (occurrence for occurrence in chosen if occurrence.grouping_id in shared):
             journal.update(Occurrence.objects.filter(pk=occurrence.pk), grouping_id=_place_in(target))
     return journal.amendment
 

@@ -14,7 +14,7 @@ from nido.failures.words.rules import rule_from_correction, rule_from_log
 from nido.formats.logs.entry import EntryKind
 from nido.ingest.models import Entry, ToolFailure, Turn
 
-LOCAL_JUDGE = "the local judge"
+LOCAL_JUDGE, A_PERSON = "the local judge", "a person"
 _CLAIMED_CONFIDENCE = {"high": 1.0, "medium": 0.8, "low": 0.5}
 _NO_FIX_TO_TRUST = ("abandoned", "pending-verify", "wont_fix")
 _MAX_WORDING, _MAX_NAME = 500, 200

@@ -5,8 +5,9 @@ from dataclasses import asdict
 from typing import TypeVar
 
 from django.db import transaction
+from django.db.models import QuerySet
 
-from nido.failures.findings import Finding, Key, entry_finding, failure_finding, turn_findings
+from nido.failures.findings import A_PERSON, Finding, Key, entry_finding, failure_finding, turn_findings
 from nido.failures.local.judge import Lesson
 from nido.failures.models import Answer, Candidate, Grouping, Link, Occurrence
 from nido.ingest.models import Entry, ToolFailure, Turn
@@ -83,18 +84,20 @@ def _judge_all(
 def _record(repository: Repository, model: type[Turn | ToolFailure | Entry], findings: Findings) -> None:
     link, kind = _LINKS[model]
     earlier = Occurrence.objects.filter(denied=False, **{f"{link}__in": [row.pk for row, _ in findings]})
-    touched = set(earlier.values_list("grouping", flat=True))
-    # No judge moves or drops what stands in a pattern that a person has acted on, unless the turn was taken back.
-    in_pinned = earlier.filter(grouping__pattern__pinned=True).exclude(turn__withdrawn=True)
-    kept: dict[int, int] = dict(in_pinned.values_list(link, "grouping"))
+    places = {
+        pk: (grouping, pattern) for pk, grouping, pattern in earlier.values_list(link, "grouping", "grouping__pattern")
+    }
+    kept = _kept_in_place(earlier, link, findings)
     if model is Turn:
-        Candidate.objects.filter(turn__in=[row.pk for row, _ in findings]).delete()
-        doubted = [(row.pk, f.confidence) for row, f in findings if f and not f.is_sure and row.pk not in kept]
-        Candidate.objects.bulk_create(Candidate(turn_id=pk, score=score) for pk, score in doubted)
+        _record_candidates([(row, None if row.pk in kept else finding) for row, finding in findings])
 
-    sure = [(row, finding) for row, finding in findings if finding and finding.is_sure]
+    # A judge that finds no rule takes none away from what is kept.
+    sure = [(row, f) for row, f in findings if f and f.is_sure and (f.key or row.pk not in kept)]
     earlier.exclude(**{f"{link}__in": {*kept, *(row.pk for row, _ in sure)}}).delete()
     groupings = groupings_for(repository, [finding.key for _, finding in sure if finding.key])
+    for row, finding in sure:  # a turn that is only worded anew brings its pattern's id along
+        if finding.key and row.pk not in kept and (pattern := places.get(row.pk, (None, None))[1]):
+            Grouping.objects.filter(pk=groupings[finding.key.key], pattern=None).update(pattern=pattern)
     occurrences = [
         Occurrence(
             repository=repository,
@@ -110,7 +113,26 @@ def _record(repository: Repository, model: type[Turn | ToolFailure | Entry], fin
     ]
     changing = ["time", "rule", "confidence", "judge", "grouping"]
     Occurrence.objects.bulk_create(occurrences, update_conflicts=True, unique_fields=[link], update_fields=changing)
-    Grouping.objects.filter(pk__in={*touched, *groupings.values()} - {None}).update(settled=False)
+    touched = {grouping for grouping, _ in places.values() if grouping}
+    Grouping.objects.filter(pk__in={*touched, *groupings.values()}).update(settled=False)
     # A model's name for a turn that stays put leads later turns of that name to the same pattern.
     named = [(groupings[f.key.key], kept[row.pk]) for row, f in sure if f.key and f.by_model and row.pk in kept]
     Link.objects.bulk_create((Link.by_a_model(*pair) for pair in named if pair[0] != pair[1]), ignore_conflicts=True)
+
+
+def _kept_in_place(earlier: QuerySet[Occurrence], link: str, findings: Findings) -> dict[int, int]:
+    """No judge moves or drops what stands in a pattern that a person has acted on. Only taking it back does."""
+    still_confirmed = {row.pk for row, finding in findings if finding and finding.judge == A_PERSON}
+    in_pinned = earlier.filter(grouping__pattern__pinned=True).exclude(turn__withdrawn=True)
+    return {
+        pk: grouping
+        for pk, grouping, judge in in_pinned.values_list(link, "grouping", "judge")
+        if judge != A_PERSON or pk in still_confirmed
+    }
+
+
+def _record_candidates(findings: Findings) -> None:
+    doubted = {row.pk: finding.confidence for row, finding in findings if finding and not finding.is_sure}
+    Candidate.objects.filter(turn__in=[row.pk for row, _ in findings if row.pk not in doubted]).delete()
+    candidates = [Candidate(turn_id=pk, score=score) for pk, score in doubted.items()]
+    Candidate.objects.bulk_create(candidates, update_conflicts=True, unique_fields=["turn"], update_fields=["score"])

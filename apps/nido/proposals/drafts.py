@@ -29,7 +29,9 @@ _FIXED_ON_THE_SPOT = frozenset({"verified", "resolved", "fixed", "done", "closed
 def refresh_proposals(occurrences: dict[int, list[Occurrence]], places: Places) -> None:
     """Call under the repository's lock, with the evidence of the patterns that were just recounted."""
     for pattern in (
-        Pattern.objects.filter(pk__in=occurrences).order_by("pk").prefetch_related("proposals__decisions", "fixes")
+        Pattern.objects.filter(pk__in=occurrences)
+        .order_by("pk")
+        .prefetch_related("proposals__decisions", "fixes", "absorbed")
     ):
         _refresh(pattern, occurrences[pattern.pk], places)
 
@@ -111,11 +113,12 @@ def _is_due(pattern: Pattern, occurrences: Sequence[Occurrence], proposals: Sequ
         return False
     if pattern.verdict == Verdict.PATCH and all(_needs_no_rule_yet(occurrence) for occurrence in occurrences):
         return False
-    rejected = [proposal for proposal in proposals if proposal.state == Proposal.State.REJECTED]
-    counts = [
-        d.recurrence for proposal in rejected for d in proposal.decisions.all() if d.kind == Decision.Kind.REJECTED
-    ]
-    return pattern.recurrence > max(counts, default=0)
+    # A merge does not forget that one of its two was rejected.
+    rejected = [*proposals, *(proposal for absorbed in pattern.absorbed.all() for proposal in absorbed.proposals.all())]
+    decisions = (
+        d for proposal in rejected if proposal.state == Proposal.State.REJECTED for d in proposal.decisions.all()
+    )
+    return pattern.recurrence > max((d.recurrence for d in decisions if d.kind == Decision.Kind.REJECTED), default=0)
 
 
 def _needs_no_rule_yet(occurrence: Occurrence) -> bool:

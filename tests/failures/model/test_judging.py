@@ -84,7 +84,8 @@ def test_an_answer_in_a_code_fence_or_sent_twice_counts_once(hinted):
     answer = json.dumps(answer_to(ask(hinted), KNOWS))
 
     submit(hinted, f"Here it is:\n```json\n{answer}\n```")
-    submit(hinted, answer)
+    with pytest.raises(Refusal, match="answered already"):
+        submit(hinted, answer)
 
     assert Occurrence.objects.count() == 2
 
@@ -138,7 +139,7 @@ def test_nothing_is_sent_until_a_person_opts_in_and_nothing_is_paid_for_twice(hi
 def test_the_daily_budget_stops_the_next_batch(hinted, api, settings):
     settings.JUDGE_BATCH = 2
     api.will(knowing)
-    paid.choose_judge(hinted.row, uses_model=True, daily_tokens=2000)
+    paid.choose_judge(hinted.row, uses_model=True, daily_tokens=2400)
 
     judge_with_model(hinted.row.pk)
 
@@ -173,3 +174,24 @@ def test_the_feedback_skill_goes_through_the_gate_and_is_no_pattern(repo, signed
     assert repo.checkout.committed(".claude/skills/feedback/SKILL.md").encode() == shown.after
     assert b"nido feedback next --repo app" in shown.after
     assert "no data yet" in signed_in.get("/health/").text
+
+
+def test_a_pattern_keeps_its_id_when_a_model_rewords_it_and_its_rule_when_a_model_finds_none(repo):
+    repo.ingest(corrected(), corrected("Never push to main."))
+    main, pnpm = repo.patterns()
+    amendments.rename(main, "Ours", repo.reviewer)
+
+    submit(repo, answer_to(ask(repo), {"No, use pnpm here, not npm.": KNOWS[HINT], main.title: ("", "")}))
+
+    assert {(p.pattern_id, p.rule) for p in repo.queue()} == {(pnpm.pk, RULE), (main.pk, "Never push to main.")}
+
+
+def test_after_an_answer_that_was_of_no_use_the_batch_is_smaller(hinted, api, settings):
+    settings.JUDGE_BATCH = 4
+    api.will(anthropic_message('{"batch": 1, "corr', stop_reason="max_tokens"), knowing)
+    paid.choose_judge(hinted.row, uses_model=True, daily_tokens=None)
+
+    judge_with_model(hinted.row.pk)
+    judge_with_model(hinted.row.pk)
+
+    assert [len(turns_in(request.prompt)) for request in api.requests] == [4, 2, 2]

@@ -36,9 +36,11 @@ def unjudged(repository: Repository, session: str | None = None, since: datetime
     return turns.filter(time__gte=since) if since else turns
 
 
-def next_question(repository: Repository, among: QuerySet[Turn]) -> Question | None:
+def next_question(repository: Repository, among: QuerySet[Turn], size: int | None = None) -> Question | None:
     """The newest conversations first. Asked again before an answer has come, it gives the same batch."""
-    turns = list(among.order_by("-conversation__started", "conversation", "time", "line")[: settings.JUDGE_BATCH])
+    turns = list(
+        among.order_by("-conversation__started", "conversation", "time", "line")[: size or settings.JUDGE_BATCH]
+    )
     if not turns:
         return None
     ids, known = [turn.pk for turn in turns], _known_patterns(repository)
@@ -71,8 +73,9 @@ def submit(repository: Repository, text: str, *, judge: str) -> Verdicts:
             if batch is None:
                 raise Malformed(f"{repository.name} has no batch {answer.batch}")
             check_against_batch(answer, batch.turns, batch.known)
-            if not batch.answered_by:
-                _store(repository, batch, answer, judge)
+            if batch.answered_by:
+                raise Malformed(f"batch {batch.pk} has been answered already, and the first answer stands")
+            _store(repository, batch, answer, judge)
     except Malformed as error:
         raise Refusal(f"The answer was refused, and nothing was stored: {error}.") from None
     return answer

@@ -23,7 +23,6 @@ from nido.repos.models import Repository
 _CHARACTERS_A_TOKEN = 3  # English is nearer 4, Japanese nearer 1
 _TOKENS_AROUND_A_TURN, _TOKENS_AROUND_A_BATCH, _TOKENS_OUT_A_TURN = 90, 4000, 40
 _MAX_TOKENS_OUT = 16_000
-_BUDGET_SPENT = "Today's budget is spent."
 _PAUSE = timedelta(hours=1)
 
 
@@ -73,41 +72,50 @@ def judge_batches(repository: Repository, turns: QuerySet[Turn]) -> Iterator[int
     configured = connection()
     if configured is None:
         raise Refusal("No model is configured: set ANTHROPIC_API_KEY, or NIDO_JUDGE for another kind.")
+    JudgeChoice.objects.get_or_create(repository=repository)
+    choice = JudgeChoice.objects.filter(repository=repository)
     try:
         # One asker at a time, so that no batch is paid for twice.
         with lease(f"judge {repository.pk}", duration=timedelta(hours=1)) as keep_alive:
-            while question := batches.next_question(repository, turns):
+            while question := batches.next_question(repository, turns, _batch_size(repository)):
                 keep_alive()
                 _ask(repository, configured, question)
+                choice.update(trouble="", paused_until=None)
                 yield len(question.batch.turns)
     except Busy:
         raise Refusal("A model is already judging this repository.") from None
+    except Refusal as refusal:
+        choice.update(trouble=str(refusal), paused_until=timezone.now() + _PAUSE)
+        raise
 
 
 def _ask(repository: Repository, configured: Connection, question: batches.Question) -> None:
-    choice, _ = JudgeChoice.objects.get_or_create(repository=repository)
-    expected = len(question.prompt.encode()) // _CHARACTERS_A_TOKEN + len(question.batch.turns) * _TOKENS_OUT_A_TURN
-    if (spent := spent_today(repository)) + expected > choice.daily_tokens:
-        JudgeChoice.objects.filter(pk=choice.pk).update(trouble=_BUDGET_SPENT, paused_until=timezone.now() + _PAUSE)
-        raise Refusal(f"Today's budget of {choice.daily_tokens:,} tokens has no room for more: {spent:,} are spent.")
     from nido.failures.model.transports.connection import ask  # the HTTP client is slow to load
 
-    # Booked before it is asked, so that a crash cannot spend without a trace.
+    budget, spent = JudgeChoice.objects.get(repository=repository).daily_tokens, spent_today(repository)
+    tokens_in = len(question.prompt.encode()) // _CHARACTERS_A_TOKEN
+    expected = tokens_in + len(question.batch.turns) * _TOKENS_OUT_A_TURN
+    if spent + expected > budget:
+        raise Refusal(
+            f"The next batch needs about {expected:,} tokens; today's budget has {max(budget - spent, 0):,} left."
+        )
+    # Booked before it is asked: after a crash or a time-out, the vendor may have charged all the same.
     spending = Spending.objects.create(repository=repository, batch=question.batch, tokens=expected)
-    choices = JudgeChoice.objects.filter(repository=repository)
     try:
-        try:
-            reply = ask(configured, question.prompt, SCHEMA, max_tokens=_MAX_TOKENS_OUT)
-        except TransportError as error:
+        reply = ask(configured, question.prompt, SCHEMA, max_tokens=min(_MAX_TOKENS_OUT, budget - spent - tokens_in))
+    except TransportError as error:
+        if error.lasting:  # turned away at the door
             spending.delete()
-            raise Refusal(str(error)) from None
-        Spending.objects.filter(pk=spending.pk).update(tokens=reply.tokens or expected)
-        if batches.submit(repository, reply.text, judge=_name(configured)).batch != question.batch.pk:
-            raise Refusal("The model answered another batch than it was asked.")
-    except Refusal as refusal:
-        choices.update(trouble=str(refusal), paused_until=timezone.now() + _PAUSE)
-        raise
-    choices.update(trouble="", paused_until=None)
+        raise Refusal(str(error)) from None
+    Spending.objects.filter(pk=spending.pk).update(tokens=reply.tokens or expected)
+    if batches.submit(repository, reply.text, judge=_name(configured)).batch != question.batch.pk:
+        raise Refusal("The model answered another batch than it was asked.")
+
+
+def _batch_size(repository: Repository) -> int:
+    """Halved for each of the latest answers that was paid for and of no use: it may have been too long to finish."""
+    latest = Spending.objects.filter(repository=repository).order_by("-pk").values_list("batch__answered_by", flat=True)
+    return max(int(settings.JUDGE_BATCH) >> list(latest[:4]).count(""), 1)
 
 
 def _name(configured: Connection) -> str:
