@@ -3,11 +3,12 @@
 x-nido: &nido
   build: .
   restart: unless-stopped
+  env_file: .env
   environment:
     DATABASE_URL: postgres://nido@postgres/nido
     PGPASSWORD: ${POSTGRES_PASSWORD:?put POSTGRES_PASSWORD in .env}
     REDIS_URL: redis://redis:6379/0
-    NIDO_ALLOWED_HOSTS: ${NIDO_ALLOWED_HOSTS:-}
+    HF_HOME: /data/models
   volumes:
     - nido:/data
   depends_on:
