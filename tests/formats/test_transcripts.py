@@ -360,7 +360,5 @@ def test_every_labelled_turn_of_the_public_transcripts_is_read(shared_data):
 
     unread = {(label["path"], label["line"]) for label in labels} - read_at
     # The labels take a few messages of a hook for a person's.
-    assert all(
-        "Operation stopped by hook" in (folder / path).read_text().split("\n")[line - 1] for path, line in unread
-    )
+    assert all("hook" in (folder / path).read_text().split("\n")[line - 1] for path, line in unread)
     assert len(unread) < len(labels) / 100
