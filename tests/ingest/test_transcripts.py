@@ -22,7 +22,7 @@ def everything(repo):
 
 
 @pytest.mark.parametrize("fresh_uuids", [True, False])
-def test_a_forked_transcript_is_not_a_recurrence(repo, fresh_uuids):
+def test_a_fork_adds_to_its_conversation_and_not_to_the_count(repo, fresh_uuids):
     original = corrected()
 
     repo.ingest(original, original.forked(fresh_uuids=fresh_uuids).ran("npm ci").said("Use pnpm, not npm!"))

@@ -1,4 +1,4 @@
-"""Which candidates to put to a person: about twenty a week, first those where a yes would make a recurrence."""
+"""Which candidates to put to a person: a weekly handful, led by those that seem to repeat a pattern."""
 
 from datetime import timedelta
 

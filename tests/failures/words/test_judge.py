@@ -20,7 +20,7 @@ def judged(text, reply="", kind="prompt", after_action=True):
         "You forgot to update the changelog",
         "Stop adding comments to every line",
         "From now on write commit messages in English",
-        "why did you change that old migration?",
+        "why did you touch the generated client?",
         "the linter is failing again",
         "We use pnpm in this repo.",
         "yarn, not npm",

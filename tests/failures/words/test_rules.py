@@ -52,7 +52,7 @@ def test_a_correction_becomes_an_imperative(text, rule):
     "text",
     [
         "still broken",
-        "why did you change that old migration?",
+        "why did you touch the generated client?",
         "Don't do that.",
         "Don't put it in the shared folder.",
         "Don't commit the schema yet.",
