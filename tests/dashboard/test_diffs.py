@@ -1,4 +1,5 @@
 from nido.dashboard.diffs import diff_of
+from nido.dashboard.templatetags.nido import with_code
 from nido.proposals.change import FileChange
 
 
@@ -33,3 +34,9 @@ def test_source_that_looks_like_a_diff_is_shown_as_it_is():
         ("added", "@@ -1 +1 @@"),
         ("note", "No newline at end of file"),
     ]
+
+
+def test_in_a_quote_only_code_is_set_apart():
+    quote = "Run `a<b`:\n```sh\nmake\n```\n**now**"
+
+    assert with_code(quote) == "Run <code>a&lt;b</code>:\n<code>make</code>\n**now**"

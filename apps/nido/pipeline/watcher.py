@@ -14,6 +14,7 @@ from nido.repos.models import Repository
 
 logger = logging.getLogger(__name__)
 
+_A_LONG_IMPORT, _HEAD_START_SECONDS = 50, 8
 _PAUSE_SECONDS, _PAUSE_AFTER_ERROR = 1.5, 10
 
 
@@ -38,5 +39,18 @@ def look_for_news(repository: Repository) -> list[SourceWarning]:
     files = changed(repository, describe(own_files(repository)))
     if not files:
         return []
-    import_with_progress(repository, files, after_batch=lambda: request_analysis(repository))
+    # A long import keeps the database busy, so it lets its first batch become proposals before it goes on.
+    head_start = iter([_HEAD_START_SECONDS] if len(files) > _A_LONG_IMPORT else [])
+
+    def after_batch() -> None:
+        request_analysis(repository)
+        _wait_for_analysis(repository, next(head_start, 0))
+
+    import_with_progress(repository, files, after_batch)
     return warnings_in(sources_of(repository, files))
+
+
+def _wait_for_analysis(repository: Repository, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline and Repository.objects.get(pk=repository.pk).analysis_is_due:
+        time.sleep(0.1)

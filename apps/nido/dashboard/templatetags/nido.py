@@ -10,6 +10,8 @@ from nido.formats.transcripts.excerpt import EDITING_TOOLS, SHELL_TOOLS
 
 register = template.Library()
 
+_CODE = re.compile(r"```\w*\n(.*?)(?:\n```|\Z)|`([^`\n]+)`", re.DOTALL)
+
 
 @register.filter
 def percent(ratio: float | None) -> str:
@@ -19,8 +21,10 @@ def percent(ratio: float | None) -> str:
 @register.filter
 def with_code(text: str) -> SafeString:
     """Escape the text, and set what stands between backquotes as code. Nothing else of Markdown is rendered."""
-    parts = re.split(r"`([^`\n]+)`", text)
-    shown = (format_html("<code>{}</code>", part) if position % 2 else part for position, part in enumerate(parts))
+    parts = _CODE.split(text)
+    shown = (
+        format_html("<code>{}</code>", part) if position % 3 else part for position, part in enumerate(parts) if part
+    )
     return format_html_join("", "{}", ((part,) for part in shown))
 
 
