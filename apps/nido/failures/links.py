@@ -18,6 +18,8 @@ def link_groupings(repository: Repository, keep_alive: Callable[[], None]) -> No
     method = BY_MEANING if embeddings.has_embeddings() else BY_WORDING
     rows = Grouping.objects.filter(repository=repository)
     waiting = sorted(rows.exclude(compared_by__in=[method, BY_MEANING]).values_list("pk", flat=True))
+    if not waiting:
+        return
     batches = [Grouping.objects.filter(pk__in=waiting[at : at + _BATCH]) for at in range(0, len(waiting), _BATCH)]
     wanted: set[str] = set()
     for batch in batches:
@@ -33,13 +35,12 @@ def link_groupings(repository: Repository, keep_alive: Callable[[], None]) -> No
             rows.filter(pk__in={pk for pair in stale.values_list("one", "other") for pk in pair}).update(settled=False)
             stale.delete()
 
-    neighbours = Neighbours(repository, wanted) if batches else None
+    neighbours = Neighbours(repository, wanted)
     for batch in batches:
         keep_alive()
         links = [
             Link.between(grouping.pk, other, found.relation.value, found.strength)
             for grouping in batch.exclude(kind__in=Grouping.WORDLESS)
-            if neighbours
             for other, found in neighbours.resembling(
                 subject_of(grouping.kind, grouping.wordings), grouping.terms, grouping.vector
             )

@@ -125,6 +125,9 @@ class Link(models.Model):
 
 
 class OccurrenceQuerySet(models.QuerySet["Occurrence"]):
+    def corrections_in(self, repository: Repository) -> "OccurrenceQuerySet":
+        return self.filter(repository=repository, kind=Occurrence.Kind.CORRECTION, denied=False)
+
     def with_evidence(self) -> "OccurrenceQuerySet":
         related = ["turn__source", "turn__conversation", "failure__source", "failure__conversation", "entry__source"]
         unused = ["grouping__vector", "turn__source__bookmark", "failure__source__bookmark", "entry__earlier_texts"]

@@ -11,6 +11,6 @@ def weekly_figures(repository: Repository) -> list[Week]:
     zone = repository.zone
     patterns = Pattern.objects.filter(repository=repository, dismissed=False)
     courses = [Course(p.first_seen, p.recurring_since, p.changes) for p in patterns if p.first_seen]
-    corrections = Occurrence.objects.filter(repository=repository, kind=Occurrence.Kind.CORRECTION, denied=False)
+    corrections = Occurrence.objects.corrections_in(repository)
     days = [time.astimezone(zone).date() for time in corrections.values_list("time", flat=True)]
     return weeks(courses, days, timezone.localdate(timezone=zone), zone)

@@ -24,7 +24,7 @@ class Summary:
 
 def summarise(repository: Repository, sources: list[Source]) -> Summary:
     conversations = {source.conversation_id for source in sources if source.conversation_id}
-    corrections = Occurrence.objects.filter(repository=repository, kind=Occurrence.Kind.CORRECTION, denied=False)
+    corrections = Occurrence.objects.corrections_in(repository)
     per_conversation = corrections.values_list("turn__conversation").annotate(Count("pk"))
     return Summary(
         files=len(sources),

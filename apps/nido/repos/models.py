@@ -1,5 +1,6 @@
 """Repositories, and the leases that keep two workers off the same job."""
 
+from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -36,6 +37,10 @@ class Repository(models.Model):
     @property
     def analysis_is_due(self) -> bool:
         return self.analysed_version < self.evidence_version
+
+    def in_zone(self, time: datetime | None) -> datetime | None:
+        """A time that was given with no offset is one of this repository's time zone."""
+        return time.replace(tzinfo=self.zone) if time and not time.tzinfo else time
 
     def lock(self) -> None:
         """Inside a transaction, wait for this repository's other writers. SQLite has only one writer anyway."""

@@ -2,7 +2,6 @@
 
 import sys
 from argparse import Namespace
-from datetime import datetime
 from pathlib import Path
 
 from nido.failures.model import batches, paid
@@ -27,7 +26,7 @@ def run(options: Namespace) -> None:
 
 def _next(repository: Repository, options: Namespace) -> None:
     analyse(repository, wait=True)
-    turns = batches.unjudged(repository, options.session, _since(repository, options))
+    turns = batches.unjudged(repository, options.session, repository.in_zone(options.since))
     if question := batches.next_question(repository, turns):
         print(f"{len(question.batch.turns)} of {turns.count()} unjudged turns.", file=sys.stderr)
         print(question.prompt)
@@ -46,7 +45,7 @@ def _submit(repository: Repository, options: Namespace) -> None:
 
 def _run(repository: Repository, options: Namespace) -> None:
     analyse(repository, wait=True)
-    turns = batches.unjudged(repository, options.session, _since(repository, options))
+    turns = batches.unjudged(repository, options.session, repository.in_zone(options.since))
     estimate = paid.estimate(turns)
     price = "" if estimate.dollars is None else f", about ${max(estimate.dollars, 0.01):.2f}"
     print(
@@ -64,9 +63,9 @@ def _run(repository: Repository, options: Namespace) -> None:
 
 def _report(repository: Repository, options: Namespace) -> None:
     analyse(repository, wait=True)
-    found = Occurrence.objects.filter(repository=repository, kind=Occurrence.Kind.CORRECTION, denied=False)
+    found = Occurrence.objects.corrections_in(repository)
     found = found.filter(turn__conversation__session__key=options.session) if options.session else found
-    found = found.filter(time__gte=since) if (since := _since(repository, options)) else found
+    found = found.filter(time__gte=since) if (since := repository.in_zone(options.since)) else found
     patterns = Pattern.objects.filter(pk__in=found.values("grouping__pattern"), dismissed=False)
     print(f"Corrections: {found.count()}. Patterns: {patterns.count()}.")
     for pattern in patterns.order_by("-recurrence", "title"):
@@ -79,8 +78,3 @@ def _report(repository: Repository, options: Namespace) -> None:
 
 def _install(repository: Repository, options: Namespace) -> None:
     print(f"The skill waits for approval in the queue, at {propose_skill(repository, 'feedback').get_absolute_url()}")
-
-
-def _since(repository: Repository, options: Namespace) -> datetime | None:
-    since: datetime | None = options.since
-    return since.replace(tzinfo=repository.zone) if since and not since.tzinfo else since

@@ -24,8 +24,8 @@ def run(options: Namespace) -> int:
     paths = discovery.files_under(options.paths) if options.paths else discovery.own_files(repository)
     if options.session:
         paths = discovery.in_session(paths, options.session)
-    if since := options.since:
-        paths = discovery.active_since(paths, since if since.tzinfo else since.replace(tzinfo=repository.zone))
+    if since := repository.in_zone(options.since):
+        paths = discovery.active_since(paths, since)
     files = describe(paths)
     fresh = changed(repository, files)
     import_with_progress(repository, fresh)
