@@ -20,11 +20,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix  # type: ignore[import-untyped]
 from sklearn.linear_model import LogisticRegression  # type: ignore[import-untyped]
 
-from nido.failures.local.features import SLOTS, Said, Sparse, features
-from nido.failures.local.judge import Assessment, judge_with
-from nido.failures.local.weights import FILE, Numbers, Weights, load
-from nido.failures.words.judge import DOUBTFUL, SURE
+from nido.failures.judging.local.features import SLOTS, Said, Sparse, features
+from nido.failures.judging.local.judge import Assessment, judge_with
+from nido.failures.judging.local.weights import FILE, Numbers, Weights, load
 from nido.formats.transcripts.reader import read_transcript
+from nido.language.words.correction_cues import DOUBTFUL, SURE
 
 HELD_OUT = ("cipher-box", "chkit", "agentv", "repiq", "cee")
 INVENTED = "invented"

@@ -1,6 +1,6 @@
 """`python -m nido`."""
 
-from nido.config.cli import main
+from nido.cli.main import main
 
 if __name__ == "__main__":
     raise SystemExit(main())

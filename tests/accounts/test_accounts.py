@@ -7,7 +7,7 @@ from django.test import Client
 
 from nido.accounts.models import Membership, Role, Token
 from nido.accounts.tokens import token_for
-from nido.repos.errors import Refusal
+from nido.errors import Refusal
 from nido.repos.registration import add_repository
 from tests.support.reviewer import Reviewer
 from tests.support.transcripts import corrected

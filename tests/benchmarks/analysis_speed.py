@@ -14,7 +14,7 @@ import tempfile
 from datetime import date, timedelta
 from pathlib import Path
 
-from nido.failures.meaning import hub
+from nido.language.meaning import hub
 from tests.benchmarks.history import write_history
 from tests.benchmarks.import_speed import LOOP, NIDO, measure, registered
 from tests.support.transcripts import Transcript

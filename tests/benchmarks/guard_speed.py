@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from nido.proposals.guards.files import COMMAND
+from nido.proposals.editing.guard_files import COMMAND
 from tests.support.checkout import Checkout
 from tests.support.hooks import guard_files
 

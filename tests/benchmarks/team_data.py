@@ -14,19 +14,20 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from nido.accounts.models import Membership, Role
-from nido.failures.findings import LOCAL_JUDGE, wording_key
-from nido.failures.links import BY_WORDING
+from nido.failures.counting.recount import recount
+from nido.failures.grouping.links import BY_WORDING
+from nido.failures.grouping.neighbours import subject_of, terms_of
+from nido.failures.judging.findings import LOCAL_JUDGE, wording_key
+from nido.failures.judging.occurrences import GROUPING_METHOD, JUDGE
 from nido.failures.models import Fix, Grouping, Occurrence, Pattern
-from nido.failures.neighbours import subject_of, terms_of
-from nido.failures.occurrences import GROUPING_METHOD, JUDGE
-from nido.failures.recount import recount
+from nido.formats.locations import LEDGER
 from nido.health.figures import figures_of
-from nido.ingest.discovery import LEDGER, own_files
+from nido.ingest.discovery import own_files
 from nido.ingest.importer import changed, describe, import_files
 from nido.ingest.models import Conversation, Session, Source, ToolCall, Turn
 from nido.pipeline.analysis import analyse
 from nido.proposals.change import Change, FileChange, encode_change
-from nido.proposals.drafts import places_in, refresh_proposals
+from nido.proposals.drafting.refresh import places_in, refresh_proposals
 from nido.proposals.models import Decision, Proposal, Revision
 from nido.repos.registration import add_repository
 from nido.writeback.models import Delivery, Event

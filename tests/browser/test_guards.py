@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from nido.proposals.guards.files import GUARDS
+from nido.proposals.editing.guard_files import GUARDS
 from tests.support.hooks import Agent
 from tests.support.logs import ledger_entry
 from tests.support.services import eventually

@@ -5,7 +5,7 @@ import pytest
 from django.core import signing
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from nido.dashboard.links import LINK_MINUTES, sign_in_path
+from nido.dashboard.sign_in_links import LINK_MINUTES, sign_in_path
 from nido.ingest.models import Source
 from nido.pipeline.heartbeat import beat
 from nido.pipeline.watcher import look_for_news

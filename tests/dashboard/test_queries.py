@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from nido.accounts.models import Membership, Role
 from nido.dashboard import queue_pane as pane
 from nido.failures import amendments
-from nido.ingest.discovery import LEDGER
+from nido.formats.locations import LEDGER
 from nido.ingest.models import ImportProgress
 from nido.pipeline import tasks
 from nido.pipeline.analysis import analyse

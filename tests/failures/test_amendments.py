@@ -2,13 +2,14 @@ from datetime import date
 
 import pytest
 
-from nido.failures import amendments, candidates, journal
-from nido.failures.meaning import hub
+from nido.errors import Refusal
+from nido.failures import amendments, undo_log
+from nido.failures.grouping import candidates
+from nido.failures.grouping.twins import kin_of
 from nido.failures.models import Candidate, Grouping, Pattern
-from nido.failures.twins import kin_of
 from nido.health.figures import figures_of
 from nido.ingest.models import Entry, Turn
-from nido.repos.errors import Refusal
+from nido.language.meaning import hub
 from tests.support.logs import heal, ledger_entry
 from tests.support.services import require
 from tests.support.transcripts import corrected
@@ -68,7 +69,7 @@ def test_a_change_recounts_survives_any_later_analysis_and_can_be_undone(repo, p
     analyse_everything_again(repo)
     assert counts(repo) == expected
 
-    journal.undo(amendment)
+    undo_log.undo(amendment)
     assert counts(repo) == AS_IMPORTED
     assert len(repo.queue()) == len(AS_IMPORTED)
 
@@ -94,7 +95,7 @@ def test_changes_to_one_pattern_are_undone_latest_first(repo, patterns):
     amendments.merge(patterns[LEDGER], patterns[PNPM], repo.reviewer)
 
     with pytest.raises(Refusal, match="later one first"):
-        journal.undo(first)
+        undo_log.undo(first)
 
 
 def test_opposites_are_flagged_and_different_keys_are_only_offered(repo):
@@ -131,7 +132,7 @@ def test_a_candidate_counts_only_once_a_person_says_yes(repo, patterns):
     yes = amendments.answer_candidate(turn, repo.reviewer, is_correction=True, repeats=patterns[MAIN])
     assert counts(repo)[MAIN] == 2
 
-    journal.undo(yes)
+    undo_log.undo(yes)
     assert (counts(repo), Candidate.objects.filter(turn=turn).exists()) == (AS_IMPORTED, True)
 
 
@@ -163,9 +164,9 @@ def test_undoing_a_yes_takes_it_out_of_a_pattern_that_was_acted_on(repo):
     no = amendments.deny(repo.only_pattern(), newest(repo.only_pattern()), repo.reviewer)
 
     with pytest.raises(Refusal, match="later one first"):
-        journal.undo(yes)
+        undo_log.undo(yes)
     for amendment in (no, yes):
-        journal.undo(amendment)
+        undo_log.undo(amendment)
         repo.import_paths()
 
     assert (counts(repo), Candidate.objects.count()) == ({}, 1)
@@ -186,7 +187,7 @@ def test_undoing_a_merge_takes_along_what_joined_meanwhile(repo, patterns):
     merge = amendments.merge(patterns[PNPM], Pattern.objects.get(key="env.no_dotenv"), repo.reviewer)
     repo.ingest_log(heal(1) + heal(2, day="2026-07-05", name="other_name"))
 
-    journal.undo(merge)
+    undo_log.undo(merge)
 
     assert counts(repo) == AS_IMPORTED | {"Missing env file": 2}
 
@@ -198,7 +199,7 @@ def test_a_merge_stands_once_a_fix_for_it_is_committed(repo, patterns):
     repo.deliver()
 
     with pytest.raises(Refusal, match="Split the evidence off"):
-        journal.undo(merge)
+        undo_log.undo(merge)
 
 
 def test_a_merge_does_not_bring_a_rejected_rule_back(repo):

@@ -3,12 +3,12 @@ import random
 
 import pytest
 
-from nido.failures.model import batches
+from nido.exports.tables import EXPORTS
+from nido.failures.judging.model import batches
 from nido.failures.outcome import chance_of_silence, quiet_conversations_needed
+from nido.guards.examples import completed
 from nido.health.figures import figures_of
 from nido.health.models import Outcome
-from nido.pipeline.exports import EXPORTS
-from nido.proposals.guards.examples import completed
 from tests.support.answers import answer_to
 from tests.support.logs import ledger_entry
 from tests.support.transcripts import Transcript, corrected

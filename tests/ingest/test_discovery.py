@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from nido.errors import Refusal
 from nido.ingest.discovery import active_since, files_under, in_session, own_files
-from nido.pipeline.configuring import configure
-from nido.repos.errors import Refusal
+from nido.writeback.repository_settings import configure
 from tests.support.checkout import Checkout
 from tests.support.logs import heal
 from tests.support.transcripts import Transcript, corrected

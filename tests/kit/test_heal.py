@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from nido.config.cli import main
-from nido.formats.logs.heals import helper_scripts, skill_review_in
-from nido.formats.logs.proof import proof_of
+from nido.cli.main import main
+from nido.formats.logs.heals.procedures import helper_scripts, skill_review_in
+from nido.formats.logs.heals.proof import proof_of
 from nido.formats.logs.reader import read_log
 from nido.kit.heal.hook import registered
 from tests.support.hooks import Agent
@@ -503,7 +503,7 @@ def test_the_hook_is_added_once_and_is_harmless_without_nido(tmp_path):
 
 
 def test_the_skill_is_valid_and_names_only_options_that_exist(heal):
-    _, front, body = files("nido.proposals").joinpath("kit/self-healing.md").read_text().split("---\n", 2)
+    _, front, body = files("nido.proposals.chores").joinpath("skills/self-healing.md").read_text().split("---\n", 2)
     options = {word.strip("`") for word in body.split() if word.strip("`").startswith("--")}
 
     assert yaml.safe_load(front)["name"] == "self-healing"

@@ -315,7 +315,7 @@ def test_the_hook_never_goes_into_a_tracked_file(push, laptop, checkout):
     ids=["push", "feedback"],
 )
 def test_a_logged_in_checkout_loads_no_django(laptop, command, said):
-    script = "import sys; from nido.config.cli import main; main(sys.argv[1:]); assert 'django' not in sys.modules"
+    script = "import sys; from nido.cli.main import main; main(sys.argv[1:]); assert 'django' not in sys.modules"
 
     done = subprocess.run([sys.executable, "-c", script, *command.split()], capture_output=True, text=True, check=True)
 

@@ -11,7 +11,7 @@ from tests.support.transcripts import Transcript, corrected
 
 COMMANDS = """
 import json, sys
-from nido.config.cli import main
+from nido.cli.main import main
 for command in json.loads(sys.argv[1]):
     assert main(command) == 0
 """

@@ -7,8 +7,8 @@ from nido.health.models import Report
 from nido.health.posting import post_due_reports
 from nido.health.webhooks import payload
 from nido.pipeline import nightly, nightly_steps
-from nido.proposals.guards.files import GUARDS, SCRIPT, SETTINGS
-from nido.proposals.revisions import preview
+from nido.proposals.editing.guard_files import GUARDS, SCRIPT, SETTINGS
+from nido.proposals.gate.revisions import preview
 from nido.repos.leases import lease
 from nido.repos.models import Repository
 from tests.support.hooks import guard_files

@@ -1,6 +1,6 @@
 import pytest
 
-from nido.proposals.alike import compare, duplicates
+from nido.proposals.editing.rule_comparison import compare, duplicates
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
-from nido.proposals.drafts import request_proposal
-from nido.proposals.revisions import preview
+from nido.proposals.drafting.refresh import request_proposal
+from nido.proposals.gate.revisions import preview
 from tests.support.logs import heal, ledger_entry
 from tests.support.transcripts import Transcript, corrected
 

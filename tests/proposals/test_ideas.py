@@ -1,12 +1,12 @@
 import pytest
 
 from nido.formats.rulefiles import skill_facts
-from nido.kit.guard import Shell
-from nido.proposals.ideas.arguments import generalised
-from nido.proposals.ideas.chore import propose_ideas
-from nido.proposals.ideas.steps import steps_in
+from nido.guards.script import Shell
+from nido.proposals.chores.ideas.arguments import generalised
+from nido.proposals.chores.ideas.chore import propose_ideas
+from nido.proposals.chores.ideas.steps import steps_in
+from nido.proposals.gate.revisions import preview
 from nido.proposals.models import Proposal
-from nido.proposals.revisions import preview
 from tests.support.transcripts import Transcript
 
 pytestmark = pytest.mark.django_db

@@ -1,8 +1,8 @@
 import pytest
 
+from nido.errors import Refusal
 from nido.proposals.chores.sync import propose_sync
-from nido.proposals.revisions import preview
-from nido.repos.errors import Refusal
+from nido.proposals.gate.revisions import preview
 from nido.repos.models import Repository
 from tests.support.logs import ledger_entry
 from tests.support.transcripts import corrected

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nido.formats.rulefiles import new_skill, rules_in
-from nido.proposals.placement import skill_for
+from nido.proposals.editing.placement import skill_for
+from nido.proposals.editing.rule_text import write_remedy
 from nido.proposals.remedies import Remedy, Wording
-from nido.proposals.writing import write_remedy
 
 GUIDE = """# Shop
 

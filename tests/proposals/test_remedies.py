@@ -8,8 +8,8 @@ import yaml
 from nido.formats.rulefiles import imports_in, scope_of
 from nido.proposals.chores.revert import propose_revert
 from nido.proposals.destinations import NEW_SKILL, destinations
-from nido.proposals.guards.files import GUARDS, SCRIPT, SETTINGS, guards_in
-from nido.proposals.revisions import preview
+from nido.proposals.editing.guard_files import GUARDS, SCRIPT, SETTINGS, guards_in
+from nido.proposals.gate.revisions import preview
 from nido.repos.tree import Tree
 from tests.support.hooks import Agent
 from tests.support.transcripts import Transcript, corrected

@@ -5,18 +5,18 @@ import os
 
 import pytest
 
+from nido.errors import Refusal
 from nido.ingest.models import Source
-from nido.pipeline.erasing import erase_uploads
 from nido.pipeline.nightly import run_now
+from nido.privacy.erasing import erase_uploads
+from nido.proposals.chores.guard_self_test import self_test
 from nido.proposals.chores.install import propose_kit
-from nido.proposals.chores.mend import self_test
 from nido.proposals.chores.revert import propose_revert
-from nido.proposals.guards.files import GUARDS, SETTINGS
+from nido.proposals.editing.guard_files import GUARDS, SETTINGS
+from nido.proposals.gate.revisions import preview
 from nido.proposals.models import Repair
 from nido.proposals.repairs.requests import ask_an_agent
 from nido.proposals.repairs.running import run_queued_repairs
-from nido.proposals.revisions import preview
-from nido.repos.errors import Refusal
 from nido.repos.models import Repository
 from tests.support.deliveries import state
 from tests.support.hooks import guard_files

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from nido.repos.errors import Refusal
+from nido.errors import Refusal
 from nido.repos.leases import Busy, lease
 from nido.repos.models import Lease
 from nido.repos.policy import ForbiddenPath, check_writable

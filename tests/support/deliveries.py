@@ -6,11 +6,11 @@ from unittest import mock
 import httpx
 from django.db import connection
 
-from nido.repos.errors import Refusal
+from nido.errors import Refusal
 from nido.repos.git import Git
 from nido.repos.models import Lease
 from nido.writeback.deliver import follow_remote
-from nido.writeback.switching import switch_route
+from nido.writeback.route_change import switch_route
 from tests.support.forge_server import forge_server, git
 from tests.support.repo import Repo
 

@@ -9,8 +9,8 @@ import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nido.proposals.guards import files
-from nido.proposals.guards.examples import completed
+from nido.guards.examples import completed
+from nido.proposals.editing import guard_files as files
 
 _STRICTNESS = ["allow", "ask", "block"]
 

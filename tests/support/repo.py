@@ -9,9 +9,9 @@ from nido.failures.models import Pattern
 from nido.ingest.discovery import own_files
 from nido.ingest.importer import changed, describe, import_files
 from nido.pipeline.analysis import analyse
-from nido.proposals import gate
+from nido.proposals.gate import decisions
+from nido.proposals.gate.revisions import preview
 from nido.proposals.queue import queue
-from nido.proposals.revisions import preview
 from nido.repos.registration import add_repository
 from nido.writeback import approvals
 from nido.writeback.deliver import deliver_due
@@ -56,15 +56,15 @@ class Repo:
 
     def revise(self, proposal, destination=None, guard=None, **wording):
         worded = replace(proposal.wording, **wording)
-        gate.revise(proposal, gate.Choice(destination or proposal.destination, worded, guard))
+        decisions.revise(proposal, decisions.Choice(destination or proposal.destination, worded, guard))
         return preview(proposal)
 
     def approve(self, proposal, digest=None):
         digest = digest or preview(proposal).change.digest
-        return approvals.approve(proposal, gate.saved_choice(proposal), digest=digest, reviewer=self.reviewer)
+        return approvals.approve(proposal, decisions.saved_choice(proposal), digest=digest, reviewer=self.reviewer)
 
     def reject(self, proposal, reason=""):
-        return gate.reject(proposal, digest="", reviewer=self.reviewer, reason=reason)
+        return decisions.reject(proposal, digest="", reviewer=self.reviewer, reason=reason)
 
     def approve_rule(self, destination=None):
         """Approves a new note whose words are found nowhere else."""

@@ -1,8 +1,8 @@
 import pytest
 
-from nido.proposals import gate
-from nido.proposals.revisions import preview
-from nido.repos.errors import Refusal
+from nido.errors import Refusal
+from nido.proposals.gate import decisions
+from nido.proposals.gate.revisions import preview
 from nido.writeback import approvals, deliver
 from nido.writeback.models import Delivery
 from tests.support.deliveries import state
@@ -117,7 +117,7 @@ def test_a_second_approval_makes_no_second_delivery(repo, proposal):
     digest = preview(proposal).change.digest
     repo.approve(proposal, digest)
 
-    with pytest.raises(gate.AlreadyDecided):
+    with pytest.raises(decisions.AlreadyDecided):
         repo.approve(proposal, digest)
     assert Delivery.objects.count() == 1
 

@@ -3,7 +3,7 @@ from unittest import mock
 
 import pytest
 
-from nido.proposals.revisions import preview
+from nido.proposals.gate.revisions import preview
 from nido.repos.git import Git
 from nido.writeback import approvals
 from tests.support.checkout import CLAUDE_MD, Checkout

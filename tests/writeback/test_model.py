@@ -7,8 +7,8 @@ from contextlib import suppress
 import pytest
 from django.utils import timezone
 
-from nido.proposals.revisions import preview
-from nido.repos.errors import Refusal
+from nido.errors import Refusal
+from nido.proposals.gate.revisions import preview
 from nido.writeback import approvals
 from nido.writeback.deliver import deliver_due, follow_remote
 from nido.writeback.models import Delivery

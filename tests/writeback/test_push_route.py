@@ -7,15 +7,15 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from nido.proposals.revisions import preview
+from nido.errors import Refusal
+from nido.proposals.gate.revisions import preview
 from nido.repos import clones
 from nido.repos import git as git_module
-from nido.repos.errors import Refusal
 from nido.repos.registration import add_repository
 from nido.writeback import approvals
 from nido.writeback.deliver import deliver_due
-from nido.writeback.switching import switch_route
-from nido.writeback.troubles import MAX_OUTAGES
+from nido.writeback.retry_policy import MAX_OUTAGES
+from nido.writeback.route_change import switch_route
 from tests.support.deliveries import state
 
 ELSEWHERE = ["db/README.md", ".claude/skills/release/SKILL.md", "CLAUDE.md"]

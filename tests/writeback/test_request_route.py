@@ -4,10 +4,10 @@ from unittest import mock
 import pytest
 from django.utils import timezone
 
+from nido.errors import Refusal
 from nido.repos import clones
-from nido.repos.errors import Refusal
 from nido.writeback import approvals
-from nido.writeback.switching import switch_route
+from nido.writeback.route_change import switch_route
 from tests.support.deliveries import state
 from tests.support.transcripts import corrected
 

@@ -1,8 +1,8 @@
 import pytest
 
+from nido.errors import Refusal
 from nido.proposals.chores.revert import propose_revert
-from nido.proposals.revisions import preview
-from nido.repos.errors import Refusal
+from nido.proposals.gate.revisions import preview
 from nido.repos.models import Repository
 from tests.support.checkout import CLAUDE_MD
 from tests.support.deliveries import state

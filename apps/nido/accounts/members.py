@@ -11,7 +11,7 @@ from nido.accounts.audit import audit
 from nido.accounts.models import Invitation, Membership, Role, Token
 from nido.accounts.roles import role_in
 from nido.accounts.tokens import digest_of
-from nido.repos.errors import Refusal
+from nido.errors import Refusal
 from nido.repos.models import Repository
 
 INVITATION_DAYS = 7

@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.contrib.auth.tokens import default_token_generator
 
 from nido.accounts.throttle import refund, wait_before
-from nido.repos.errors import Refusal
+from nido.errors import Refusal
 
 _WINDOW = timedelta(minutes=15)
 # The second and third are looser, so that one stranger cannot lock a person out.

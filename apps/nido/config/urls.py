@@ -78,6 +78,6 @@ urlpatterns = [
     path("sign-in/password/", signin.set_password, name="set-password"),
     path("sign-in/join/", signin.join, name="join"),
     path("sign-out/", signin.sign_out, name="sign-out"),
-    path("api/v1/", include("nido.dashboard.api.urls")),
+    path("api/v1/", include("nido.api.urls")),
     path("healthz", signin.liveness, name="healthz"),
 ]

@@ -14,7 +14,7 @@ from unidiff.patch import Hunk, PatchSet
 
 from nido.formats.encoding import decode
 from nido.proposals.change import Change, FileChange
-from nido.proposals.guards.files import SCRIPT
+from nido.proposals.editing.guard_files import SCRIPT
 
 _LEXER = get_lexer_by_name("markdown", handlecodeblocks=False)
 _MAX_STYLED = 2000  # longer lines are shown whole, but plain

@@ -7,14 +7,14 @@ from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.utils import timezone
 
+from nido.errors import Refusal
 from nido.failures.models import STATUSES, Pattern
 from nido.failures.verdict import Verdict
 from nido.formats.redaction import redact
-from nido.proposals.gate import Choice
-from nido.proposals.guards.kinds import Guard, from_form
+from nido.guards.kinds import Guard, from_form
+from nido.proposals.gate.decisions import Choice
 from nido.proposals.remedies import Wording
 from nido.register.models import Guardrail
-from nido.repos.errors import Refusal
 
 MAX_LINE = 2000
 

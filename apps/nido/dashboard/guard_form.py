@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nido.proposals.guards.kinds import ACTIONS, KINDS, Field, Guard, to_form
+from nido.guards.kinds import ACTIONS, KINDS, Field, Guard, to_form
 
 _ACTION = Field("action", "Action", "A warning lets the call through.", "choice", ACTIONS)
 _RARE = (

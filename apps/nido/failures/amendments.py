@@ -6,13 +6,13 @@ from datetime import date, datetime, time
 
 from django.contrib.auth.models import User
 
-from nido.failures.findings import A_PERSON, Key
-from nido.failures.journal import Journal, amending
+from nido.errors import Refusal
+from nido.failures.judging.findings import A_PERSON, Key
+from nido.failures.judging.occurrences import groupings_for
 from nido.failures.models import Amendment, Answer, Candidate, Fix, Grouping, LedgerCount, Occurrence, Pattern
-from nido.failures.occurrences import groupings_for
+from nido.failures.undo_log import Journal, amending
 from nido.formats.transcripts.excerpt import TurnKind
 from nido.ingest.models import Conversation, Source, Turn
-from nido.repos.errors import Refusal
 
 
 def rename(pattern: Pattern, name: str, reviewer: User) -> Amendment:

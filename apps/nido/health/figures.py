@@ -11,12 +11,12 @@ from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
-from nido.failures.model.batches import unjudged
+from nido.failures.judging.model.batches import unjudged
 from nido.failures.models import Candidate, Occurrence, Pattern
+from nido.health.judging_depth import human_turns
 from nido.health.models import Figures, Outcome
 from nido.health.outcomes import firings_in, outcomes_of
 from nido.health.ratio import Activity, Course, Trial, Week, monday_of, weeks
-from nido.health.scrutiny import human_turns
 from nido.ingest.models import Source
 from nido.repos.models import Repository
 

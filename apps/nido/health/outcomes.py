@@ -9,13 +9,13 @@ from typing import Any
 
 from django.db.models.functions import Coalesce
 
-from nido.failures.excuses import branches_lacking
+from nido.failures.counting.exemptions import branches_lacking
 from nido.failures.models import Fix, Occurrence, Pattern
 from nido.failures.outcome import quiet_conversations_needed
+from nido.guards.firings import fired
+from nido.health.judging_depth import Looked, Scrutiny, conversations_of, scrutiny_behind
 from nido.health.models import Outcome
-from nido.health.scrutiny import Looked, Scrutiny, conversations_of, scrutiny_behind
 from nido.ingest.models import ToolFailure
-from nido.kit.firings import fired
 from nido.repos.models import Repository
 
 

@@ -16,8 +16,8 @@ from django.utils import timezone
 
 from nido.failures.models import Occurrence
 from nido.formats.redaction import redact
-from nido.health.attention import next_steps
 from nido.health.models import Outcome, Report
+from nido.health.next_steps import next_steps
 from nido.health.overview import overview
 from nido.health.ratio import Week, monday_of
 from nido.health.webhooks import webhook_of

@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import Count, Min, QuerySet
 from django.urls import reverse
 
-from nido.failures.model.batches import unjudged
+from nido.failures.judging.model.batches import unjudged
 from nido.failures.models import Occurrence, Pattern
 from nido.failures.status import Status, StatusChange, standing_at
 from nido.health.figures import counted_patterns

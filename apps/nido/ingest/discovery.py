@@ -11,12 +11,9 @@ from functools import lru_cache
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
-from nido.formats.places import LEDGER as LEDGER
-from nido.formats.places import LOG_FOLDER as LOG_FOLDER
-from nido.formats.places import PROJECT_DOCS, agent_folders, belongs, walk
-from nido.formats.places import own_logs as own_logs
+from nido.errors import Refusal
+from nido.formats.locations import LEDGER, LOG_FOLDER, PROJECT_DOCS, agent_folders, belongs, own_logs, walk
 from nido.formats.transcripts.reader import last_activity, peek
-from nido.repos.errors import Refusal
 from nido.repos.git import Git, GitError
 from nido.repos.models import Repository
 

@@ -13,8 +13,8 @@ from nido.formats.transcripts.excerpt import FailureClass, TurnKind
 from nido.repos.models import Repository
 
 if TYPE_CHECKING:  # their parsers are slow to load, and most commands need neither
-    from nido.formats.logs.proof import Proof
-    from nido.formats.logs.skill_review import SkillReview
+    from nido.formats.logs.heals.proof import Proof
+    from nido.formats.logs.heals.skill_review import SkillReview
 
 
 class Conversation(models.Model):
@@ -167,13 +167,13 @@ class Entry(models.Model):
 
     @cached_property
     def proof(self) -> "Proof | None":
-        from nido.formats.logs.proof import proof_of
+        from nido.formats.logs.heals.proof import proof_of
 
         return proof_of(self.text, self.status) if self.kind == EntryKind.HEAL else None
 
     @cached_property
     def skill_review(self) -> "SkillReview | None":
-        from nido.formats.logs.skill_review import skill_review_in
+        from nido.formats.logs.heals.skill_review import skill_review_in
 
         return None if self.kind == EntryKind.LEDGER else skill_review_in(self.text)
 

@@ -3,15 +3,15 @@
 from contextlib import suppress
 from functools import partial
 
-from nido.failures import embeddings
-from nido.failures.candidates import match_candidates
-from nido.failures.links import link_groupings
-from nido.failures.occurrences import find_occurrences
-from nido.failures.recount import recount
-from nido.failures.regroup import regroup
-from nido.proposals.answers import wake_snoozed
+from nido.failures.counting.recount import recount
+from nido.failures.grouping import embeddings
+from nido.failures.grouping.candidates import match_candidates
+from nido.failures.grouping.links import link_groupings
+from nido.failures.grouping.regroup import regroup
+from nido.failures.judging.occurrences import find_occurrences
 from nido.proposals.chores.sync import offer_what_was_left_out
-from nido.proposals.drafts import places_in, refresh_proposals
+from nido.proposals.drafting.refresh import places_in, refresh_proposals
+from nido.proposals.gate.set_aside import wake_snoozed
 from nido.proposals.queue import place_proposals
 from nido.repos.leases import Busy, lease
 from nido.repos.models import Repository

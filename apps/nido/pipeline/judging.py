@@ -6,9 +6,9 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from nido.failures.model.batches import unjudged
-from nido.failures.model.pacing import batches_this_hour, buffer_of, reason_to_wait
-from nido.failures.model.paid import judge_batches
+from nido.failures.judging.model.batches import unjudged
+from nido.failures.judging.model.pacing import batches_this_hour, buffer_of, reason_to_wait
+from nido.failures.judging.model.paid import judge_batches
 from nido.failures.models import JudgeChoice
 from nido.ingest.models import Turn
 from nido.pipeline.analysis import analyse

@@ -8,12 +8,12 @@ from datetime import UTC, date, datetime, time, timedelta
 from django.conf import settings
 from django.utils import timezone
 
+from nido.errors import Refusal
 from nido.formats.redaction import redact
 from nido.health.models import Night, Report
 from nido.health.posting import post_due_reports
 from nido.health.reports import StepResult, write_report
 from nido.pipeline.nightly_steps import STEPS, Skipped, forget_what_has_expired
-from nido.repos.errors import Refusal
 from nido.repos.leases import Busy, lease
 from nido.repos.models import Repository
 

@@ -16,11 +16,11 @@ from nido.ingest.discovery import own_files
 from nido.ingest.importer import changed, describe, import_files
 from nido.pipeline.analysis import analyse
 from nido.pipeline.judging import judge_buffer
-from nido.pipeline.retention import expire_turns
-from nido.pipeline.upkeep import update_figures
-from nido.proposals.chores.mend import self_test
+from nido.pipeline.refresh import update_figures
+from nido.privacy.retention import expire_turns
+from nido.proposals.chores.guard_self_test import self_test
+from nido.proposals.chores.ideas.chore import propose_ideas
 from nido.proposals.chores.sync import offer_what_was_left_out
-from nido.proposals.ideas.chore import propose_ideas
 from nido.proposals.models import Repair
 from nido.proposals.queue import queue
 from nido.proposals.repairs.requests import ask_an_agent

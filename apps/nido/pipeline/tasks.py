@@ -12,6 +12,7 @@ from django.db.models import F, Q
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
+from nido.errors import Refusal
 from nido.failures.models import JudgeChoice
 from nido.health.figures import figures_of
 from nido.health.posting import post_due_reports
@@ -19,11 +20,10 @@ from nido.pipeline.analysis import analyse, fetch_embeddings
 from nido.pipeline.heartbeat import beat
 from nido.pipeline.judging import judge_buffer, why_the_model_waits
 from nido.pipeline.nightly import run_if_due
-from nido.pipeline.upkeep import update_register
-from nido.proposals.answers import done_snoozing
+from nido.pipeline.refresh import update_register
+from nido.proposals.gate.set_aside import done_snoozing
 from nido.proposals.models import Repair
 from nido.proposals.repairs.running import run_queued_repairs
-from nido.repos.errors import Refusal
 from nido.repos.git import GitError
 from nido.repos.leases import Busy, lease
 from nido.repos.models import Repository

@@ -8,7 +8,7 @@ from django.db import close_old_connections
 
 from nido.ingest.discovery import own_files
 from nido.ingest.importer import changed, describe
-from nido.pipeline.importing import SourceWarning, import_with_progress, sources_of, warnings_in
+from nido.ingest.progress import SourceWarning, import_with_progress, sources_of, warnings_in
 from nido.pipeline.tasks import request_analysis
 from nido.repos.models import Repository
 

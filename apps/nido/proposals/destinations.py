@@ -1,12 +1,13 @@
 """Where a rule can go, when the agent loads it from there, and which remedy fits."""
 
 import posixpath
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
 from nido.failures.verdict import Verdict
-from nido.kit.guard import GUARDS
+from nido.guards.script import GUARDS
 from nido.proposals.remedies import Remedy
 from nido.repos.policy import ForbiddenPath, is_writable
 from nido.repos.tree import Tree
@@ -98,6 +99,11 @@ def destinations(tree: Tree, *, current: str = "", search: str = "") -> list[Des
 def claude_md(tree: Tree) -> str:
     nested = f".claude/{CLAUDE_MD}"
     return nested if tree.item(nested) and not tree.item(CLAUDE_MD) else CLAUDE_MD
+
+
+def override_name(plugin_skill: str) -> str:
+    """Return the name of the repository's own skill that overrides a plugin's skill."""
+    return "-".join(re.findall(r"[a-z0-9]+", plugin_skill.lower()))[:55].strip("-") + "-override"
 
 
 def skill_paths(tree: Tree) -> list[str]:

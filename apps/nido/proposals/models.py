@@ -8,9 +8,9 @@ from django.urls import reverse
 
 from nido.failures.models import Fix, Pattern
 from nido.failures.verdict import Verdict
+from nido.guards.wording import describe
 from nido.proposals.change import Change, decode_change
 from nido.proposals.destinations import AGENT_DRAFT, destination_at
-from nido.proposals.guards.wording import describe
 from nido.proposals.remedies import Remedy, Wording
 from nido.repos.models import Repository
 

@@ -10,8 +10,8 @@ from nido.formats.encoding import Uneditable, decode
 from nido.formats.redaction import redact
 from nido.formats.rulefiles import Size, always_loaded, may_hold_rules, rules_in, scan
 from nido.formats.rulefiles.settings import settings_in
-from nido.proposals.guards.files import GUARDS, guards_in
-from nido.proposals.guards.wording import describe
+from nido.guards.wording import describe
+from nido.proposals.editing.guard_files import GUARDS, guards_in
 from nido.repos.policy import ForbiddenPath
 from nido.repos.tree import Tree
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 
 from nido.formats.encoding import decode
 from nido.formats.rulefiles import paths_named, rules_in
-from nido.proposals.alike import compare, duplicates
-from nido.proposals.chores.mend import faults_in
+from nido.proposals.chores.guard_self_test import faults_in
 from nido.proposals.chores.retire import propose_retiring, withdraw_all_but
-from nido.proposals.edits import Edits
-from nido.proposals.workspace import Workspace
+from nido.proposals.editing.edits import Edits
+from nido.proposals.editing.rule_comparison import compare, duplicates
+from nido.proposals.editing.workspace import Workspace
 from nido.register.models import Guardrail
 from nido.repos.models import Repository
 from nido.repos.policy import is_writable

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from django.conf import settings
 
+from nido.errors import Refusal
 from nido.formats.redaction import redact
 from nido.repos.credentials import run_signed_in
-from nido.repos.errors import Refusal
 from nido.repos.git import TIME_LIMIT, Git, GitError
 from nido.repos.models import Repository
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from nido.errors import Refusal
 from nido.formats.redaction import REDACTED, redact
-from nido.repos.errors import Refusal
 
 TIME_LIMIT = 120
 TOKEN_VARIABLE = "NIDO_GIT_TOKEN"

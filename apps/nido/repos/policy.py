@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from posixpath import splitext
 
-from nido.repos.errors import Refusal
+from nido.errors import Refusal
 
 _SCRIPT = r"[\w.-]+\.(sh|bash|zsh|py|js|mjs|cjs|ts|mts|rb|pl|php|ps1|bat|cmd)|[\w-]+"
 _ALLOWED = re.compile(

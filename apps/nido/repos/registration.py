@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo
 
 import tzlocal
 
+from nido.errors import Refusal
 from nido.repos.clones import catch_up, make_clone
-from nido.repos.errors import Refusal
 from nido.repos.git import Git, GitError
 from nido.repos.models import Repository, Route
 

@@ -1,8 +1,8 @@
 """Choosing how approvals reach a repository."""
 
+from nido.errors import Refusal
 from nido.repos import forges
 from nido.repos.clones import make_clone
-from nido.repos.errors import Refusal
 from nido.repos.models import Repository, Route
 from nido.repos.registration import remote_url
 

@@ -5,10 +5,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from nido.accounts.audit import audit
-from nido.proposals import gate
+from nido.errors import Refusal
+from nido.proposals.gate import decisions
 from nido.proposals.models import Decision, Proposal
-from nido.repos.errors import Refusal
-from nido.writeback import endings
+from nido.writeback import completion
 from nido.writeback.models import UNDO_TIME, Delivery, Step
 
 _FRESH_BUDGET = {"state": Delivery.State.WAITING, "attempts": 0, "outages": 0}
@@ -16,8 +16,8 @@ _TOO_LATE = "It is too late to undo: the commit has been made. Cancel or revert 
 
 
 @transaction.atomic
-def approve(proposal: Proposal, choice: gate.Choice, *, digest: str, reviewer: User, reason: str = "") -> Delivery:
-    decision = gate.approve(proposal, choice, digest=digest, reviewer=reviewer, reason=reason)
+def approve(proposal: Proposal, choice: decisions.Choice, *, digest: str, reviewer: User, reason: str = "") -> Delivery:
+    decision = decisions.approve(proposal, choice, digest=digest, reviewer=reviewer, reason=reason)
     assert decision.revision, "the check constraint guarantees one"
     repository, due = proposal.repository, timezone.now() + UNDO_TIME
     delivery = Delivery.objects.create(repository=repository, decision=decision, revision=decision.revision, due=due)
@@ -27,8 +27,8 @@ def approve(proposal: Proposal, choice: gate.Choice, *, digest: str, reviewer: U
 
 def undo(decision: Decision, reviewer: User) -> None:
     if decision.kind != Decision.Kind.APPROVED:
-        gate.reopen(decision, reviewer)
-    elif not endings.undone(decision.delivery, reviewer, only={"commit": ""}):
+        decisions.reopen(decision, reviewer)
+    elif not completion.undone(decision.delivery, reviewer, only={"commit": ""}):
         is_back = Delivery.objects.filter(decision=decision, commit="").exists()
         raise Refusal("That proposal is already back in the queue." if is_back else _TOO_LATE)
 
@@ -36,7 +36,7 @@ def undo(decision: Decision, reviewer: User) -> None:
 @transaction.atomic
 def cancel(delivery: Delivery, reviewer: User) -> None:
     """If a commit may have landed, a worker has to look, and to take back what it finds."""
-    if endings.undone(delivery, reviewer, only={"commit": ""}):
+    if completion.undone(delivery, reviewer, only={"commit": ""}):
         return
     delivery.refresh_from_db()
     if not delivery.can_be_cancelled:
@@ -46,14 +46,14 @@ def cancel(delivery: Delivery, reviewer: User) -> None:
         return
     _wake(delivery, "Cancelling: Nido is taking back what it has written.", cancelled_by=reviewer, cause="")
     audit(reviewer, delivery.repository, "delivery cancelled", f"decision {delivery.decision_id}")
-    delivery.record(Step.PERSON, f"Cancelled by {gate.signature(reviewer, delivery.repository)[0]}.")
+    delivery.record(Step.PERSON, f"Cancelled by {decisions.signature(reviewer, delivery.repository)[0]}.")
 
 
 def _abandon(delivery: Delivery, reviewer: User) -> None:
     """A second Cancel, after the first has failed: the way out when a remote is gone for good."""
     place = delivery.side_branch.name if delivery.side_branch else delivery.repository.branch
     delivery.record(Step.PERSON, f"Given up. Commit {delivery.commit[:7]} may be left on {place}.", went_well=False)
-    endings.undone(delivery, reviewer)
+    completion.undone(delivery, reviewer)
 
 
 @transaction.atomic
@@ -64,7 +64,7 @@ def retry(delivery: Delivery, reviewer: User) -> None:
         raise Refusal("This delivery has nothing to retry.")
     _wake(delivery, "Trying again.")
     audit(reviewer, delivery.repository, "delivery retried", f"decision {delivery.decision_id}")
-    delivery.record(Step.PERSON, f"{gate.signature(reviewer, delivery.repository)[0]} asked for another try.")
+    delivery.record(Step.PERSON, f"{decisions.signature(reviewer, delivery.repository)[0]} asked for another try.")
 
 
 def _wake(delivery: Delivery, detail: str, **fields: object) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nido.repos.git import Git, GitError
 from nido.repos.tree import Tree
-from nido.writeback.troubles import Obstacle
+from nido.writeback.retry_policy import Obstacle
 
 _OPERATIONS = {
     "rebase-merge": "a rebase",

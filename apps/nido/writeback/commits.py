@@ -9,7 +9,7 @@ from nido.repos.policy import ForbiddenPath, check_repairable, check_writable
 from nido.repos.tree import DIRECTORY, EXECUTABLE, REGULAR, SUBMODULE, Item, Tree
 from nido.writeback.messages import commit_message
 from nido.writeback.models import Cause, Delivery
-from nido.writeback.troubles import Failure
+from nido.writeback.retry_policy import Failure
 
 _OBJECT_TYPES = {DIRECTORY: "tree", SUBMODULE: "commit"}
 

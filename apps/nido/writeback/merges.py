@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from nido.repos import clones
 from nido.repos.models import Repository
-from nido.writeback import endings
+from nido.writeback import completion
+from nido.writeback.commit_search import by_content, by_trailer, shows
 from nido.writeback.models import NOT_LIVE, Delivery, SideBranch
-from nido.writeback.sightings import by_content, by_trailer, shows
 
 State = SideBranch.State
 
@@ -22,17 +22,17 @@ def settle_commits(repository: Repository) -> None:
         side = delivery.side_branch
         assert side
         if commit := seen[delivery.pk] or _replaced_by(delivery, deliveries[position + 1 :], seen):
-            endings.live(delivery, commit)
+            completion.live(delivery, commit)
         elif delivery.cancelled_by_id or side.state in (State.OPEN, State.WITHDRAWN):
             continue
         elif side.state == State.CLOSED and _was_carried(delivery, side):
-            endings.returned(delivery, f"Its {noun} was closed without being merged.")
+            completion.returned(delivery, f"Its {noun} was closed without being merged.")
         elif delivery.state != Delivery.State.COMMITTED:
             continue
         elif _came_too_late(delivery, side):
-            endings.requeued(delivery, f"The {noun} was merged just before this reached it; it gets a new one.")
+            completion.requeued(delivery, f"The {noun} was merged just before this reached it; it gets a new one.")
         elif git.contains(target, side.merge_commit or side.head):
-            endings.returned(delivery, f"Its {noun} was merged, but {repository.branch} lacks the approved lines.")
+            completion.returned(delivery, f"Its {noun} was merged, but {repository.branch} lacks the approved lines.")
 
 
 def _was_carried(delivery: Delivery, side: SideBranch) -> bool:

@@ -8,18 +8,18 @@ from typing import Any
 from django.db import DatabaseError
 from django.utils import timezone
 
+from nido.errors import Refusal
 from nido.failures.verdict import Verdict
+from nido.proposals.editing.workspace import Moved, Workspace
 from nido.proposals.remedies import Remedy
-from nido.proposals.workspace import Moved, Workspace
-from nido.repos.errors import Refusal
 from nido.repos.leases import Busy
 from nido.repos.policy import ForbiddenPath
 from nido.repos.tree import Tree
-from nido.writeback import endings
+from nido.writeback import completion
 from nido.writeback.commits import build_commit
 from nido.writeback.models import UNFINISHED, Cause, Delivery, Step
+from nido.writeback.retry_policy import MAX_ATTEMPTS, MAX_OUTAGES, Obstacle, Trouble, classify, pause_before_retry
 from nido.writeback.routes.base import Landing, Route
-from nido.writeback.troubles import MAX_ATTEMPTS, MAX_OUTAGES, Obstacle, Trouble, classify, pause_before_retry
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Attempt:
             try:
                 self._advance()
             except (Moved, ForbiddenPath) as refusal:
-                endings.returned(self.delivery, str(refusal))
+                completion.returned(self.delivery, str(refusal))
             except Obstacle as obstacle:
                 self._wait(str(obstacle), _LOOK_AGAIN, cause="", signature="")
             except Refusal as error:
@@ -64,16 +64,16 @@ class Attempt:
         if not landing:
             self._forget_commit()
             if delivery.cancelled_by:
-                endings.undone(delivery, delivery.cancelled_by)
+                completion.undone(delivery, delivery.cancelled_by)
                 return
             landing = self._write()
         if landing.is_live:
-            endings.live(delivery, landing.commit)
+            completion.live(delivery, landing.commit)
         else:
             self.step = Step.REQUEST
             self._save(commit=landing.commit)
             route.announce(delivery)
-            endings.committed(delivery)
+            completion.committed(delivery)
 
     def _look(self) -> Landing | None:
         self.route.refresh()
@@ -143,7 +143,7 @@ class Attempt:
         route.fetch()
         landing = route.find(delivery)
         if landing and landing.is_live:
-            endings.live(delivery, landing.commit)
+            completion.live(delivery, landing.commit)
             return True
         if landing and is_final and not route.is_announced(delivery):
             route.withdraw(delivery)

@@ -1,11 +1,11 @@
 from datetime import UTC, datetime
 
 from nido.failures.models import Occurrence
-from nido.pipeline.retention import expire_turns
-from nido.proposals.guards import history
-from nido.proposals.guards.backtest import backtest
-from nido.proposals.guards.examples import completed
-from nido.proposals.guards.usual_checks import checks_meant
+from nido.guards.examples import completed
+from nido.privacy.retention import expire_turns
+from nido.proposals.drafting.guards import history
+from nido.proposals.drafting.guards.backtest import backtest
+from nido.proposals.drafting.guards.usual_checks import checks_meant
 from tests.support.transcripts import Transcript, corrected
 
 NPM = completed({"kind": "forbid_command", "commands": ["npm"]})

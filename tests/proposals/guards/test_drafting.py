@@ -1,9 +1,9 @@
 import pytest
 
 from nido.failures.models import Occurrence
-from nido.proposals.guards.drafting import draft_guard
-from nido.proposals.guards.examples import failures
-from nido.proposals.guards.kinds import describe
+from nido.guards.examples import failures
+from nido.guards.kinds import describe
+from nido.proposals.drafting.guards.draft import draft_guard
 from tests.support.transcripts import Transcript, corrected
 
 PNPM = "Blocks `npm`, in favour of `pnpm`."

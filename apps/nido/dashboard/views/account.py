@@ -19,8 +19,8 @@ from nido.dashboard.access import needs, reviewer_of, role_of
 from nido.dashboard.pages import address_of, page, url_for, with_repository
 from nido.dashboard.team_forms import ProfileForm, TokenForm
 from nido.dashboard.views.signin import shows_and_takes_a_form
-from nido.pipeline.erasing import erase_uploads
 from nido.pipeline.tasks import request_analysis
+from nido.privacy.erasing import erase_uploads
 from nido.repos.models import Repository
 
 

@@ -11,10 +11,10 @@ from nido.accounts.audit import audit
 from nido.dashboard.access import reviewer_of
 from nido.dashboard.forms import AmendmentForm
 from nido.dashboard.pages import url_for
-from nido.failures import amendments, journal
+from nido.errors import Refusal
+from nido.failures import amendments, undo_log
 from nido.failures.models import Amendment, Pattern
 from nido.pipeline.tasks import analyse_amendment
-from nido.repos.errors import Refusal
 
 
 @require_POST
@@ -32,7 +32,7 @@ def amend(request: HttpRequest, pattern_id: int) -> HttpResponse:
 def undo(request: HttpRequest, amendment_id: int) -> HttpResponse:
     amendment = get_object_or_404(Amendment.objects.select_related("repository"), pk=amendment_id)
     try:
-        journal.undo(amendment)
+        undo_log.undo(amendment)
         audit(reviewer_of(request), amendment.repository, "amendment undone", f"the one of {amendment.time:%F %T}")
     except Refusal as refusal:
         messages.error(request, str(refusal))

@@ -7,12 +7,12 @@ from django.views.decorators.http import require_POST, require_safe
 
 from nido.dashboard.access import reviewer_of
 from nido.dashboard.pages import page, url_for, with_repository
+from nido.errors import Refusal
 from nido.failures import amendments
-from nido.failures.candidates import A_WEEK, on_offer
+from nido.failures.grouping.candidates import A_WEEK, on_offer
 from nido.failures.models import Amendment, Candidate, Pattern
 from nido.ingest.models import Turn
 from nido.pipeline.tasks import analyse_amendment
-from nido.repos.errors import Refusal
 from nido.repos.models import Repository
 
 

@@ -11,9 +11,9 @@ from django.views.decorators.http import require_POST, require_safe
 
 from nido.dashboard.access import reviewer_of
 from nido.dashboard.pages import page, url_for, with_repository
+from nido.errors import Refusal
 from nido.pipeline.tasks import request_delivery
 from nido.proposals.chores.revert import propose_revert
-from nido.repos.errors import Refusal
 from nido.repos.models import Repository
 from nido.writeback import approvals
 from nido.writeback.models import NOT_LIVE, Delivery, SideBranch

@@ -13,7 +13,7 @@ from nido.dashboard.forms import GuardrailFilter, Numbers
 from nido.dashboard.pages import page, url_for, with_repository
 from nido.health.figures import figures_of
 from nido.health.models import Outcome
-from nido.pipeline.upkeep import update_register
+from nido.pipeline.refresh import update_register
 from nido.register.models import UNACKNOWLEDGED, Guardrail
 from nido.register.refresh import acknowledge
 from nido.repos.git import GitError

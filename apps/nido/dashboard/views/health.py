@@ -13,8 +13,8 @@ from django.views.decorators.http import require_safe
 from nido.dashboard.access import visible_repositories
 from nido.dashboard.chart import chart_of
 from nido.dashboard.pages import page, with_repository
-from nido.health.attention import next_steps
 from nido.health.models import Report
+from nido.health.next_steps import next_steps
 from nido.health.overview import Overview, overview
 from nido.health.ratio import FEW_TURNS, SMALL_SAMPLE
 from nido.health.rows import LISTINGS

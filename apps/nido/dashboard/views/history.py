@@ -9,9 +9,9 @@ from django.views.decorators.http import require_POST, require_safe
 from nido.dashboard.access import reviewer_of
 from nido.dashboard.diffs import diffs_of
 from nido.dashboard.pages import page, with_repository
+from nido.errors import Refusal
 from nido.failures.models import Amendment
 from nido.proposals.models import Decision
-from nido.repos.errors import Refusal
 from nido.repos.models import Repository
 from nido.writeback import approvals
 

@@ -10,9 +10,9 @@ from nido.accounts.models import Role
 from nido.dashboard.access import needs, reviewer_of
 from nido.dashboard.forms import JudgeForm
 from nido.dashboard.pages import page, url_for, with_repository
-from nido.failures import embeddings
-from nido.failures.model import paid
-from nido.failures.model.batches import unjudged
+from nido.failures.grouping import embeddings
+from nido.failures.judging.model import paid
+from nido.failures.judging.model.batches import unjudged
 from nido.failures.models import JudgeChoice
 from nido.pipeline.judging import why_the_model_waits
 from nido.pipeline.tasks import request_judging

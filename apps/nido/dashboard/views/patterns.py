@@ -9,13 +9,13 @@ from django.views.decorators.http import require_POST, require_safe
 
 from nido.dashboard.forms import PatternFilter
 from nido.dashboard.pages import page, url_for, with_repository
+from nido.errors import Refusal
+from nido.failures.grouping.twins import kin_of
 from nido.failures.models import Occurrence, Pattern
 from nido.failures.quotes import newest_first, quoted
-from nido.failures.twins import kin_of
 from nido.health.figures import figures_of
-from nido.proposals.drafts import request_proposal
+from nido.proposals.drafting.refresh import request_proposal
 from nido.proposals.models import LIVE, Decision
-from nido.repos.errors import Refusal
 from nido.repos.models import Repository
 
 _PAGE, _PATTERNS_TO_PICK_FROM = 50, 300

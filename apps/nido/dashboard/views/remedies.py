@@ -10,12 +10,12 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from nido.dashboard.pages import HtmxRequest, page, url_for, with_repository
+from nido.errors import Refusal
 from nido.proposals.chores.sync import propose_sync
 from nido.proposals.destinations import AGENT_DRAFT, MANY_FOLDERS, Kind, destination_at, destinations
-from nido.proposals.guards.backtest import backtest_of
+from nido.proposals.drafting.guards.backtest import backtest_of
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
-from nido.repos.errors import Refusal
 from nido.repos.git import GitError
 from nido.repos.models import Repository
 from nido.repos.tree import Tree

@@ -8,12 +8,12 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from nido.dashboard.access import reviewer_of
 from nido.dashboard.pages import url_for, with_repository
+from nido.errors import Refusal
 from nido.pipeline.tasks import request_repair
+from nido.proposals.chores.ideas.chore import propose_ideas
 from nido.proposals.chores.install import propose_kit
-from nido.proposals.ideas.chore import propose_ideas
 from nido.proposals.models import Proposal, Repair
 from nido.proposals.repairs.requests import ask_an_agent
-from nido.repos.errors import Refusal
 from nido.repos.models import Repository
 
 

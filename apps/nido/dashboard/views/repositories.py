@@ -8,8 +8,8 @@ from nido.accounts.audit import audit
 from nido.dashboard.access import SERVER_ADMIN, needs, reviewer_of
 from nido.dashboard.forms import RepositoryForm
 from nido.dashboard.pages import url_for
-from nido.pipeline.demo.builder import create_demo
-from nido.repos.errors import Refusal
+from nido.demo.builder import create_demo
+from nido.errors import Refusal
 from nido.repos.models import Repository
 from nido.repos.registration import open_location
 

@@ -18,19 +18,19 @@ from nido.dashboard.guard_form import guard_form
 from nido.dashboard.pages import HtmxRequest, page, url_for, with_repository
 from nido.dashboard.queue_pane import QueuePane, queue_pane, successor
 from nido.dashboard.views.remedies import options_for
+from nido.errors import Refusal
+from nido.failures.grouping.twins import kin_of
 from nido.failures.models import Pattern
 from nido.failures.quotes import latest_quotes
-from nido.failures.twins import kin_of
 from nido.ingest.discovery import places_searched
 from nido.pipeline.tasks import request_analysis, request_delivery
-from nido.proposals import answers, gate
-from nido.proposals.costs import cost_of, when_loaded
 from nido.proposals.destinations import Kind, destination_at
-from nido.proposals.heals import entry_behind
+from nido.proposals.editing.heals import entry_behind
+from nido.proposals.gate import decisions, set_aside
+from nido.proposals.gate.context_cost import cost_of, when_loaded
+from nido.proposals.gate.revisions import preview
 from nido.proposals.models import Decision, Proposal
 from nido.proposals.remedies import Remedy
-from nido.proposals.revisions import preview
-from nido.repos.errors import Refusal
 from nido.repos.models import Repository
 from nido.writeback import approvals
 
@@ -76,10 +76,10 @@ def _review_form(view: Posted) -> Callable[..., HttpResponse]:
             return _leave(request, "That proposal is gone: new evidence settled it, or joined it to another.", "/")
         try:
             return view(request, proposal, form)
-        except gate.AlreadyDecided as refusal:
+        except decisions.AlreadyDecided as refusal:
             return _leave(request, str(refusal), proposal.get_absolute_url())
         except Refusal as refusal:
-            status = 409 if isinstance(refusal, gate.StaleRevision) else 422
+            status = 409 if isinstance(refusal, decisions.StaleRevision) else 422
             response = _review(request, proposal, error=str(refusal), status=status)
             return push_url(reselect(retarget(response, "#page"), "#page"), proposal.get_absolute_url())
 
@@ -88,8 +88,8 @@ def _review_form(view: Posted) -> Callable[..., HttpResponse]:
 
 @_review_form
 def revise(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
-    choice = form.choice(gate.saved_choice(proposal))
-    gate.revise(proposal, choice)
+    choice = form.choice(decisions.saved_choice(proposal))
+    decisions.revise(proposal, choice)
     if not request.htmx:
         return redirect(proposal)
     context = _draft(proposal)
@@ -103,7 +103,7 @@ def revise(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpRe
 @_review_form
 def approve(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
     following, fields = successor(proposal), form.decision()
-    choice = form.choice(gate.saved_choice(proposal))
+    choice = form.choice(decisions.saved_choice(proposal))
     delivery = approvals.approve(
         proposal, choice, digest=fields["digest"], reviewer=reviewer_of(request), reason=fields["reason"]
     )
@@ -114,7 +114,7 @@ def approve(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpR
 @_review_form
 def reject(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
     following, fields = successor(proposal), form.decision()
-    gate.reject(proposal, digest=fields["digest"], reviewer=reviewer_of(request), reason=fields["reason"])
+    decisions.reject(proposal, digest=fields["digest"], reviewer=reviewer_of(request), reason=fields["reason"])
     return redirect(following or url_for("queue", proposal.repository))
 
 
@@ -126,12 +126,12 @@ def answer(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpRe
     by = {"reviewer": reviewer_of(request), "reason": given.cleaned_data["reason"]}
     match given.cleaned_data["answer"]:
         case "fixed":
-            answers.fixed_elsewhere(proposal, given.cleaned_data["commit"], **by)
+            set_aside.fixed_elsewhere(proposal, given.cleaned_data["commit"], **by)
             request_analysis(proposal.repository)
         case "mute":
-            answers.mute(proposal, **by)
+            set_aside.mute(proposal, **by)
         case length:
-            answers.snooze(proposal, 7 if length == "week" else 30, **by)
+            set_aside.snooze(proposal, 7 if length == "week" else 30, **by)
     return redirect(following or url_for("queue", proposal.repository))
 
 

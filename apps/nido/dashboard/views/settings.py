@@ -16,12 +16,12 @@ from nido.dashboard.access import needs, reviewer_of
 from nido.dashboard.pages import address_of, page, url_for, with_repository
 from nido.dashboard.team_forms import RoleForm, SettingsForm
 from nido.dashboard.views.signin import shows_and_takes_a_form
-from nido.pipeline.audit_log import audit_log
-from nido.pipeline.configuring import configure
-from nido.pipeline.exports import EXPORTS
-from nido.pipeline.tables import as_csv
-from nido.repos.errors import Refusal
+from nido.errors import Refusal
+from nido.exports.audit_log import audit_log
+from nido.exports.serialising import as_csv
+from nido.exports.tables import EXPORTS
 from nido.repos.models import Repository
+from nido.writeback.repository_settings import configure
 
 
 @shows_and_takes_a_form

@@ -15,10 +15,10 @@ from nido.accounts import members
 from nido.accounts.audit import audit
 from nido.accounts.models import OWNER
 from nido.accounts.passwords import Throttled, user_setting_password, user_with
-from nido.dashboard.links import LINK_MINUTES, user_for
 from nido.dashboard.pages import url_for
+from nido.dashboard.sign_in_links import LINK_MINUTES, user_for
 from nido.dashboard.team_forms import JoinForm, SignInForm
-from nido.repos.errors import Refusal
+from nido.errors import Refusal
 
 shows_and_takes_a_form = require_http_methods(["GET", "HEAD", "POST"])
 

@@ -8,16 +8,16 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST, require_safe
 
 from nido.dashboard.access import SERVER_ADMIN, needs, reviewer_of
+from nido.dashboard.dropped_files import import_uploads
 from nido.dashboard.forms import FoldersForm
 from nido.dashboard.pages import page, url_for, with_repository
+from nido.exports.import_summary import summarise
 from nido.ingest.discovery import places_searched, working_folders
 from nido.ingest.models import Source, Turn
-from nido.pipeline.configuring import configure
-from nido.pipeline.importing import warnings_in
-from nido.pipeline.summary import summarise
-from nido.pipeline.uploads import import_uploads
+from nido.ingest.progress import warnings_in
 from nido.repos.models import Repository
 from nido.repos.registration import tidied_patterns
+from nido.writeback.repository_settings import configure
 
 _PER_PAGE = 50
 

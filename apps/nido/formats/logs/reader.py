@@ -3,13 +3,13 @@
 import re
 
 from nido.formats.encoding import decode
-from nido.formats.logs.days import order_shown_by
 from nido.formats.logs.entry import Log
-from nido.formats.logs.learnings import read_learnings
-from nido.formats.logs.ledger import is_empty_ledger, ledger_blocks, read_ledger
-from nido.formats.logs.outline import Outline, Unreadable, outline_of
-from nido.formats.logs.skeleton import first_content_line
-from nido.formats.logs.values import ValueReader
+from nido.formats.logs.heals.reading import read_learnings
+from nido.formats.logs.ledger.reading import is_empty_ledger, ledger_blocks, read_ledger
+from nido.formats.logs.markdown.days import order_shown_by
+from nido.formats.logs.markdown.empty_logs import first_content_line
+from nido.formats.logs.markdown.outline import Outline, Unreadable, outline_of
+from nido.formats.logs.markdown.values import ValueReader
 from nido.formats.problems import Problem
 from nido.formats.redaction import redact
 

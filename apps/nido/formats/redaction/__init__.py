@@ -3,9 +3,9 @@
 import re
 import string
 
-from nido.formats.redaction import judgement, patterns
-from nido.formats.redaction.judgement import is_secret_name
+from nido.formats.redaction import patterns, placeholders
 from nido.formats.redaction.patterns import REDACTED
+from nido.formats.redaction.placeholders import is_secret_name
 
 __all__ = ["REDACTED", "is_secret_name", "redact"]
 
@@ -62,29 +62,29 @@ def _redact_once(text: str) -> str:
         if "hook" in text:
             text = patterns.WEBHOOK.sub(rf"\1{REDACTED}", text)
         if "earer " in text:
-            text = patterns.AUTHORIZATION.sub(judgement.hide_credential, text)
+            text = patterns.AUTHORIZATION.sub(placeholders.hide_credential, text)
     if "@" in text and "://" in text:
         text = patterns.URL_TOKEN.sub(REDACTED, text)
-        text = patterns.URL_PASSWORD.sub(judgement.hide_literal, text)
-        text = patterns.URL_PASSWORD_OR_PORT.sub(judgement.hide_unless_port, text)
+        text = patterns.URL_PASSWORD.sub(placeholders.hide_literal, text)
+        text = patterns.URL_PASSWORD_OR_PORT.sub(placeholders.hide_unless_port, text)
     if _ASSIGNMENT_HINT.search(raw.translate(_SIGNS_ALIKE, _BETWEEN_NAME_AND_SIGN)):
         if "ookie" in text:
-            text = patterns.COOKIE.sub(judgement.hide_cookie, text)
+            text = patterns.COOKIE.sub(placeholders.hide_cookie, text)
         if "authorization" in text.lower():
-            text = patterns.AUTHORIZATION.sub(judgement.hide_credential, text)
-        text = patterns.ASSIGNMENT.sub(judgement.hide_value, text)
-        text = patterns.URL_SIGNATURE.sub(judgement.hide_unless_stand_in, text)
+            text = patterns.AUTHORIZATION.sub(placeholders.hide_credential, text)
+        text = patterns.ASSIGNMENT.sub(placeholders.hide_value, text)
+        text = patterns.URL_SIGNATURE.sub(placeholders.hide_unless_stand_in, text)
         if "\n " in text:
-            text = patterns.VALUE_BELOW.sub(judgement.hide_value_below, text)
+            text = patterns.VALUE_BELOW.sub(placeholders.hide_value_below, text)
     if "<" in text and _ELEMENT_HINT.search(text):
-        text = patterns.ELEMENT.sub(judgement.hide_literal, text)
+        text = patterns.ELEMENT.sub(placeholders.hide_literal, text)
     if " set " in text:
-        text = patterns.SETTING.sub(judgement.hide_literal, text)
-        text = patterns.STORED_SECRET.sub(judgement.hide_literal, text)
+        text = patterns.SETTING.sub(placeholders.hide_literal, text)
+        text = patterns.STORED_SECRET.sub(placeholders.hide_literal, text)
     if has_flag:
-        text = patterns.FLAG.sub(judgement.hide_value, text)
+        text = patterns.FLAG.sub(placeholders.hide_value, text)
         if any(map(text.__contains__, patterns.PROGRAMS_WITH_PASSWORDS)):
-            text = patterns.COMMAND_PASSWORD.sub(judgement.hide_unless_stand_in, text)
+            text = patterns.COMMAND_PASSWORD.sub(placeholders.hide_unless_stand_in, text)
     if "word is " in text or (not text.isascii() and ("パスワード" in text or "密码" in text)):
-        text = patterns.PASSWORD_IN_PROSE.sub(judgement.hide_unless_stand_in, text)
+        text = patterns.PASSWORD_IN_PROSE.sub(placeholders.hide_unless_stand_in, text)
     return text

@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from nido.formats.problems import Problem
-from nido.formats.transcripts import claude, codex
+from nido.formats.transcripts.agents import claude, codex
 from nido.formats.transcripts.excerpt import Excerpt
 from nido.formats.transcripts.recorder import Memory, Recorder, parse_time
 from nido.formats.transcripts.records import BadLine, Record, parse_record

@@ -1,17 +1,16 @@
 """Reducing a failed tool call's output to one telling line, a signature and a class."""
 
 import re
-import tomllib
 from dataclasses import dataclass
-from importlib.resources import files
 
+from nido import datafiles
 from nido.formats.transcripts.arguments import shorten
 from nido.formats.transcripts.excerpt import Action, FailureClass
 
 _EDGE = 1000  # an error is near the start or the end of its output
 _MAX_MESSAGE = 300
 
-_PHRASES = tomllib.loads(files(__package__).joinpath("signatures.toml").read_text(encoding="utf-8"))
+_PHRASES = datafiles.read_toml(__file__, "signatures.toml")
 _CLASSES = {FailureClass(name): list(map(re.compile, phrases)) for name, phrases in _PHRASES["classes"].items()}
 _BLOCKED = re.compile("|".join(_PHRASES["blocked"]["openings"]), re.IGNORECASE)
 

@@ -8,15 +8,16 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from nido.formats.logs.heal_text import NewHeal, SkillChange, Status, proof_of_new
+from nido.errors import Refusal
+from nido.formats.logs.heals.rendering import NewHeal, SkillChange, Status, proof_of_new
 from nido.formats.redaction import redact
-from nido.kit.heal import matching, memory, snapshot
+from nido.kit.heal import matching, remembered_failures, snapshot
+from nido.kit.heal.false_passes import shortcut
 from nido.kit.heal.filing import Artifact, artifact, file_heal
-from nido.kit.heal.memory import Failure
-from nido.kit.heal.project import Project, Refusal
+from nido.kit.heal.remembered_failures import Failure
 from nido.kit.heal.running import Run, execute, launched_as
-from nido.kit.heal.shortcuts import shortcut
 from nido.kit.heal.symptoms import advice, cleaned, excerpt, symptom_of
+from nido.kit.project import Project
 
 MAX_ATTEMPTS = 3
 _MOST_SHOWN = 5
@@ -51,7 +52,7 @@ def run(options: Namespace) -> int:
 
 def verify(options: Namespace) -> int:
     project = Project.around(Path.cwd())
-    failure = memory.chosen(project, options.failure, options.key)
+    failure = remembered_failures.chosen(project, options.failure, options.key)
     heal, artifacts = _heal(project, options, failure), list(map(artifact, options.artifact))
     if not (folder := Path(failure.folder)).is_dir():
         raise Refusal(f"The command failed in {folder}, which is gone. Use `nido heal file` for what cannot be run.")
@@ -74,7 +75,7 @@ def verify(options: Namespace) -> int:
     if (proof := proof_of_new(heal)).grade != "sound":
         raise Refusal(f"It passes, but going by --fix that is no proof, so nothing was filed. {proof.reason}")
     _file(project, heal, artifacts, failure)
-    memory.forget(project, failure)
+    remembered_failures.forget(project, failure)
     return 0
 
 
@@ -84,7 +85,7 @@ def file(options: Namespace) -> int:
         output, nothing = cleaned(project.portable(options.error)), snapshot.Snapshot("", {}, False)
         failure = Failure([], options.command, str(Path.cwd()), 0, output, "", nothing)
     else:
-        failure = memory.chosen(project, options.failure, options.key)
+        failure = remembered_failures.chosen(project, options.failure, options.key)
     heal = replace(
         _heal(project, options, failure),
         status=Status.ABANDONED if options.abandon else Status.PENDING,
@@ -93,7 +94,7 @@ def file(options: Namespace) -> int:
     )
     _file(project, heal, list(map(artifact, options.artifact)), failure)
     if failure.argv:
-        memory.remember(project, failure)  # so that `verify` can still prove it
+        remembered_failures.remember(project, failure)  # so that `verify` can still prove it
     return 0
 
 
@@ -101,14 +102,14 @@ def _note(project: Project, argv: list[str], command: str, folder: Path, result:
     output = cleaned(project.portable(result.output))
     symptom, files = symptom_of(output), snapshot.take(project, folder, command, output)
     failure = Failure(argv, command, str(folder), result.status, output, symptom.signature, files)
-    own = [each for each in memory.remembered(project) if each.session == failure.session]
+    own = [each for each in remembered_failures.remembered(project) if each.session == failure.session]
     if earlier := next((each for each in own if each.id == failure.id and not each.filed_as), None):
         # Running it again neither resets the attempts nor makes a shortcut part of how things stood.
         if earlier.signature == failure.signature:
             failure = replace(earlier, seen=failure.seen, shell=failure.shell, repeats=earlier.repeats + 1)
         elif failure.seen - earlier.seen < _SPELL_SECONDS:
             failure = replace(failure, snapshot=earlier.snapshot, attempts=earlier.attempts, key=earlier.key)
-    memory.remember(project, failure)
+    remembered_failures.remember(project, failure)
     alike = [each for each in own if each.signature == failure.signature]
     items = {_item(each) for each in alike if failure.seen - each.seen < _SPELL_SECONDS} - {_item(failure)}
     failure_class, what_to_do = advice(symptom, failure.repeats, len(items))
@@ -129,13 +130,13 @@ def _item(failure: Failure) -> tuple[str, ...]:
 def _failed_attempt(project: Project, failure: Failure, heal: NewHeal, artifacts: list[Artifact], doubt: str) -> int:
     failure.attempts.append(redact(f"{heal.fix} (Diagnosis: {heal.diagnosis}) → {doubt}"))
     failure.key = heal.key
-    memory.remember(project, failure)
+    remembered_failures.remember(project, failure)
     if len(failure.attempts) < MAX_ATTEMPTS:
         _say(f"Not verified, at attempt {len(failure.attempts)} of {MAX_ATTEMPTS}. {doubt}")
         return 1
     _say(f"Not verified. {doubt}", "Stop here, and tell the person what you tried.")
     _file(project, replace(heal, status=Status.ABANDONED, attempts=tuple(failure.attempts)), artifacts, failure)
-    memory.remember(project, failure)
+    remembered_failures.remember(project, failure)
     return 1
 
 

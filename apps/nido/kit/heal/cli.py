@@ -6,8 +6,8 @@ import os
 import sys
 from collections.abc import Sequence
 
+from nido.errors import Refusal
 from nido.formats.encoding import Uneditable
-from nido.kit.heal.project import Refusal
 
 
 def main(argv: Sequence[str]) -> int:
@@ -100,7 +100,7 @@ def _text(value: str) -> str:
 
 
 def _key(value: str) -> str:
-    from nido.formats.logs.heal_text import is_key
+    from nido.formats.logs.heals.rendering import is_key
 
     if not is_key(value):
         raise argparse.ArgumentTypeError("use up to 100 letters, digits, dots and underscores, as in deps.missing_yaml")

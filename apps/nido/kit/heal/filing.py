@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
+from nido.errors import Refusal
 from nido.formats.logs.entry import LogEntry
-from nido.formats.logs.heal_filing import id_for, with_heal
-from nido.formats.logs.heal_text import NewHeal
+from nido.formats.logs.heals.filing import id_for, with_heal
+from nido.formats.logs.heals.rendering import NewHeal
 from nido.formats.redaction import redact
-from nido.kit.heal.project import FOLDER, Project, Refusal, write_whole
+from nido.kit.project import FOLDER, Project, write_whole
 
 _LARGEST_ARTIFACT = 1024**2
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from nido.formats.hooks import with_hook
-from nido.kit.heal.project import Project
+from nido.formats.rulefiles.hooks import with_hook
+from nido.kit.project import Project
 
 EVENT = "PostToolUseFailure"
 COMMAND = "command -v nido >/dev/null 2>&1 && nido heal hook || true"  # a teammate may have no Nido, or an old one

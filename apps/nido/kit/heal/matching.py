@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from textwrap import indent
 
 from nido.formats.logs.entry import EntryKind, LogEntry
-from nido.formats.logs.passages import CODE_SPAN, commands_in, heal_of
-from nido.formats.logs.proof import Proof, proof_of
+from nido.formats.logs.heals.passages import CODE_SPAN, commands_in, heal_of
+from nido.formats.logs.heals.proof import Proof, proof_of
+from nido.formats.logs.markdown.sections import sections_of, stored_entry
 from nido.formats.logs.reader import MAX_LOG_BYTES, read_log
-from nido.formats.logs.sections import sections_of, stored_entry
-from nido.kit.heal.project import Project
 from nido.kit.heal.symptoms import Symptom, cleaned, rare_words, signature_of, symptom_of, words_of
+from nido.kit.project import Project
 
 _SIMILAR = 0.7  # the share of the words sought that an entry must have
 _LONGEST_PART = 1200

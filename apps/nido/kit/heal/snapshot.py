@@ -9,8 +9,8 @@ from itertools import islice
 from pathlib import Path
 
 from nido.formats.redaction import redact
-from nido.kit.heal.project import Project, git
 from nido.kit.heal.words import found, has
+from nido.kit.project import Project, git
 
 _MOST_FILES = 500
 _LARGEST_FILE = 300_000

@@ -1,10 +1,10 @@
 """The words and patterns of `words.toml`, ready for use."""
 
 import re
-import tomllib
-from importlib.resources import files
 
-_WORDS = tomllib.loads(files("nido.kit.heal").joinpath("words.toml").read_text(encoding="utf-8"))
+from nido import datafiles
+
+_WORDS = datafiles.read_toml(__file__, "words.toml")
 
 COMMON = frozenset(_WORDS["common"].split())
 TELLING = [re.compile(each) for each in _WORDS["output"]["telling"]]

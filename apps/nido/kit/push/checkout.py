@@ -5,8 +5,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from nido.formats.places import own_logs
-from nido.kit.heal.project import Refusal, git
+from nido.errors import Refusal
+from nido.formats.locations import own_logs
+from nido.kit.project import git
 
 
 @dataclass(frozen=True)

@@ -43,8 +43,8 @@ def feedback(options: "Namespace") -> int | None:
 
 
 def _status_of(action: Callable[[], int | None]) -> int | None:
+    from nido.errors import Refusal
     from nido.formats.encoding import Uneditable
-    from nido.kit.heal.project import Refusal
 
     try:
         status = action()
@@ -64,7 +64,7 @@ def _status_of(action: Callable[[], int | None]) -> int | None:
 def _run(options: "Namespace") -> int:
     from pathlib import Path
 
-    from nido.kit.heal.project import Refusal
+    from nido.errors import Refusal
     from nido.kit.push import login, sending
     from nido.kit.push.checkout import Checkout, make_private
 

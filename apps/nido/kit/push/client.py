@@ -9,7 +9,7 @@ from http.client import HTTPException
 from typing import Any
 from urllib import request
 
-from nido.kit.heal.project import Refusal
+from nido.errors import Refusal
 from nido.kit.push.login import Login, is_loopback
 
 PAUSES = (1, 4)  # seconds before each further try, unless the server names its own

@@ -5,8 +5,8 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
+from nido.errors import Refusal
 from nido.formats.encoding import decode
-from nido.kit.heal.project import Refusal
 from nido.kit.push.checkout import Checkout
 from nido.kit.push.login import Login, login_of
 

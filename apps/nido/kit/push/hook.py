@@ -6,10 +6,11 @@ import stat
 import sys
 from pathlib import Path
 
+from nido.errors import Refusal
 from nido.formats.encoding import edit_text
-from nido.formats.hooks import with_hook
-from nido.formats.places import claude_folder
-from nido.kit.heal.project import Refusal, git, write_whole
+from nido.formats.locations import claude_folder
+from nido.formats.rulefiles.hooks import with_hook
+from nido.kit.project import git, write_whole
 from nido.kit.push.checkout import Checkout, home
 
 _LOCAL = ".claude/settings.local.json"

@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass, field
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from nido.kit.heal.project import Refusal, write_whole
+from nido.errors import Refusal
+from nido.kit.project import write_whole
 from nido.kit.push.checkout import Checkout, digest, make_private
 
 _FILE = "login.json"

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nido.kit.heal.project import write_whole
+from nido.kit.project import write_whole
 from nido.kit.push.checkout import digest, make_private
 
 

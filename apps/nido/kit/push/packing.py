@@ -11,7 +11,7 @@ import msgspec
 from nido.formats import upload as wire
 from nido.formats.transcripts.reader import Bookmark, Reading, read_transcript
 from nido.formats.upload import Invalid, LogFile, Transcript, Upload
-from nido.kit.push.finding import File
+from nido.kit.push.changed_files import File
 from nido.kit.push.outbox import Mark, Outbox
 
 # Well below the limits, so that the server's transaction is short.

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from nido.kit.heal.project import Refusal
+from nido.errors import Refusal
+from nido.kit.push.changed_files import changed_files
 from nido.kit.push.checkout import Checkout
-from nido.kit.push.finding import changed_files
 from nido.kit.push.login import Login
 from nido.kit.push.outbox import Mark, Outbox, opened
 

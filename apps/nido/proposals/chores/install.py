@@ -1,13 +1,13 @@
 """Installing Nido's own skills."""
 
 import shlex
-from importlib.resources import files
 
+from nido import datafiles
 from nido.kit.heal import hook
 from nido.proposals.chores.offers import offer
 from nido.proposals.destinations import SKILLS
-from nido.proposals.edits import Edits
-from nido.proposals.guards.files import SETTINGS
+from nido.proposals.editing.edits import Edits
+from nido.proposals.editing.guard_files import SETTINGS
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
 from nido.repos.models import Repository
@@ -41,7 +41,7 @@ def build(proposal: Proposal, edits: Edits) -> None:
 
 
 def _skill_text(name: str, repository: Repository) -> str:
-    text = files("nido.proposals").joinpath("kit", f"{name}.md").read_text(encoding="utf-8")
+    text = datafiles.read_text(__file__, f"skills/{name}.md")
     # A backquote or a dollar sign in the name would be active text in a skill.
     is_plain = not {"`", "$"} & set(repository.name)
     return text.replace("{repository}", shlex.quote(repository.name) if is_plain else "NAME")

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from nido.proposals.chores import install, mend, retire, revert, sync
-from nido.proposals.edits import Edits
-from nido.proposals.ideas import chore as ideas
+from nido.proposals.chores import guard_self_test, install, retire, revert, sync
+from nido.proposals.chores.ideas import chore as ideas
+from nido.proposals.editing.edits import Edits
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
 
@@ -21,6 +21,6 @@ CHORES: dict[str, Chore] = {
     Remedy.REVERT: Chore(revert.build, revert.delivered),
     Remedy.SYNC: Chore(sync.build),
     Remedy.RETIRE: Chore(retire.build),
-    Remedy.MEND: Chore(mend.build),
+    Remedy.MEND: Chore(guard_self_test.build),
     Remedy.IDEA: Chore(ideas.build),
 }

@@ -2,12 +2,12 @@
 
 import hashlib
 
+from nido.errors import Refusal
 from nido.formats.rulefiles import remove_rule, rules_in
 from nido.proposals.chores.offers import offer_once
-from nido.proposals.edits import Edits
+from nido.proposals.editing.edits import Edits
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
-from nido.repos.errors import Refusal
 from nido.repos.models import Repository
 
 

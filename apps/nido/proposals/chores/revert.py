@@ -4,16 +4,16 @@ from functools import partial
 
 from django.utils import timezone
 
+from nido.errors import Refusal
 from nido.failures.models import Fix, Pattern
 from nido.formats.encoding import decode
-from nido.formats.undoing import without_edit
+from nido.formats.rulefiles.undoing import without_edit
 from nido.proposals.change import FileChange
 from nido.proposals.chores.offers import offer
-from nido.proposals.edits import Edits
-from nido.proposals.guards.files import guard_added_by, guards_in, with_guard, without_guard
+from nido.proposals.editing.edits import Edits
+from nido.proposals.editing.guard_files import guard_added_by, guards_in, with_guard, without_guard
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
-from nido.repos.errors import Refusal
 
 
 def propose_revert(delivered: Proposal, commit: str) -> Proposal:

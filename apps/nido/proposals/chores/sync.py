@@ -5,25 +5,25 @@ from datetime import date
 
 from django.db.models import Q, QuerySet
 
+from nido.errors import Refusal
+from nido.failures.counting.ledger_claims import OwnCounts, as_replaced
 from nido.failures.models import Pattern
-from nido.failures.own_counts import OwnCounts, as_replaced
 from nido.failures.status import Status
 from nido.failures.verdict import Verdict
 from nido.formats.encoding import Uneditable
+from nido.formats.locations import LEDGER
 from nido.formats.logs.entry import LogEntry
-from nido.formats.logs.ledger_edit import apply_edit, is_ledger, sync_entry
+from nido.formats.logs.ledger.editing import apply_edit, is_ledger, sync_entry
 from nido.formats.logs.reader import read_log
 from nido.formats.rulefiles import inert
-from nido.ingest.discovery import LEDGER
 from nido.proposals.change import WrittenCount
 from nido.proposals.chores.offers import offer
-from nido.proposals.edits import Edits, LeftOut
-from nido.proposals.heals import HANDOFF, SKILL_REVIEW, mark_log
-from nido.proposals.ledger import entry_for, ledger_headings
+from nido.proposals.editing.edits import Edits, LeftOut
+from nido.proposals.editing.heals import HANDOFF, SKILL_REVIEW, mark_log
+from nido.proposals.editing.ledger import entry_for, ledger_headings
+from nido.proposals.editing.workspace import Workspace
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
-from nido.proposals.workspace import Workspace
-from nido.repos.errors import Refusal
 from nido.repos.models import Repository
 
 _OPENINGS = {"en": "# Failure ledger\n", "ja": "# 失敗台帳\n"}

@@ -5,9 +5,9 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from nido.accounts.audit import audit
-from nido.proposals.gate import reload_pending
+from nido.errors import Refusal
+from nido.proposals.gate.decisions import reload_pending
 from nido.proposals.models import Proposal, Repair
-from nido.repos.errors import Refusal
 
 
 @transaction.atomic

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from django.conf import settings
 
+from nido.errors import Refusal
 from nido.formats.redaction import REDACTED, redact
 from nido.proposals.change import FileChange
-from nido.repos.errors import Refusal
 from nido.repos.git import Git
 from nido.repos.models import Repository
 from nido.repos.policy import check_repairable

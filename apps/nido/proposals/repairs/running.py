@@ -10,17 +10,17 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from nido.errors import Refusal
 from nido.proposals.change import Change, FileChange, encode_change
-from nido.proposals.chores.mend import faults_in
+from nido.proposals.chores.guard_self_test import faults_in
 from nido.proposals.destinations import AGENT_DRAFT
-from nido.proposals.edits import Edits
+from nido.proposals.editing.edits import Edits
+from nido.proposals.editing.workspace import Workspace
 from nido.proposals.models import UNPLACED, Proposal, Repair
 from nido.proposals.remedies import Remedy
 from nido.proposals.repairs import sandbox
 from nido.proposals.repairs.result import changes_in
 from nido.proposals.repairs.task import task_for
-from nido.proposals.workspace import Workspace
-from nido.repos.errors import Refusal
 from nido.repos.leases import Busy, lease
 from nido.repos.tree import Tree
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from nido.errors import Refusal
 from nido.formats.redaction import REDACTED, redact
-from nido.repos.errors import Refusal
 from nido.repos.git import Git
 from nido.repos.tree import Tree
 

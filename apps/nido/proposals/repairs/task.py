@@ -1,10 +1,10 @@
 """What the agent is asked to do."""
 
 import json
-from importlib.resources import files
 
 from django.conf import settings
 
+from nido import datafiles
 from nido.failures.models import Occurrence
 from nido.proposals.models import Proposal
 
@@ -17,7 +17,7 @@ def task_for(proposal: Proposal, feedback: str = "") -> str:
     occurrences = proposal.pattern.occurrences()[:_QUOTES] if proposal.pattern else []
     problem = {"problem": proposal.title, "why_now": proposal.reason, "rule": proposal.rule}
     opened = "".join(f", `{pattern}`" for pattern in repository.open_paths)
-    template = files(__package__).joinpath("task.md").read_text(encoding="utf-8")
+    template = datafiles.read_text(__file__, "task.md")
     text = template.format(
         evidence="\n".join(json.dumps(item, ensure_ascii=False) for item in [problem, *map(_facts, occurrences)]),
         opened=opened,

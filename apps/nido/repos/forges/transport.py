@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import httpx
 
-from nido.repos.errors import Refusal
+from nido.errors import Refusal
 
 Cause = Literal["credentials", "outage", "refused"]
 

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from nido.repos.models import Repository
+from nido.writeback.commit_search import by_trailer
 from nido.writeback.models import Delivery, SideBranch, Step
-from nido.writeback.sightings import by_trailer
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from nido.repos.git import Git, GitError
 from nido.repos.tree import Tree
 from nido.writeback.checkouts import check_idle, restore
 from nido.writeback.models import Cause, Delivery, Step
+from nido.writeback.retry_policy import Failure, Obstacle
 from nido.writeback.routes.base import Landing, Route
-from nido.writeback.troubles import Failure, Obstacle
 
 _FAST_FORWARD = ["--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures"]
 

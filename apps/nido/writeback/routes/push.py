@@ -3,8 +3,8 @@
 from nido.repos import clones
 from nido.repos.git import GitError
 from nido.writeback.models import Cause, Delivery, Step
+from nido.writeback.retry_policy import Failure
 from nido.writeback.routes.base import Landing, Route
-from nido.writeback.troubles import Failure
 
 
 class PushRoute(Route):

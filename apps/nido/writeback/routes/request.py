@@ -4,15 +4,15 @@ import secrets
 
 from django.utils import timezone
 
+from nido.errors import Refusal
 from nido.repos import clones
-from nido.repos.errors import Refusal
 from nido.repos.models import SIDE_REF, Repository
+from nido.writeback.commit_search import by_content, by_trailer
 from nido.writeback.models import Cause, Delivery, SideBranch, Step
-from nido.writeback.requests import Requests
+from nido.writeback.pull_requests import Requests
+from nido.writeback.retry_policy import Failure
 from nido.writeback.routes.base import Landing
 from nido.writeback.routes.push import PushRoute
-from nido.writeback.sightings import by_content, by_trailer
-from nido.writeback.troubles import Failure
 
 
 class RequestRoute(PushRoute):

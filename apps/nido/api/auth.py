@@ -1,0 +1,83 @@
+"""What every call of the API passes through: its token, role, rate and size. Every refusal is JSON."""
+
+import logging
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from functools import wraps
+
+from django.contrib.auth.decorators import login_not_required
+from django.db import OperationalError
+from django.http import HttpRequest, HttpResponse, JsonResponse, UnreadablePostError
+from django.views.decorators.csrf import csrf_exempt
+
+from nido.accounts.models import Role, Token
+from nido.accounts.roles import role_in
+from nido.accounts.throttle import wait_before
+from nido.accounts.tokens import token_for
+from nido.errors import Refusal
+from nido.formats.upload import MAX_BYTES, MAX_SENT_BYTES, Invalid, Shape, TooLarge, decoded, decompressed
+
+logger = logging.getLogger(__name__)
+
+CALLS_A_MINUTE = 120
+
+Call = Callable[[HttpRequest, Token], Mapping[str, object]]
+View = Callable[[HttpRequest], HttpResponse]
+
+
+class Denied(Exception):
+    def __init__(self, status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> None:
+        self.response = JsonResponse({"error": code, "message": message}, status=status, headers=headers)
+
+
+def endpoint(method: str, role: Role) -> Callable[[Call], View]:
+    """No cookie is looked at, so there is no request to forge."""
+
+    def decorate(call: Call) -> View:
+        @wraps(call)
+        def view(request: HttpRequest) -> HttpResponse:
+            try:
+                return JsonResponse(dict(call(request, _admit(request, method, role))))
+            except Denied as denied:
+                return denied.response
+            except TooLarge as error:
+                return Denied(413, "too_large", str(error)).response
+            except Invalid as error:
+                return Denied(400, "invalid", str(error)).response
+            except Refusal as refusal:
+                return Denied(422, "refused", str(refusal)).response
+            except OperationalError:
+                logger.exception("The database failed during a call of the API.")
+                return Denied(503, "unavailable", "The database is busy or away.", {"Retry-After": "5"}).response
+
+        return csrf_exempt(login_not_required(view))
+
+    return decorate
+
+
+def body_of(request: HttpRequest, shape: type[Shape]) -> Shape:
+    encoding = request.headers.get("Content-Encoding", "identity").lower()
+    if request.content_type != "application/json" or encoding not in ("identity", "gzip"):
+        raise Denied(415, "unsupported", "Send application/json, plain or with Content-Encoding: gzip.")
+    try:
+        sent = request.read(MAX_SENT_BYTES + 1)
+    except UnreadablePostError:
+        raise Invalid("The body was cut short.") from None
+    if len(sent) > MAX_SENT_BYTES:
+        raise TooLarge(f"The body is larger than {MAX_SENT_BYTES:,} bytes.")
+    return decoded(decompressed(sent, MAX_BYTES) if encoding == "gzip" else sent, shape)
+
+
+def _admit(request: HttpRequest, method: str, role: Role) -> Token:
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    token = token_for(secret.strip()) if scheme.lower() == "bearer" else None
+    if token is None:
+        raise Denied(401, "unauthorized", "The token is missing, wrong or revoked.", {"WWW-Authenticate": "Bearer"})
+    if wait := wait_before(f"api {token.pk}", limit=CALLS_A_MINUTE, window=timedelta(minutes=1)):
+        message = f"A token may make {CALLS_A_MINUTE} calls a minute."
+        raise Denied(429, "too_many_calls", message, {"Retry-After": str(wait)})
+    if request.method != method:
+        raise Denied(405, "wrong_method", f"Use {method}.", {"Allow": method})
+    if (role_in(token.user, token.repository) or 0) < role:
+        raise Denied(403, "forbidden", f"This needs the role of {role.label.lower()} in {token.repository.name}.")
+    return token

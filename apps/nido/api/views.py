@@ -1,0 +1,80 @@
+"""All that a token can do: say whose it is, upload, and judge turns. Analysis is left to a worker."""
+
+from datetime import datetime
+from typing import Annotated
+
+from django.http import HttpRequest
+from msgspec import Meta, Struct
+
+from nido.accounts.models import Role, Token
+from nido.accounts.roles import role_in
+from nido.api import feedback
+from nido.api.auth import Denied, body_of, endpoint
+from nido.formats.upload import Upload, checked_text, checked_time, clean
+from nido.ingest.pushes import store_upload
+from nido.pipeline.tasks import request_analysis
+
+
+class Scope(Struct, forbid_unknown_fields=True):
+    repository: str | None = None
+    session: str | None = None
+    since: datetime | None = None
+
+
+class Submission(Struct, forbid_unknown_fields=True):
+    answer: Annotated[str, Meta(max_length=feedback.MAX_ANSWER)]
+    judge: str = ""
+    repository: str | None = None
+
+
+@endpoint("GET", Role.VIEWER)
+def status(request: HttpRequest, token: Token) -> dict[str, object]:
+    repository, role = token.repository, role_in(token.user, token.repository)
+    return {
+        "user": token.user.username,
+        "repository": repository.name,
+        "role": role and role.label.lower(),
+        "evidence_version": repository.evidence_version,
+        "analysed_version": repository.analysed_version,
+    }
+
+
+@endpoint("POST", Role.VIEWER)
+def uploads(request: HttpRequest, token: Token) -> dict[str, int]:
+    clean(upload := body_of(request, Upload))
+    store_upload(token.repository, token.user, upload)
+    request_analysis(token.repository)
+    return upload.counts()
+
+
+@endpoint("POST", Role.REVIEWER)
+def next_batch(request: HttpRequest, token: Token) -> dict[str, str]:
+    prompt, progress = feedback.next_batch(token.repository, *_scope(request, token))
+    return {"text": prompt, "progress": progress}
+
+
+@endpoint("POST", Role.REVIEWER)
+def submit(request: HttpRequest, token: Token) -> dict[str, str]:
+    sent = body_of(request, Submission)
+    _check_repository(sent.repository, token)
+    judge = f"{checked_text(sent.judge.strip(), 100, 'judge') or 'a model'}, for {token.user.username}"
+    receipt = feedback.submit(token.repository, sent.answer, judge)
+    request_analysis(token.repository)
+    return {"text": receipt}
+
+
+@endpoint("POST", Role.REVIEWER)
+def report(request: HttpRequest, token: Token) -> dict[str, str]:
+    return {"text": feedback.report(token.repository, *_scope(request, token))}
+
+
+def _scope(request: HttpRequest, token: Token) -> tuple[str, datetime | None]:
+    scope = body_of(request, Scope)
+    _check_repository(scope.repository, token)
+    since = token.repository.in_zone(scope.since)
+    return checked_text(scope.session or "", 100, "session"), since and checked_time(since, "since")
+
+
+def _check_repository(name: str | None, token: Token) -> None:
+    if name not in (None, token.repository.name):
+        raise Denied(403, "forbidden", f"This token is for the repository {token.repository.name}.")

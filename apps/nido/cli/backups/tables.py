@@ -1,0 +1,84 @@
+"""A table's rows as JSON values, and back, with nothing rounded, renumbered or stamped anew."""
+
+import base64
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from django.db import connection, connections, models
+from django.db.migrations.loader import MigrationLoader
+from django.db.models.functions import Cast
+from django.utils.duration import duration_iso_string
+
+from nido.cli.backups.archive import Heading, Row
+
+TRANSIENT = {"django_session", "repos_lease"}  # they stand for browsers and processes that a restore leaves behind
+
+Model = type[models.Model]
+
+
+def tables_at(migrations: list[tuple[str, str]]) -> dict[str, Model]:
+    """Every installed model, as those migrations left it."""
+    state = MigrationLoader(None).graph.make_state(nodes=migrations, real_apps=set())
+    found = state.apps.get_models(include_auto_created=True)
+    return {model._meta.db_table: model for model in found if model._meta.managed and not model._meta.proxy}
+
+
+def read(model: Model) -> Iterator[Heading | Row]:
+    fields = [field for field in model._meta.local_concrete_fields if not field.generated]
+    yield Heading(model._meta.db_table, [str(field.column) for field in fields], _last_id(model))
+    # JSON travels as its text, which keeps its null apart from SQL's.
+    wanted = [Cast(f.attname, models.TextField()) if isinstance(f, models.JSONField) else f.attname for f in fields]
+    for row in model._base_manager.order_by("pk").values_list(*wanted).iterator(chunk_size=200):
+        yield [_plain(value) for value in row]
+
+
+def insert(model: Model, columns: list[str], rows: list[Row]) -> None:
+    """In plain SQL, since the ORM would set every `auto_now` field to now."""
+    database, quote = connections["default"], connection.ops.quote_name
+    by_column = {field.column: field for field in model._meta.local_concrete_fields}
+    fields = [by_column[column] for column in columns]
+
+    def stored(field: "models.Field[Any, Any]", value: object) -> object:
+        if value is None or isinstance(field, models.JSONField):
+            return value
+        return field.get_db_prep_save(field.to_python(value), database)
+
+    names, places = ", ".join(map(quote, columns)), ", ".join(["%s"] * len(columns))
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            f"INSERT INTO {quote(model._meta.db_table)} ({names}) VALUES ({places})",
+            [[stored(field, value) for field, value in zip(fields, row, strict=True)] for row in rows],  # type: ignore[misc]
+        )
+
+
+def continue_ids(model: Model, last_id: int) -> None:
+    if not (key := model._meta.auto_field):
+        return
+    table, last = model._meta.db_table, max(last_id, model._base_manager.aggregate(id=models.Max("pk"))["id"] or 0)
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.execute("DELETE FROM sqlite_sequence WHERE name = %s", [table])
+            cursor.execute("INSERT INTO sqlite_sequence (name, seq) VALUES (%s, %s)", [table, last])
+        else:
+            cursor.execute("SELECT setval(pg_get_serial_sequence(%s, %s), %s, false)", [table, key.column, last + 1])
+
+
+def _last_id(model: Model) -> int:
+    if not (key := model._meta.auto_field):
+        return 0
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.execute("SELECT max(seq) FROM sqlite_sequence WHERE name = %s", [model._meta.db_table])
+        else:
+            cursor.execute("SELECT pg_get_serial_sequence(%s, %s)", [model._meta.db_table, key.column])
+            cursor.execute(f"SELECT last_value - (NOT is_called)::int FROM {cursor.fetchone()[0]}")
+        return int(cursor.fetchone()[0] or 0)
+
+
+def _plain(value: object) -> object:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, bytes | memoryview):
+        return base64.b64encode(value).decode()
+    return duration_iso_string(value) if isinstance(value, timedelta) else str(value)

@@ -1,0 +1,67 @@
+"""`nido feedback`."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from nido.api import feedback
+from nido.errors import Refusal
+from nido.failures.judging.model import batches, paid
+from nido.formats.encoding import decode
+from nido.formats.redaction import redact
+from nido.pipeline.analysis import analyse
+from nido.proposals.chores.install import propose_skill
+from nido.repos.models import Repository
+from nido.repos.registration import find_repository
+
+
+def run(options: Namespace) -> None:
+    repository = find_repository(options.repo)
+    actions = {"next": _next, "submit": _submit, "run": _run, "report": _report, "install": _install}
+    actions[options.action](repository, options)
+
+
+def _next(repository: Repository, options: Namespace) -> None:
+    analyse(repository, wait=True)
+    prompt, progress = feedback.next_batch(repository, options.session, repository.in_zone(options.since))
+    if prompt:
+        print(progress, file=sys.stderr)
+        print(prompt)
+
+
+def _submit(repository: Repository, options: Namespace) -> None:
+    try:
+        with sys.stdin.buffer if options.file == "-" else Path(options.file).open("rb") as file:
+            text = decode(file.read(feedback.MAX_ANSWER))
+    except OSError as error:
+        raise Refusal(f"{options.file} cannot be read: {error.strerror}.") from None
+    receipt = feedback.submit(repository, text, redact(options.judge.strip())[:100] or "a model")
+    analyse(repository, wait=True)
+    print(receipt)
+
+
+def _run(repository: Repository, options: Namespace) -> None:
+    analyse(repository, wait=True)
+    turns = batches.unjudged(repository, options.session, repository.in_zone(options.since))
+    estimate = paid.estimate(turns)
+    price = "" if estimate.dollars is None else f", about ${max(estimate.dollars, 0.01):.2f}"
+    print(
+        f"{estimate.turns:,} turns to judge with {estimate.model}: about {estimate.tokens:,} tokens{price}.", flush=True
+    )
+    if not options.yes:
+        print("Nothing was sent. Add --yes to go ahead.", file=sys.stderr)
+        return
+    done = 0
+    for size in paid.judge_batches(repository, turns):
+        analyse(repository, wait=True)
+        done += size
+        print(f"Judged {done:,} of {estimate.turns:,}.", file=sys.stderr)
+
+
+def _report(repository: Repository, options: Namespace) -> None:
+    analyse(repository, wait=True)
+    print(feedback.report(repository, options.session, repository.in_zone(options.since)))
+
+
+def _install(repository: Repository, options: Namespace) -> None:
+    print(f"The skill waits for approval in the queue, at {propose_skill(repository, 'feedback').get_absolute_url()}")

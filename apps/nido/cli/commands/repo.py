@@ -1,0 +1,39 @@
+"""`nido repo add`."""
+
+from argparse import Namespace
+
+from nido.accounts.audit import COMMAND_LINE, audit
+from nido.errors import Refusal
+from nido.repos.models import Repository
+from nido.repos.registration import add_repository, tidied_patterns
+from nido.writeback.repository_settings import configure, record_changes, settings_of
+from nido.writeback.route_change import check_nothing_in_flight
+
+
+def run(options: Namespace) -> None:
+    known = Repository.objects.filter(name=options.name).first()
+    if known and options.branch not in ("", known.branch):
+        check_nothing_in_flight(known)
+    repository = add_repository(options.location, options.name, branch=options.branch, timezone=options.timezone)
+    given = {
+        "route": options.route or ("request" if options.forge or options.forge_url else None),
+        "forge": options.forge or None,
+        "forge_url": options.forge_url,
+        "may_delete": options.allow_deleting,
+        "language": options.language,
+        "check_command": options.check,
+        "open_paths": options.open_path and tidied_patterns([*repository.open_paths, *options.open_path]),
+        "folders": options.folder and tidied_patterns([*repository.folders, *options.folder]),
+    }
+    if known:
+        record_changes(repository, settings_of(known), COMMAND_LINE)
+    try:
+        configure(repository, COMMAND_LINE, **{name: value for name, value in given.items() if value is not None})
+    except Refusal:
+        if not known:
+            repository.delete()  # or approvals would go by a route that nobody chose
+        raise
+    place = f"{repository.url or repository.path}, branch {repository.branch}, route {repository.route}"
+    if not known:
+        audit(COMMAND_LINE, repository, "repository added", place)
+    print(f"Registered {repository.name}: {place}, time zone {repository.timezone}.")

@@ -1,0 +1,65 @@
+"""`nido user`. No password passes through it: it prints links at which people set their own."""
+
+from argparse import Namespace
+from dataclasses import asdict
+
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.urls import reverse
+from django.utils import timezone
+
+from nido.accounts.audit import COMMAND_LINE, audit
+from nido.accounts.models import OWNER
+from nido.accounts.passwords import password_token
+from nido.errors import Refusal
+from nido.health.reports import server_address
+from nido.ingest.models import Source
+from nido.privacy.erasing import erase_uploads
+
+
+def run(options: Namespace) -> None:
+    if options.action == "list":
+        _list()
+        return
+    user = _add(options) if options.action == "add" else User.objects.filter(username=options.username).first()
+    if user is None:
+        raise Refusal(f"No account is named {options.username}.")
+    if options.action == "erase":
+        _erase(user, is_meant=options.yes)
+        return
+    # Its old password, links, sessions and tokens end here.
+    user.set_unusable_password()
+    user.is_active = options.action != "disable"
+    user.save()
+    user.tokens.filter(revoked=None).update(revoked=timezone.now())
+    done = {"add": "account added", "reset": "password reset", "disable": "account disabled"}[options.action]
+    audit(COMMAND_LINE, None, done, user.username + " (admin)" * user.is_superuser)
+    link = server_address() + reverse("set-password", query={"token": password_token(user)})
+    print(link if user.is_active else f"Disabled {user.username}. `nido user reset` lets them in again.")
+
+
+def _add(options: Namespace) -> User:
+    if options.username.lower() == OWNER:
+        raise Refusal(f"The name {OWNER} is kept for sign-in links; choose another.")
+    user = User(username=options.username, email=options.email, is_superuser=options.admin, password="!")
+    try:
+        user.full_clean()
+    except ValidationError as error:
+        raise Refusal(f"{options.username}: {error.messages[0]}") from None
+    return user
+
+
+def _erase(user: User, *, is_meant: bool) -> None:
+    if not is_meant:
+        count = Source.objects.filter(pushed_by=user).count()
+        raise Refusal(f"{user.username} has uploaded {count} files. To erase them for good, add --yes.")
+    counts = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in asdict(erase_uploads(user)).items())
+    audit(COMMAND_LINE, None, "uploads erased", f"{user.username}: {counts}")
+    print(f"Erased {counts}.")
+
+
+def _list() -> None:
+    for user in User.objects.order_by("username").prefetch_related("memberships__repository"):
+        roles = [f"{each.get_role_display().lower()} of {each.repository.name}" for each in user.memberships.all()]
+        facts = ["disabled"] * (not user.is_active) + ["admin of the server"] * user.is_superuser + roles
+        print(f"{user.username}: {', '.join(facts) or 'in no repository'}")

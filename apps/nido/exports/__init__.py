@@ -1,0 +1,1 @@
+"""What Nido holds, as tables for scripts and spreadsheets."""

@@ -1,0 +1,1 @@
+"""Deriving each pattern's counts, verdict and status from its occurrences."""

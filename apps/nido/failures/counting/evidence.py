@@ -1,0 +1,104 @@
+"""Reading a pattern's occurrences as what the counting rules speak of: sightings, claims, fixes and happenings."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, time
+
+from nido.failures.counting.ledger_claims import OwnCounts, Said
+from nido.failures.models import FIXED_ELSEWHERE, Fix, Occurrence
+from nido.failures.recurrence import Claim, Sighting
+from nido.failures.status import Applied, Happening, Status
+from nido.formats.logs.entry import EntryKind
+from nido.ingest.bulk import fetch_in
+from nido.ingest.models import Conversation, Entry, Mention, Source
+from nido.repos.models import Repository
+
+_CARRIED_ALONG_AFTER_DAYS = 1
+
+
+class Authors:
+    """Which conversation wrote which log entry."""
+
+    def __init__(self, repository: Repository, entry_ids: set[str]) -> None:
+        self._mentions: dict[str, list[Mention]] = defaultdict(list)
+        mentions = Mention.objects.filter(conversation__repository=repository).select_related("conversation")
+        for mention in fetch_in(mentions.order_by("time", "conversation__key"), "entry_id", entry_ids):
+            self._mentions[mention.entry_id].append(mention)
+        writers = {mention.conversation_id for listed in self._mentions.values() for mention in listed}
+        self._pushers = set(fetch_in(Source.objects.values_list("conversation", "pushed_by"), "conversation", writers))
+
+    def of(self, entry: Entry) -> Conversation | None:
+        for mention in self._mentions.get(entry.entry_id, []):
+            # Two laptops give the same id to different entries.
+            if entry.source.pushed_by_id and (mention.conversation_id, entry.source.pushed_by_id) not in self._pushers:
+                continue
+            # Rewriting a whole log writes the old entries too, and does not make them this conversation's.
+            days_apart = abs((mention.time.date() - entry.logged).days) if entry.logged else 0
+            if not mention.among_others or days_apart <= _CARRIED_ALONG_AFTER_DAYS:
+                return mention.conversation
+        return None
+
+
+@dataclass
+class Evidence:
+    sightings: list[Sighting] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
+    fixes: list[Applied] = field(default_factory=list)
+    happenings: list[Happening] = field(default_factory=list)
+    days: list[date] = field(default_factory=list)  # every day on which it is known to have happened
+    conversations: set[int] = field(default_factory=set)
+
+
+def gather(
+    repository: Repository, occurrences: Sequence[Occurrence], fixes: Sequence[Fix], authors: Authors, own: OwnCounts
+) -> Evidence:
+    evidence = Evidence(fixes=list(map(_applied, fixes)))
+    for occurrence in occurrences:
+        if record := occurrence.record:
+            day = record.time.astimezone(repository.zone).date()
+            evidence.sightings.append(Sighting(f"conversation {record.conversation_id}", day))
+            evidence.happenings.append(Happening(record.time, record.conversation.started, occurrence.pk))
+            evidence.conversations.add(record.conversation_id)
+            evidence.days.append(day)
+        elif entry := occurrence.entry:
+            believed = len(evidence.claims)
+            as_written = Said(entry.declared_count, entry.last_seen, entry.applied_as, entry.applied_on)
+            said = own.beneath(entry) if entry.kind == EntryKind.LEDGER else as_written
+            _add_entry(evidence, repository, entry, said, fixes, authors.of(entry))
+            if occurrence.claim_set_aside:
+                del evidence.claims[believed:]
+    return evidence
+
+
+def _applied(fix: Fix) -> Applied:
+    is_enforced = bool(fix.guard) or fix.remedy in (FIXED_ELSEWHERE, "repair")
+    return Applied(fix.time, Status(fix.status), fix.ended, is_enforced, fix.pk, frozenset(fix.excused))
+
+
+def _add_entry(
+    evidence: Evidence,
+    repository: Repository,
+    entry: Entry,
+    said: Said,
+    fixes: Sequence[Fix],
+    author: Conversation | None,
+) -> None:
+    began = entry.began(repository)
+    day = began.astimezone(repository.zone).date()
+    last_day, unit = said.last_seen or day, ""
+    evidence.days += [entry.first_seen or day, last_day]
+    if entry.kind != EntryKind.LEDGER:
+        unit = f"conversation {author.pk}" if author else f"entry {entry.pk}"
+        evidence.sightings.append(Sighting(unit, day, entry.task_id))
+        evidence.happenings.append(Happening(began, author.started if author else began))
+        evidence.conversations.update([author.pk] if author else [])
+    if said.count is not None:
+        evidence.claims.append(Claim(said.count, last_day, unit))
+    if said.last_seen:  # a log reports a recurrence by moving this day on
+        seen = datetime.combine(said.last_seen, time.min, repository.zone)
+        evidence.happenings.append(Happening(seen, seen))
+    if said.applied_as and said.applied_on not in [fix.ledger_day for fix in fixes]:
+        # A log gives only the day, so nothing on that day can be shown to have come after the fix.
+        applied = datetime.combine(said.applied_on or last_day, time.max, repository.zone)
+        evidence.fixes.append(Applied(applied, Status(said.applied_as)))

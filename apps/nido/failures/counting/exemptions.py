@@ -1,0 +1,54 @@
+"""Occurrences after a fix that say nothing against it: the branch lacked the fix, or its guard caught the action."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from nido.failures.models import Fix, Occurrence
+from nido.guards.firings import fired
+from nido.ingest.models import ToolFailure, Turn
+from nido.repos.git import Git, GitError
+from nido.repos.models import Repository
+
+
+def note_excuses(repository: Repository, fix: Fix, occurrences: Sequence[Occurrence]) -> None:
+    """They are kept, since a branch that lacks the fix today is merged or deleted tomorrow."""
+    turns = {o.pk: o.turn for o in occurrences if o.turn and o.turn.conversation.started > fix.time}
+    fresh = {pk: turn for pk, turn in turns.items() if pk not in fix.excused}
+    lacking = branches_lacking(repository, fix.commit) if any(turn.branch for turn in fresh.values()) else set()
+    if excused := [pk for pk, turn in fresh.items() if turn.branch in lacking or _was_caught(turn, fix.guard)]:
+        fix.excused += excused
+        fix.save(update_fields=["excused"])
+
+
+def branches_lacking(repository: Repository, commit: str) -> set[str]:
+    """Those that git knows, and of which no copy has the commit."""
+    known: set[str] = set()
+    having = {repository.branch}
+    for git in {Git(Path(repository.path)), repository.git} if commit else ():
+        with suppress(GitError):
+            known |= _branches(git)
+            having |= _branches(git, f"--contains={commit}") if git.has(commit) else set()
+    # A commit that no branch has was rebased or squashed away, and then nothing is known.
+    return known - having if commit and _is_on_target(repository, commit) else set()
+
+
+def _is_on_target(repository: Repository, commit: str) -> bool:
+    with suppress(GitError):
+        return repository.git.contains(repository.git.tip(repository.branch), commit)
+    return False
+
+
+def _branches(git: Git, *filters: str) -> set[str]:
+    refs = git.text("for-each-ref", "--format=%(refname)", *filters, "refs/heads", "refs/remotes").splitlines()
+    return {ref.split("/", 2 if ref.startswith("refs/heads/") else 3)[-1] for ref in refs} - {"HEAD"}
+
+
+def _was_caught(turn: Turn, guard: str) -> bool:
+    """In the agent's turn that this one corrects."""
+    if not guard:
+        return False
+    earlier = {"conversation": turn.conversation_id, "time__lt": turn.time}
+    previous = Turn.objects.filter(**earlier).order_by("time").values_list("time", flat=True).last()
+    blocked = ToolFailure.objects.filter(**earlier, blocked=True, time__gte=previous or turn.conversation.started)
+    return any(fired(message) == guard for message in blocked.values_list("message", flat=True))

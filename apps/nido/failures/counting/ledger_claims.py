@@ -1,0 +1,50 @@
+"""Reading a ledger entry as if Nido had never written to it, so that its own counts are no new claims."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+
+import msgspec
+
+from nido.failures.judging.findings import plain_name
+from nido.failures.models import LedgerCount
+from nido.formats.logs.entry import EntryKind, LogEntry
+from nido.ingest.models import Entry
+from nido.repos.models import Repository
+
+
+@dataclass(frozen=True)
+class Said:
+    """What people have put in an entry. No `count` means that they made no claim."""
+
+    count: int | None = None
+    last_seen: date | None = None
+    applied_as: str = ""
+    applied_on: date | None = None
+
+
+class OwnCounts:
+    def __init__(self, repository: Repository) -> None:
+        rows = LedgerCount.objects.filter(pattern__repository=repository).order_by("pk")
+        self._rows = {(plain_name(row.heading), row.count, row.last_seen): row for row in rows}
+        self._added = {plain_name(row.heading) for row in rows if row.replaced is None}
+
+    def added(self, entry: Entry) -> bool:
+        return entry.kind == EntryKind.LEDGER and plain_name(entry.title) in self._added
+
+    def beneath(self, entry: Entry | LogEntry) -> Said:
+        said = Said(entry.declared_count or 1, entry.last_seen, entry.applied_as, entry.applied_on)
+        written = plain_name(entry.title), entry.declared_count or 0
+        if not (own := self._rows.get((*written, entry.last_seen)) or self._rows.get((*written, None))):
+            return said
+        earlier = _read(own.replaced)
+        if (entry.applied_as or "open") == own.status:
+            return earlier
+        return replace(said, count=earlier.count, last_seen=earlier.last_seen)  # a person has set the status since
+
+
+def as_replaced(said: Said) -> dict[str, int | str | None]:
+    return {name: value.isoformat() if isinstance(value, date) else value for name, value in vars(said).items()}
+
+
+def _read(stored: dict[str, int | str | None] | None) -> Said:
+    return msgspec.convert(stored or {}, Said)

@@ -1,0 +1,1 @@
+"""Grouping occurrences into patterns."""

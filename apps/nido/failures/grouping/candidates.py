@@ -1,0 +1,69 @@
+"""Which candidates to put to a person: a weekly handful, led by those that seem to repeat a pattern."""
+
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from nido.failures.grouping import embeddings
+from nido.failures.grouping.neighbours import Neighbours, subject_of, terms_of, vectors_of
+from nido.failures.judging.findings import wording_key
+from nido.failures.models import Amendment, Candidate, Grouping, Occurrence, Pattern
+from nido.language.meaning.comparison import Relation, Resemblance
+from nido.language.words.rules import rule_from_correction
+from nido.repos.models import Repository
+
+A_WEEK = 20
+_CONSIDERED = 60
+_CLOSE_TWIN = 0.55
+
+
+def match_candidates(repository: Repository) -> None:
+    """Note, for the likeliest candidates, the grouping that each most resembles."""
+    method = "meaning" if embeddings.has_embeddings() else "wording"
+    considered = list(likeliest(repository))
+    keys = {c.pk: wording_key(c.turn, rule_from_correction(c.turn.text, c.turn.reply)) for c in considered}
+    subjects = {pk: subject_of(key.kind, key.wordings) for pk, key in keys.items()}
+    new = [candidate for candidate in considered if candidate.described_by != method]
+    vectors = vectors_of([subjects[candidate.pk] for candidate in new], embeddings.embedder() if new else None)
+    for candidate, vector in zip(new, vectors, strict=True):
+        candidate.terms, candidate.vector = terms_of(subjects[candidate.pk]), vector
+        Candidate.objects.filter(pk=candidate.pk).update(terms=candidate.terms, vector=vector, described_by=method)
+    if not considered:
+        return
+    neighbours = Neighbours(repository, {term for candidate in considered for term in candidate.terms.split("\n")})
+    for candidate in considered:
+        found = neighbours.resembling(subjects[candidate.pk], candidate.terms, candidate.vector)
+        alike = [(r.relation is Relation.SAME, r.strength, pk) for pk, r in found if _is_close(r)]
+        if (near := max(alike)[2] if alike else None) != candidate.near_id:
+            Candidate.objects.filter(pk=candidate.pk).update(near=near)
+
+
+def on_offer(repository: Repository) -> list[tuple[Candidate, Pattern | None]]:
+    """Each with the pattern whose recurrence a yes would raise, if there is one."""
+    recent = Amendment.objects.filter(repository=repository, time__gt=timezone.now() - timedelta(weeks=1))
+    room = max(A_WEEK - recent.filter(answers_candidate=True, undone=None).count(), 0)
+    considered = list(likeliest(repository))
+    near = Grouping.objects.filter(pk__in=[c.near_id for c in considered if c.near_id], pattern__dismissed=False)
+    pattern_of = {
+        g.pk: g.pattern for g in near.exclude(pattern__first_seen=None).select_related("pattern").defer("vector")
+    }
+    counted = Occurrence.objects.filter(grouping__pattern__in=pattern_of.values())
+    already = set(counted.values_list("grouping__pattern", "turn__conversation"))
+    offers = []
+    for candidate in considered:
+        pattern = pattern_of.get(candidate.near_id or 0)
+        offers.append(
+            (candidate, pattern if pattern and (pattern.pk, candidate.turn.conversation_id) not in already else None)
+        )
+    return sorted(offers, key=lambda offer: offer[1] is None)[:room]
+
+
+def _is_close(found: Resemblance) -> bool:
+    """Closer than most twins: one key will join them, and a false merge forbids a note wrongly."""
+    return found.relation is Relation.SAME or (found.relation is Relation.TWIN and found.strength >= _CLOSE_TWIN)
+
+
+def likeliest(repository: Repository) -> QuerySet[Candidate]:
+    candidates = Candidate.objects.filter(turn__repository=repository).select_related("turn__source")
+    return candidates.defer("turn__source__bookmark").order_by("-score", "-pk")[:_CONSIDERED]

@@ -1,0 +1,51 @@
+"""Comparing each new grouping, once, with those that are near it."""
+
+from collections.abc import Callable
+
+from django.db import transaction
+from django.db.models import Q
+
+from nido.failures.grouping import embeddings
+from nido.failures.grouping.neighbours import Neighbours, subject_of, terms_of, vectors_of
+from nido.failures.models import Grouping, Link
+from nido.repos.models import Repository
+
+BY_WORDING, BY_MEANING = "wording-1", "meaning-1"
+_BATCH = 200
+
+
+def link_groupings(repository: Repository, keep_alive: Callable[[], None]) -> None:
+    method = BY_MEANING if embeddings.has_embeddings() else BY_WORDING
+    rows = Grouping.objects.filter(repository=repository)
+    waiting = sorted(rows.exclude(compared_by__in=[method, BY_MEANING]).values_list("pk", flat=True))
+    if not waiting:
+        return
+    batches = [Grouping.objects.filter(pk__in=waiting[at : at + _BATCH]) for at in range(0, len(waiting), _BATCH)]
+    wanted: set[str] = set()
+    for batch in batches:
+        keep_alive()
+        groupings = list(batch.exclude(kind__in=Grouping.WORDLESS))
+        subjects = [subject_of(grouping.kind, grouping.wordings) for grouping in groupings]
+        vectors = vectors_of(subjects, embeddings.embedder() if subjects else None)
+        with transaction.atomic():
+            for grouping, subject, vector in zip(groupings, subjects, vectors, strict=True):
+                wanted.update((terms := terms_of(subject)).split("\n"))
+                rows.filter(pk=grouping.pk).update(terms=terms, vector=vector)
+            stale = Link.objects.filter(Q(one__in=groupings) | Q(other__in=groupings), by_model=False)
+            rows.filter(pk__in={pk for pair in stale.values_list("one", "other") for pk in pair}).update(settled=False)
+            stale.delete()
+
+    neighbours = Neighbours(repository, wanted)
+    for batch in batches:
+        keep_alive()
+        links = [
+            Link.between(grouping.pk, other, found.relation.value, found.strength)
+            for grouping in batch.exclude(kind__in=Grouping.WORDLESS)
+            for other, found in neighbours.resembling(
+                subject_of(grouping.kind, grouping.wordings), grouping.terms, grouping.vector
+            )
+            if other != grouping.pk
+        ]
+        with transaction.atomic():
+            Link.objects.bulk_create(links, ignore_conflicts=True)
+            batch.update(compared_by=method, settled=False)

@@ -1,0 +1,72 @@
+"""Finding the stored groupings that a text is worth comparing with: near in meaning, or sharing its rarer terms."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nido.failures.models import Grouping
+from nido.language.meaning.comparison import NEAR, Relation, Resemblance, Subject, resemble, text_to_embed
+from nido.language.words.similarity import gist
+from nido.repos.models import Repository
+
+if TYPE_CHECKING:
+    from nido.language.meaning.embedder import Embedder
+
+_NEAREST, _SHARING_MOST = 10, 30
+_COMMON_TERM = 200  # a term in more texts than this cannot tell them apart
+_SCALE = 400  # no part of a unit vector of 384 is above 0.3, so a byte holds it well enough
+
+
+def subject_of(kind: Any, wordings: Sequence[str]) -> Subject:
+    return Subject(kind, tuple(wordings))
+
+
+def terms_of(subject: Subject) -> str:
+    own = subject.wordings[:1] if subject.kind == "complaint" else subject.wordings
+    return "\n".join(sorted({term for wording in own for term in gist(wording).terms}))
+
+
+def vectors_of(subjects: Sequence[Subject], embedder: "Embedder | None") -> Sequence[bytes | None]:
+    if embedder is None or not subjects:
+        return [None] * len(subjects)
+    vectors = embedder.embed([text_to_embed(subject) for subject in subjects])
+    return [row.tobytes() for row in np.clip(np.round(vectors * _SCALE), -127, 127).astype(np.int8)]
+
+
+def _unpacked(packed: bytes | memoryview) -> NDArray[np.float32]:
+    return np.multiply(np.frombuffer(packed, np.int8), 1 / _SCALE, dtype=np.float32)
+
+
+class Neighbours:
+    def __init__(self, repository: Repository, wanted_terms: set[str]) -> None:
+        rows = Grouping.objects.filter(repository=repository).exclude(kind__in=Grouping.WORDLESS)
+        self._holders: dict[str, list[int]] = defaultdict(list)
+        self._embedded: list[int] = []
+        vectors = []
+        for pk, terms, vector in rows.values_list("pk", "terms", "vector"):
+            for term in wanted_terms.intersection(terms.split("\n")):
+                self._holders[term].append(pk)
+            if vector:
+                self._embedded.append(pk)
+                vectors.append(vector)
+        self._row_of = {pk: row for row, pk in enumerate(self._embedded)}
+        self._matrix = _unpacked(b"".join(vectors)).reshape(len(vectors), -1 if vectors else 0)
+
+    def resembling(
+        self, subject: Subject, terms: str, vector: bytes | memoryview | None
+    ) -> Iterator[tuple[int, Resemblance]]:
+        telling = [pks for term in terms.split("\n") if term and len(pks := self._holders[term]) <= _COMMON_TERM]
+        near = {pk for pk, _ in Counter(pk for pks in telling for pk in pks).most_common(_SHARING_MOST)}
+        cosines = None
+        if vector and self._embedded:
+            cosines = self._matrix @ _unpacked(vector)
+            above = np.flatnonzero(cosines >= NEAR)
+            near.update(self._embedded[row] for row in above[np.argsort(-cosines[above])[: _NEAREST + 1]])
+        for pk, kind, wordings in Grouping.objects.filter(pk__in=near).values_list("pk", "kind", "wordings"):
+            cosine = None if cosines is None or pk not in self._row_of else min(float(cosines[self._row_of[pk]]), 1)
+            found = resemble(subject, subject_of(kind, wordings), cosine)
+            if found.relation is not Relation.NONE:
+                yield pk, found

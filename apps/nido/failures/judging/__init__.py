@@ -1,0 +1,1 @@
+"""Deciding which turns, tool failures and log entries are occurrences."""

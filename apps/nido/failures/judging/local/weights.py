@@ -1,0 +1,44 @@
+"""The fitted weights, their file, and the scores that they give. `tools/fit_local_judge.py` writes them."""
+
+from dataclasses import dataclass, fields
+from functools import cache
+from math import exp
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nido.failures.judging.local.features import Features, Sparse
+
+FILE = Path(__file__).with_name("weights.npz")
+
+Numbers = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Two linear models, each with its intercept last, and the blend that makes a score."""
+
+    wording: Numbers
+    behaviour: Numbers
+    blend: Numbers  # of the cue score, the wording's log-odds and 1
+
+    def score(self, turn: Features) -> float:
+        blended = self.blend @ [turn.cues.score, _log_odds(self.wording, turn.wording), 1.0]
+        return 1 / (1 + exp(-float(blended)))
+
+    def names_behaviour(self, turn: Features) -> bool:
+        return _log_odds(self.behaviour, turn.wording, turn.conduct) > 0
+
+    def save(self, path: Path) -> None:
+        np.savez_compressed(path, **{part.name: getattr(self, part.name).astype(np.float16) for part in fields(self)})
+
+
+@cache
+def load(path: Path = FILE) -> Weights:
+    with np.load(path, allow_pickle=False) as stored:
+        return Weights(**{name: stored[name].astype(np.float32) for name in stored.files})
+
+
+def _log_odds(model: Numbers, *parts: Sparse) -> float:
+    return float(model[-1] + sum(model[part.slots] @ part.values for part in parts))

@@ -1,0 +1,138 @@
+"""Keeping occurrences and candidates level with what was imported and answered. Only rows that are due are judged."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from typing import TypeVar
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from nido.failures.judging.findings import A_PERSON, Finding, Key, entry_finding, failure_finding, turn_findings
+from nido.failures.judging.local.judge import Lesson
+from nido.failures.models import Answer, Candidate, Grouping, Link, Occurrence
+from nido.ingest.models import Entry, ToolFailure, Turn
+from nido.repos.models import Repository
+
+JUDGE = "fitted-1"  # a new name makes every stored row be judged again
+GROUPING_METHOD = "wording-1"
+
+_BATCH, _LESSONS = 200, 500
+_LINKS = {
+    Turn: ("turn", Occurrence.Kind.CORRECTION),
+    ToolFailure: ("failure", Occurrence.Kind.TOOL_FAILURE),
+    Entry: ("entry", Occurrence.Kind.ENTRY),
+}
+
+Findings = Sequence[tuple[Turn | ToolFailure | Entry, Finding | None]]
+Row = TypeVar("Row", Turn, ToolFailure, Entry)
+
+
+def find_occurrences(repository: Repository, keep_alive: Callable[[], None]) -> None:
+    def judge_turns(turns: list[Turn]) -> list[Finding | None]:
+        standing = Answer.objects.filter(turn__in=turns, stands=True).order_by("by")  # a person's comes last, and wins
+        answers = {answer.turn_id: answer for answer in standing}
+        return turn_findings(turns, answers, _lessons(repository))
+
+    _judge_all(repository, Entry, lambda rows: list(map(entry_finding, rows)), keep_alive)
+    _judge_all(repository, Turn, judge_turns, keep_alive)
+    _judge_all(repository, ToolFailure, lambda rows: list(map(failure_finding, rows)), keep_alive)
+
+
+def groupings_for(repository: Repository, keys: Sequence[Key]) -> dict[str, int]:
+    """An entry's grouping follows its edits; any other keeps the wording that it was first given."""
+    wanted = {key.key: key for key in reversed(keys)}
+    rows = Grouping.objects.filter(repository=repository, method=GROUPING_METHOD)
+    found = {grouping.key: grouping for grouping in rows.filter(key__in=wanted).defer("vector")}
+    for name, grouping in found.items():
+        fields = asdict(wanted[name]) | {"wordings": list(wanted[name].wordings)}
+        if grouping.kind == Grouping.Kind.ENTRY and any(getattr(grouping, f) != v for f, v in fields.items()):
+            rows.filter(pk=grouping.pk).update(**fields, compared_by="", vector=None)
+    new = [
+        Grouping(repository=repository, method=GROUPING_METHOD, **asdict(wanted[k])) for k in wanted if k not in found
+    ]
+    return {grouping.key: grouping.pk for grouping in [*found.values(), *Grouping.objects.bulk_create(new)]}
+
+
+def _lessons(repository: Repository) -> list[Lesson]:
+    answers = Answer.objects.filter(turn__repository=repository, by=Answer.By.PERSON, stands=True).order_by("-pk")
+    return [Lesson(*answer) for answer in answers.values_list("turn__text", "is_correction")[:_LESSONS]]
+
+
+def _judge_all(
+    repository: Repository,
+    model: type[Row],
+    judge: Callable[[list[Row]], list[Finding | None]],
+    keep_alive: Callable[[], None],
+) -> None:
+    rows = model.objects.filter(repository=repository)
+    waiting = sorted(rows.exclude(judged_by=JUDGE).values_list("pk", flat=True))
+    for start in range(0, len(waiting), _BATCH):
+        keep_alive()
+        batch = model.objects.filter(pk__in=waiting[start : start + _BATCH])
+        # Marked before it is read, and judged outside the lock: whatever changes a row meanwhile clears the mark, so
+        # the row stays due.
+        batch.update(judged_by="judging")
+        read = list(batch.order_by("pk"))
+        findings = list(zip(read, judge(read), strict=True))
+        with transaction.atomic():
+            repository.lock()
+            unchanged = set(batch.filter(judged_by="judging").values_list("pk", flat=True))
+            _record(repository, model, [(row, finding) for row, finding in findings if row.pk in unchanged])
+            batch.filter(judged_by="judging").update(judged_by=JUDGE)
+
+
+def _record(repository: Repository, model: type[Turn | ToolFailure | Entry], findings: Findings) -> None:
+    link, kind = _LINKS[model]
+    earlier = Occurrence.objects.filter(denied=False, **{f"{link}__in": [row.pk for row, _ in findings]})
+    places = {
+        pk: (grouping, pattern) for pk, grouping, pattern in earlier.values_list(link, "grouping", "grouping__pattern")
+    }
+    kept = _kept_in_place(earlier, link, findings)
+    if model is Turn:
+        _record_candidates([(row, None if row.pk in kept else finding) for row, finding in findings])
+
+    # A judge that finds no rule takes none away from what is kept.
+    sure = [(row, f) for row, f in findings if f and f.is_sure and (f.key or row.pk not in kept)]
+    earlier.exclude(**{f"{link}__in": {*kept, *(row.pk for row, _ in sure)}}).delete()
+    groupings = groupings_for(repository, [finding.key for _, finding in sure if finding.key])
+    for row, finding in sure:  # a turn that is only worded anew brings its pattern's id along
+        if finding.key and row.pk not in kept and (pattern := places.get(row.pk, (None, None))[1]):
+            Grouping.objects.filter(pk=groupings[finding.key.key], pattern=None).update(pattern=pattern)
+    occurrences = [
+        Occurrence(
+            repository=repository,
+            kind=kind,
+            time=row.began(repository) if isinstance(row, Entry) else row.time,
+            rule=finding.rule,
+            confidence=finding.confidence,
+            judge=finding.judge,
+            grouping_id=kept.get(row.pk) or (groupings[finding.key.key] if finding.key else None),
+            **{link: row},
+        )
+        for row, finding in sure
+    ]
+    changing = ["time", "rule", "confidence", "judge", "grouping"]
+    Occurrence.objects.bulk_create(occurrences, update_conflicts=True, unique_fields=[link], update_fields=changing)
+    touched = {grouping for grouping, _ in places.values() if grouping}
+    Grouping.objects.filter(pk__in={*touched, *groupings.values()}).update(settled=False)
+    # A model's name for a turn that stays put leads later turns of that name to the same pattern.
+    named = [(groupings[f.key.key], kept[row.pk]) for row, f in sure if f.key and f.by_model and row.pk in kept]
+    Link.objects.bulk_create((Link.by_a_model(*pair) for pair in named if pair[0] != pair[1]), ignore_conflicts=True)
+
+
+def _kept_in_place(earlier: QuerySet[Occurrence], link: str, findings: Findings) -> dict[int, int]:
+    """No judge moves or drops what stands in a pattern that a person has acted on. Only taking it back does."""
+    still_confirmed = {row.pk for row, finding in findings if finding and finding.judge == A_PERSON}
+    in_pinned = earlier.filter(grouping__pattern__pinned=True).exclude(turn__withdrawn=True)
+    return {
+        pk: grouping
+        for pk, grouping, judge in in_pinned.values_list(link, "grouping", "judge")
+        if judge != A_PERSON or pk in still_confirmed
+    }
+
+
+def _record_candidates(findings: Findings) -> None:
+    doubted = {row.pk: finding.confidence for row, finding in findings if finding and not finding.is_sure}
+    Candidate.objects.filter(turn__in=[row.pk for row, _ in findings if row.pk not in doubted]).delete()
+    candidates = [Candidate(turn_id=pk, score=score) for pk, score in doubted.items()]
+    Candidate.objects.bulk_create(candidates, update_conflicts=True, unique_fields=["turn"], update_fields=["score"])

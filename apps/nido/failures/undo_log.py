@@ -1,0 +1,86 @@
+"""Making a person's change so that it can be undone: every value that it replaces is written down first."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.apps import apps
+from django.contrib.auth.models import User
+from django.db import models, transaction
+from django.utils import timezone
+
+from nido.errors import Refusal
+from nido.failures.grouping.candidates import likeliest
+from nido.failures.models import Amendment, Answer, Fix, Grouping, Occurrence, Pattern
+from nido.ingest.models import Turn
+from nido.repos.models import Repository
+
+
+class Journal:
+    def __init__(self, amendment: Amendment) -> None:
+        self.amendment = amendment
+
+    def concerns(self, *patterns: Pattern) -> None:
+        unmerged = Pattern.objects.filter(pk__in=[pattern.pk for pattern in patterns], merged_into=None)
+        if unmerged.update(pinned=True) < len(patterns):
+            raise Refusal("That pattern has just been merged into another.")
+        self.amendment.patterns.add(*patterns)
+
+    def update(self, rows: "models.QuerySet[Any]", **values: object) -> None:
+        for row in list(rows.values("pk", *values)):
+            pk = row.pop("pk")
+            self.amendment.earlier_values.append([rows.model._meta.label, pk, row])
+            _write(rows.model, pk, values)
+
+
+@contextmanager
+def amending(repository: Repository, reviewer: User, summary: str) -> Iterator[Journal]:
+    with transaction.atomic():
+        repository.lock()
+        amendment = Amendment.objects.create(repository=repository, reviewer=reviewer, summary=summary)
+        yield Journal(amendment)
+        amendment.save()
+        _make_due(amendment)
+
+
+@transaction.atomic
+def undo(amendment: Amendment) -> None:
+    amendment.repository.lock()
+    standing = Amendment.objects.filter(repository=amendment.repository, undone=None)
+    later = standing.filter(pk__gt=amendment.pk)
+    patterns, rows = amendment.patterns.all(), _rows(amendment)
+    if later.filter(patterns__in=patterns).exists() or any(rows & _rows(other) for other in later):
+        raise Refusal("A later change builds on that one. Undo the later one first.")
+    is_merge = any("merged_into_id" in values for _, _, values in amendment.earlier_values)
+    if is_merge and Fix.objects.filter(pattern__in=patterns, time__gt=amendment.time).exists():
+        raise Refusal("A fix for the merged pattern has been committed since. Split the evidence off instead.")
+    if not standing.filter(pk=amendment.pk).update(undone=timezone.now()):
+        raise Refusal("That has already been undone.")
+    for label, pk, values in reversed(amendment.earlier_values):
+        _write(apps.get_model(label), pk, values)
+    if is_merge:  # what joined the two while they were one has to find its pattern again
+        known = [pk for label, pk in rows if label == Grouping._meta.label]
+        joined_since = Grouping.objects.filter(pattern__in=patterns).exclude(pk__in=known)
+        joined_since.exclude(kind=Grouping.Kind.PLACED).update(pattern=None, settled=False)
+    _make_due(amendment)
+
+
+def _rows(amendment: Amendment) -> set[tuple[str, int]]:
+    return {(label, pk) for label, pk, _ in amendment.earlier_values}
+
+
+def _write(model: type[models.Model], pk: int, values: dict[str, object]) -> None:
+    model._default_manager.filter(pk=pk).update(**values)
+    if model is Answer:
+        Turn.objects.filter(answer=pk).update(judged_by="")
+    elif model is Turn:
+        Turn.objects.filter(pk=pk).update(judged_by="")
+    elif model is Occurrence:
+        Grouping.objects.filter(occurrence=pk).update(settled=False)
+
+
+def _make_due(amendment: Amendment) -> None:
+    Pattern.objects.filter(amendments=amendment).update(counted_with="")
+    if amendment.answers_candidate:  # it is a lesson for the candidates that come next
+        Turn.objects.filter(pk__in=[c.pk for c in likeliest(amendment.repository)]).update(judged_by="")
+    amendment.repository.evidence_changed()

@@ -1,0 +1,154 @@
+"""Reading the entries of `HEALS.md` and its siblings, with ids or without."""
+
+import re
+from datetime import date
+from typing import Literal
+
+from nido.formats.logs.entry import EntryKind, LogEntry
+from nido.formats.logs.markdown.days import find_days
+from nido.formats.logs.markdown.entry_spans import Span, entry_spans
+from nido.formats.logs.markdown.fields import BULLET, Field
+from nido.formats.logs.markdown.outline import Outline
+from nido.formats.logs.markdown.sections import Section, sections_of
+from nido.formats.logs.markdown.values import ValueReader, first_word, is_nothing, plain
+from nido.formats.logs.vocabulary import CATEGORIES, FIELDS, FILE_NAMES, ID_PREFIXES, STATUSES, fold, narrow
+
+_LONGEST_TITLE = 300
+_LONGEST_KEY = 200
+# Under these, "Status: 500" or "Date: …" is part of the story and no field of the entry.
+_NARRATIVE = {"summary", "failure", "error", "details", "cause", "prevention", "action", "fix", "verification"}
+
+
+def read_learnings(outline: Outline, name: str, values: ValueReader) -> list[LogEntry]:
+    spans = entry_spans(outline)
+    usual_kind = _usual_kind(outline, spans, name)
+    return [_entry(outline, span, _kind_of(span) or usual_kind, values) for span in spans]
+
+
+def _kind_of(span: Span) -> EntryKind | None:
+    kind = ID_PREFIXES.get(span.entry_id.partition("-")[0].lower())
+    return EntryKind(kind) if kind else None
+
+
+def _usual_kind(outline: Outline, spans: list[Span], name: str) -> EntryKind:
+    if kinds := [kind for span in spans if (kind := _kind_of(span))]:
+        return max(EntryKind, key=kinds.count)
+    titles = [heading.text for heading in outline.headings.values() if heading.level == 1][:1]
+    for hint in map(fold, [name, *titles]):
+        if "learning" in hint:
+            break
+        if kind_name := next((kind for word, kind in FILE_NAMES.items() if word in hint), None):
+            return EntryKind(kind_name)
+    return EntryKind.LEARNING
+
+
+def _entry(outline: Outline, span: Span, kind: EntryKind, values: ValueReader) -> LogEntry:
+    sections = sections_of(outline, span)
+    fields = [
+        found
+        for section in sections
+        for found in outline.fields(section.start, section.end, FIELDS)
+        if _is_the_entrys_own(found, section, is_header=section is sections[0])
+    ]
+    summary = _text_of(sections, "summary", "failure") or sections[0].text
+    summary = summary or _text_of(sections, "error", "details", "lesson") or _first_unnamed(sections) or span.heading
+    status = _status(fields)
+    first_seen, last_seen = values.seen(fields)
+    promotions = [each for each in fields if each.name in ("promoted", "target", "skill_path")]
+    applied_as = _applied_as(status, promotions, has_handoff=any("handoff" in each.names for each in sections))
+    return LogEntry(
+        kind=kind,
+        line=span.start + 1,
+        heading=span.heading,
+        title=_title(span, summary),
+        text=outline.text(span.start, span.end),
+        entry_id=span.entry_id,
+        status=status,
+        pattern_key=plain(_value(fields, "pattern_key"))[:_LONGEST_KEY],
+        declared_count=values.count(fields),
+        logged=_logged(span, fields, values) or first_seen,
+        first_seen=first_seen,
+        last_seen=last_seen,
+        summary=summary,
+        fix=_text_of(sections, "prevention", "action", "fix", "lesson"),
+        rule=_value(fields, "rule"),
+        verification=_text_of(sections, "verification"),
+        related_files=_related_files(outline, span, fields),
+        task_id=plain(_value(fields, "task_id"))[:_LONGEST_KEY],
+        suggested_destination=plain(_value(fields, "target")),
+        applied_as=applied_as,
+        applied_on=values.latest_day(promotions) if applied_as else None,
+    )
+
+
+def _is_the_entrys_own(found: Field, section: Section, is_header: bool) -> bool:
+    if "skill_review" in section.names and found.name in ("status", "skill_path", "promoted", "target"):
+        return False  # they describe the proposal
+    if found.name == "logged":
+        return is_header or fold(found.label) == "logged" or section.names == ["metadata"]
+    if found.name == "status" and not is_header:
+        is_narrative = not section.names or _NARRATIVE.intersection(section.names)
+        return not is_narrative or fold(plain(found.value)) in STATUSES
+    return True
+
+
+def _text_of(sections: list[Section], *names: str) -> str:
+    return next((each.text for name in names for each in sections if name in each.names and each.text), "")
+
+
+def _first_unnamed(sections: list[Section]) -> str:
+    return next((each.text for each in sections if not each.names and each.text), "")
+
+
+def _value(fields: list[Field], name: str) -> str:
+    return next((each.value for each in fields if each.name == name and not is_nothing(plain(each.value))), "")
+
+
+def _title(span: Span, summary: str) -> str:
+    if not all(not part or part in CATEGORIES for part in map(fold, re.split(r"[/|,]", span.heading))):
+        return span.heading[:_LONGEST_TITLE]
+    paragraph = re.sub(rf"^{BULLET}|(?m:^```.*)", "", summary).strip().split("\n\n")[0]
+    return " ".join(paragraph.split())[:_LONGEST_TITLE] or span.heading[:_LONGEST_TITLE] or span.entry_id
+
+
+def _status(fields: list[Field]) -> str:
+    """The header's, unless that was left pending and a later one (under Resolution, say) moved on."""
+    statuses = [_status_word(each.value) for each in fields if each.name == "status" and not is_nothing(each.value)]
+    if len(statuses) > 1 and statuses[0] in ("pending", "in_progress") and statuses[-1] in STATUSES.values():
+        return statuses[-1]
+    return statuses[0] if statuses else ""
+
+
+def _status_word(value: str) -> str:
+    words = plain(re.split(r"→|->", plain(value))[-1] if plain(value).startswith("pending") else value).split()
+    openings = (fold("".join(words[:length])) for length in (4, 3, 2, 1))
+    return next((STATUSES[opening] for opening in openings if opening in STATUSES), first_word(value)[:30])
+
+
+def _logged(span: Span, fields: list[Field], values: ValueReader) -> date | None:
+    day_in_id = next((found.day for found in find_days(span.entry_id)), None)
+    written = [each for each in fields if each.name == "logged"]
+    if span.written_day:
+        written.append(Field("logged", "", span.written_day, span.start, 0))
+    return next((day for each in written if (day := values.day(each, hint=day_in_id))), day_in_id)
+
+
+def _applied_as(status: str, promotions: list[Field], has_handoff: bool) -> Literal["patched", "structured", ""]:
+    places = " ".join(narrow(each.value).lower() for each in promotions if not is_nothing(each.value))
+    if status not in ("promoted", "promoted_to_skill") and not (has_handoff and places):
+        return ""
+    into_a_skill = re.search(r"new[- _]skill|skills[/\\]|skill\.md|\bskill\b", places)
+    has_skill_path = any(each.name == "skill_path" and not is_nothing(each.value) for each in promotions)
+    return "structured" if status == "promoted_to_skill" or into_a_skill or has_skill_path else "patched"
+
+
+def _related_files(outline: Outline, span: Span, fields: list[Field]) -> tuple[str, ...]:
+    listed: list[str] = []
+    for written in (each for each in fields if each.name == "related_files"):
+        listed += re.split(r"[,;、]", plain(written.value))
+        for line in range(written.line + 1, span.end):
+            item = re.match(rf"\s+{BULLET}([^:]*)$", outline.lines[line])
+            if written.value or not item:
+                break
+            listed.append(item[1])
+    return tuple(dict.fromkeys(path for path in (each.strip("` ") for each in listed) if not is_nothing(path)))

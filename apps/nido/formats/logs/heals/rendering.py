@@ -1,0 +1,181 @@
+"""Writing the Markdown of a heal. Whatever an agent or a program said is redacted, and stays text."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from textwrap import indent
+
+from nido.formats.logs.heals.passages import CODE_SPAN
+from nido.formats.logs.heals.proof import Proof, proof_of
+from nido.formats.logs.markdown.fields import fields_on
+from nido.formats.logs.markdown.inline_text import escape, one_line
+from nido.formats.logs.markdown.values import is_nothing
+from nido.formats.logs.vocabulary import FIELDS, LEDGER_FIELDS, SKILL_REVIEW_FIELDS, narrow
+from nido.formats.redaction import redact
+
+_LONGEST_TEXT = 8000
+_LABELS = {**FIELDS, **LEDGER_FIELDS, **SKILL_REVIEW_FIELDS}
+_BLOCK = re.compile(r"(?ms)^ *(`{3,}+)(\w*+) *\n(.*?)\n *\1 *$")
+_SPAN_OR_ACTIVE = re.compile(rf"{CODE_SPAN.pattern}|(?<![\w`])(?P<path>@[\w./~-]*[\w/])|(?P<tick>`)")
+_PLAIN_OPENING = re.compile(r"(?:[-*] |\d{1,3}\. )?+(?!\d+[.)] )(?:[^\W_]|`[^`]|[./~\"'(])")
+
+
+class Status(StrEnum):
+    VERIFIED = "verified"
+    PENDING = "pending-verify"
+    ABANDONED = "abandoned"
+
+
+@dataclass(frozen=True)
+class SkillChange:
+    skill: str
+    change: str
+    evidence: str
+
+
+@dataclass(frozen=True)
+class NewHeal:
+    key: str
+    status: Status
+    time: datetime
+    command: str
+    folder: str  # from the repository's root
+    exit_status: int | None
+    output: str
+    diagnosis: str
+    fix: str
+    area: str = "general"
+    priority: str = "medium"
+    session: str = ""
+    passing_output: str = ""
+    check: str = ""  # what a pending heal asks someone to run
+    passes_when: str = ""
+    attempts: tuple[str, ...] = ()
+    related_files: tuple[str, ...] = ()
+    artifacts: tuple[str, ...] = ()
+    skill_change: SkillChange | None = None
+
+
+def is_key(text: str) -> bool:
+    return bool(re.fullmatch(r"[^\W_][\w./:-]{0,98}[^\W_]", text)) and redact(text) == text and not is_nothing(text)
+
+
+def entry_text(heal: NewHeal, entry_id: str, count: int = 1, see_also: str = "") -> str:
+    metadata = {
+        "Related Files": ", ".join(map(span, heal.related_files)),
+        "See Also": see_also,
+        "Pattern-Key": heal.key,
+        "Recurrence-Count": count,
+        "First-Seen": heal.time.date(),
+        "Last-Seen": heal.time.date(),
+        "Session-ID": re.sub(r"[^\w-]", "", heal.session),
+    }
+    return _joined(
+        f"## [{entry_id}] {heal.key}",
+        f"**Logged**: {heal.time.isoformat(timespec='seconds')}\n**Status**: {heal.status}\n"
+        f"**Trigger**: tool-failure\n**Area**: {inline(re.sub('[:：]', ' ', narrow(heal.area)))}\n"
+        f"**Priority**: {heal.priority}",
+        account(heal),
+        artifacts_section(heal.artifacts),
+        "### Metadata",
+        "\n".join(f"- {label}: {value}" for label, value in metadata.items() if value),
+        skill_section(heal),
+    )
+
+
+def account(heal: NewHeal) -> str:
+    """The sections from Failure to Verification. A verified one quotes as much as cannot be misread as a doubt."""
+    place = "" if heal.folder == "." else f" in {span(heal.folder)}"
+    ending = "failed" if heal.exit_status is None else f"exited with status {heal.exit_status}"
+    tried = "\n".join(f"{number}. {inline(each)}" for number, each in enumerate(heal.attempts, 1))
+    told = _joined(
+        "### Failure",
+        f"This command {ending}{place}:",
+        _command(heal.command),
+        fenced(heal.output),
+        "### Diagnosis",
+        prose(heal.diagnosis),
+        tried and f"### What was tried\n\n{tried}",
+        "### Fix",
+        prose(heal.fix),
+        "### Verification",
+    )
+    if heal.status is Status.ABANDONED:
+        return _joined(told, "The command was never seen to pass, and the attempt was given up.")
+    if heal.status is Status.PENDING:
+        check = _command(heal.check or heal.command)
+        return _joined(told, "Not run yet. To prove the fix, run:", check, f"A pass is: {inline(heal.passes_when)}")
+    result = "Nido ran the original command again in the same folder, and it exited with status 0."
+    quoted = [_command(heal.command), result, fenced(heal.passing_output)]
+    choices = [_joined(told, *parts) for parts in (quoted, quoted[:2], [result])]
+    return next((each for each in choices if proof_of(each, heal.status).grade == "sound"), choices[-1])
+
+
+def proof_of_new(heal: NewHeal) -> Proof:
+    return proof_of(account(heal), heal.status)
+
+
+def artifacts_section(paths: tuple[str, ...]) -> str:
+    return _joined("### Artifacts", "\n".join(f"- {span(path)}" for path in paths)) if paths else ""
+
+
+def skill_section(heal: NewHeal) -> str:
+    if not (proposal := heal.skill_change):
+        return ""
+    change = prose(proposal.change)
+    lines = [
+        f"- Skill: {span(proposal.skill)}",
+        f"- Evidence: {inline(proposal.evidence)}",
+        "- Proposed change:" + (f"\n{indent(change, '  ')}" if "\n" in change else f" {change}"),
+        f"- Limits: The heal is {heal.status}. The changed skill has not been tried.",
+        "- Approval: pending",
+        "- Application: proposed",
+    ]
+    return _joined("### Skill Review Proposal", "\n".join(lines))
+
+
+def prose(text: str) -> str:
+    """Keeps paragraphs, flat lists and closed code blocks. A line that could be structure goes in quotation marks."""
+    parts = _BLOCK.split("\n".join(redact(text)[:_LONGEST_TEXT].splitlines()))
+    blocks = [fenced(code, language) for language, code in zip(parts[2::4], parts[3::4], strict=True)]
+    between = ["\n".join(_line(inline(line)) for line in part.split("\n")).strip("\n") for part in parts[::4]]
+    return _joined(*(each for pair in zip(between, [*blocks, ""], strict=True) for each in pair))
+
+
+def inline(text: str) -> str:
+    def inert(match: re.Match[str]) -> str:
+        return f"`{match['path']}`" if match["path"] else "'" if match["tick"] else match[0]
+
+    return escape(_SPAN_OR_ACTIVE.sub(inert, one_line(redact(text)[:_LONGEST_TEXT])))
+
+
+def span(text: str) -> str:
+    return "`" + one_line(redact(text)).replace("`", "'") + "`"
+
+
+def fenced(text: str, language: str = "text") -> str:
+    if not text.strip():
+        return ""
+    # The reader takes a heading at the margin of a block as a sign that the block was never closed.
+    lines = [
+        f" {line}" if narrow(line).lstrip("\ufeff\u200b")[:1] == "#" else line for line in redact(text).splitlines()
+    ]
+    body = re.sub("[`｀]{20,}", "`" * 20, "\n".join(lines).strip("\n"))
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", narrow(body)))])
+    return f"{fence}{language}\n{body}\n{fence}"
+
+
+def _line(line: str) -> str:
+    is_plain = not line or (
+        _PLAIN_OPENING.match(line) and not line.startswith("~~") and not fields_on(line, 0, _LABELS)
+    )
+    return line if is_plain else f'"{line}"'
+
+
+def _command(command: str) -> str:
+    return fenced(f"$ {command}", "console")
+
+
+def _joined(*blocks: str) -> str:
+    return "\n\n".join(filter(None, blocks))

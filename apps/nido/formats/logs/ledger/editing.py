@@ -1,0 +1,207 @@
+"""Changing one entry of a failure ledger, and no other byte of it."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable
+from datetime import date
+from functools import lru_cache, partial
+from itertools import accumulate
+
+from nido.formats.encoding import Uneditable, decode
+from nido.formats.logs.entry import EntryEdit
+from nido.formats.logs.ledger.reading import LedgerBlock, is_empty_ledger, ledger_blocks, read_ledger, value_end
+from nido.formats.logs.markdown.days import find_days, order_shown_by
+from nido.formats.logs.markdown.entry_spans import entry_spans
+from nido.formats.logs.markdown.field_writing import as_value, in_same_emphasis, in_the_style_of, with_value
+from nido.formats.logs.markdown.fields import Field
+from nido.formats.logs.markdown.inline_text import escape, one_line, unescape
+from nido.formats.logs.markdown.outline import LINE_END, Outline, Unreadable
+from nido.formats.logs.markdown.splice import appended, edit_of, line_end_of, spliced
+from nido.formats.logs.markdown.values import ValueReader, is_nothing
+from nido.formats.logs.reader import NOT_A_LEDGER, redacted_outline
+from nido.formats.logs.vocabulary import LEDGER_LABELS, narrow
+from nido.formats.redaction import redact
+
+_JAPANESE = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]")
+_COUNT = re.compile(r"(?P<lead>[*_`x×~約≥>= ]*+)(?P<count>\d++(?:[,，.]\d++| ?(?:[-~〜–|→]|->|to|or) ?\d++)*+)")
+_WIDE_DIGITS = str.maketrans("0123456789", "０１２３４５６７８９")
+
+
+def is_ledger(data: bytes) -> bool:
+    outline, blocks = _parse(data)
+    return bool(blocks) or is_empty_ledger(outline)
+
+
+def mark_applied(data: bytes, heading: str, *, status: str, day: date, destination: str) -> EntryEdit | None:
+    """None when the ledger has no such entry."""
+    outline, blocks = _parse(data)
+    block = next((each for each in blocks if each.heading == heading), None)
+    if block is None:
+        return None
+    return _edit(data, outline, block, {"status": as_value(status), "applied": _applied(block, day, destination)})
+
+
+def sync_entry(
+    data: bytes,
+    heading: str,
+    *,
+    count: int,
+    last_seen: date | None,
+    status: str,
+    applied_on: date | None = None,
+    destination: str = "",
+) -> EntryEdit | None:
+    """None when the ledger has no such entry, or says all this already, however it spells it."""
+    outline, blocks = _parse(data)
+    block = next((each for each in blocks if each.heading == heading), None)
+    if block is None:
+        return None
+    order = order_shown_by("\n".join(outline.lines))
+    (entry,) = read_ledger(outline, [block], ValueReader(order))
+    values: dict[str, str] = {}
+    if entry.declared_count != count:
+        values["count"] = str(count)
+    if last_seen and entry.last_seen != last_seen:
+        values["both_seen" if block.field("both_seen") else "last_seen"] = str(last_seen)
+    if entry.status != status or not block.field("status"):
+        values["status"] = as_value(status)
+    applied = block.field("applied")
+    if applied_on and not (
+        applied
+        and any(applied_on in found.readings for found in find_days(applied.value, order))
+        and destination in unescape(applied.value)
+    ):
+        values["applied"] = _applied(block, applied_on, destination)
+    edit = _edit(data, outline, block, values)
+    return edit if edit.before != edit.after else None
+
+
+def new_entry(
+    data: bytes,
+    *,
+    heading: str,
+    count: int,
+    first_seen: date,
+    last_seen: date,
+    symptom: str,
+    fix: str,
+    status: str,
+    day: date | None,
+    destination: str,
+    default_language: str = "en",
+) -> EntryEdit:
+    """In the language that the file uses; `default_language` ("en" or "ja") is for a file that is still blank."""
+    outline, blocks = _parse(data)
+    if blocks:
+        language = _language_of([written for block in blocks for written in block.fields])
+    elif any(line.strip() for line in outline.lines):
+        language = "ja" if any(map(_JAPANESE.search, outline.lines)) else "en"
+    else:
+        language = default_language
+    label = _labels(language)
+    heading = one_line(redact(heading)) or "-"
+    hashes = "#" * (outline.headings[blocks[-1].start].level if blocks else 2)
+    closer = f" {hashes}" if heading.endswith("#") else ""  # or the heading's own # would be taken for one
+    lines = [
+        f"{hashes} {escape(heading)}{closer}",
+        "",
+        f"- {label['count']}: {count}",
+        f"- {label['first_seen']}: {first_seen} / {label['last_seen']}: {last_seen}",
+        f"- {label['scope']}: all",
+        f"- {label['symptom']}: {as_value(symptom)}",
+        f"- {label['fix']}: {as_value(fix)}",
+        f"- {label['status']}: {as_value(status)}",
+        f"- {label['applied']}: {f'{day} {as_value(destination)}' if day else '-'}",
+    ]
+    return EntryEdit(heading, "", line_end_of(decode(data)).join(lines))
+
+
+def apply_edit(data: bytes, edit: EntryEdit) -> bytes | None:
+    """For any log. None if the entry has changed or is gone, or a new heading is taken. May raise Uneditable."""
+    outline, blocks = _parse(data)
+    if edit.before:
+        before = LINE_END.split(edit.before)
+        for entry in blocks or entry_spans(outline):
+            if entry.heading == edit.heading and outline.lines[entry.start : entry.end] == before:
+                return spliced(data, entry.start, edit)
+        return None
+    if any(block.heading == edit.heading for block in blocks):
+        return None
+    if not blocks and not is_empty_ledger(outline) and decode(data).strip():
+        raise Uneditable(NOT_A_LEDGER)
+    edited = appended(data, edit)
+    if not any(block.heading == edit.heading for block in _parse(edited)[1]):
+        raise Uneditable("An entry added at the end of this ledger could not be read back.")
+    return edited
+
+
+@lru_cache(maxsize=4)  # one diff reads its ledger several times, and changes only copies
+def _parse(data: bytes) -> tuple[Outline, list[LedgerBlock]]:
+    try:
+        outline = redacted_outline(data)
+    except Unreadable:
+        return Outline([]), []
+    return outline, ledger_blocks(outline)
+
+
+def _language_of(fields: list[Field]) -> str:
+    japanese = sum(bool(_JAPANESE.search(written.label)) for written in fields)
+    return "ja" if japanese * 2 >= len(fields) else "en"
+
+
+def _labels(language: str) -> dict[str, str]:
+    return {name: spellings[0] for name, spellings in LEDGER_LABELS[language].items()}
+
+
+def _edit(data: bytes, outline: Outline, block: LedgerBlock, values: dict[str, str]) -> EntryEdit:
+    lines = outline.lines.copy()
+    for written in reversed(block.fields):  # several may share a line
+        # Of several counts or days the reader takes the largest, so all of them change.
+        if written.name in values and (written.name in _RESTATED or written is block.field(written.name)):
+            value = _RESTATED.get(written.name, in_same_emphasis)(written.value, values[written.name])
+            lines[written.line] = with_value(lines[written.line], written, value)
+    labels = _labels(_language_of(block.fields))
+    model, end_of_list = outline.lines[block.fields[0].line], value_end(outline, block, block.fields[-1])
+    lines[end_of_list:end_of_list] = added = [
+        in_the_style_of(model, labels[name], value) for name, value in values.items() if not block.field(name)
+    ]
+    return edit_of(data, outline, block.heading, block.start, block.end, lines[block.start : block.end + len(added)])
+
+
+def _applied(block: LedgerBlock, day: date, destination: str) -> str:
+    value, earlier = f"{day} {as_value(destination)}" if destination else str(day), block.field("applied")
+    if not earlier or is_nothing(earlier.value):
+        return value
+    return earlier.value if earlier.value.endswith(value) else f"{earlier.value}; {value}"
+
+
+def _with_count(old: str, count: str) -> str:
+    if number := _COUNT.match(old):
+        return number["lead"] + _as_wide_as(number["count"], count) + old[number.end() :]
+    return count if is_nothing(old) else f"{count} {old}" if old.startswith(("(", "（")) else f"{count} ({old})"
+
+
+def _with_day(old: str, day: str, index: int = 0) -> str:
+    """Replaces the day at `index`, and keeps what is written around it."""
+    days = find_days(old)
+    if len(days) <= index:
+        return f"{old} / {day}" if days else day
+    # Days are found in narrowed text, which can be of another length.
+    ends = list(accumulate(len(narrow(character)) for character in old))
+    start, end = bisect_right(ends, days[index].start), bisect_right(ends, days[index].end)
+    if "年" in old[start:end]:
+        day = "{}年{}月{}日".format(*map(int, day.split("-")))
+    elif re.match(r"\d{4}/", old[start:end]):
+        day = day.replace("-", "/")
+    return old[:start] + _as_wide_as(old[start:end], day) + old[end:]
+
+
+def _as_wide_as(model: str, text: str) -> str:
+    return text.translate(_WIDE_DIGITS) if re.search("[０-９]", model) else text
+
+
+_RESTATED: dict[str, Callable[[str, str], str]] = {
+    "count": _with_count,
+    "last_seen": _with_day,
+    "both_seen": partial(_with_day, index=1),
+}

@@ -1,0 +1,89 @@
+"""Turning the values of fields into days, counts and words, and noting those that cannot be read."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import date
+
+from nido.formats.logs.markdown.days import Order, WrittenDay, find_days
+from nido.formats.logs.markdown.fields import Field
+from nido.formats.logs.vocabulary import NOTHING, fold, narrow
+from nido.formats.problems import Problem
+
+MAX_COUNT = 1_000_000
+_REMARK = re.compile(r"[(\[【〔][^(\[【〔)\]】〕]*[)\]】〕]?")
+_COUNT = re.compile(r"[x×~約≥>= ]*(\d{1,3}(?:[, ']\d{3})+|\d+)(?:\.0+)?(?!\d|[.,/]\d| ?(?:[-~〜–|→]|->|to|or) ?\d)")
+_PATH = re.compile(r"(?<![\w./-])(?=[\w./-]*?[a-z_][\w-]{0,80}(?:/|\.[a-z]))[\w./-]+", re.ASCII | re.IGNORECASE)
+_LONGEST_VALUE = 2000
+
+
+def is_nothing(value: str) -> bool:
+    return fold(value) in NOTHING
+
+
+def plain(value: str) -> str:
+    """A short value without emphasis, backquotes or a remark in brackets."""
+    narrowed = narrow(value[:_LONGEST_VALUE])
+    return (_REMARK.sub("", narrowed).strip() or narrowed).strip("*_`\"'[]() ")
+
+
+def first_word(value: str) -> str:
+    word = re.search(r"[^\W_][\w'-]*", plain(value))
+    return word[0].lower() if word else ""
+
+
+@dataclass
+class ValueReader:
+    order: Order
+    problems: list[Problem] = field(default_factory=list)
+
+    def count(self, fields: list[Field]) -> int | None:
+        """Counts are cumulative, so of several the largest stands."""
+        counts = []
+        for written in (each for each in fields if each.name == "count" and not is_nothing(each.value)):
+            match = _COUNT.match(plain(written.value)[:40])
+            if match and (count := int(re.sub(r"\D", "", match[1]))) <= MAX_COUNT:
+                counts.append(count)
+            else:
+                self._report(written, f"is not a count. Write one whole number, up to {MAX_COUNT:,}.")
+        return max(counts, default=None)
+
+    def day(self, written: Field, hint: date | None = None) -> date | None:
+        days = self._days(written, hint)
+        return days[0] if days else None
+
+    def seen(self, fields: list[Field]) -> tuple[date | None, date | None]:
+        first: list[date | None] = []
+        last: list[date | None] = []
+        for written in fields:
+            if written.name in ("first_seen", "last_seen", "both_seen"):
+                days = self._days(written, None, 2 if written.name == "both_seen" else 1)
+                first += days[:1] if written.name != "last_seen" else []
+                last += days[-1:] if written.name != "first_seen" else []
+        return min(filter(None, first), default=None), max(filter(None, last), default=None)
+
+    def latest_day(self, fields: list[Field]) -> date | None:
+        """For values that name a place and perhaps a day. A day inside a file's name is none."""
+        days = []
+        for written in fields:
+            text = _PATH.sub(" ", narrow(written.value[-_LONGEST_VALUE:]))
+            days += [self._settle(written, found, None) for found in find_days(text, self.order)]
+        return max(filter(None, days), default=None)
+
+    def _days(self, written: Field, hint: date | None, wanted: int = 1) -> list[date | None]:
+        found = find_days(written.value[:_LONGEST_VALUE], self.order)[:wanted]
+        if not found and not is_nothing(written.value):
+            self._report(written, "is not a date. Write it as YYYY-MM-DD.")
+        return [self._settle(written, each, hint) for each in found]
+
+    def _settle(self, written: Field, found: WrittenDay, hint: date | None) -> date | None:
+        if hint in found.readings:
+            return hint
+        if not found.readings:
+            self._report(written, "is not a day of the calendar.")
+        elif not found.day:
+            readings = " or ".join(map(str, found.readings))
+            self._report(written, f"is ambiguous: it could be {readings}. Write it as YYYY-MM-DD.")
+        return found.day
+
+    def _report(self, written: Field, complaint: str) -> None:
+        self.problems.append(Problem(written.line + 1, f'"{written.value[:60]}" {complaint}'))

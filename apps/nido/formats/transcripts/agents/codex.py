@@ -1,0 +1,100 @@
+"""What the records of a Codex rollout mean."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from nido.formats.transcripts import authorship
+from nido.formats.transcripts.arguments import shorten
+from nido.formats.transcripts.excerpt import TurnKind
+from nido.formats.transcripts.recorder import Recorder
+from nido.formats.transcripts.records import Record, load, text_of
+
+AGENT = "codex"
+_TYPES = frozenset({"session_meta", "turn_context", "event_msg", "response_item"})
+_EXIT_STATUS = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)", re.MULTILINE)
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
+_HEADER_SIZE = 400
+
+
+def recognises(record: Record) -> bool:
+    return record.type in _TYPES and bool(record.payload)
+
+
+def follow(record: Record, recorder: Recorder) -> None:
+    if not recognises(record) or not isinstance(payload := load(record.payload), dict):
+        return
+    recorder.at(record.timestamp)
+    match record.type, payload.get("type"):
+        case "session_meta", _:
+            _session(payload, recorder)
+        case "event_msg", "user_message":
+            if not recorder.memory.delegated and (text := authorship.hear_codex(text_of(payload.get("message"))).text):
+                recorder.person_said(text, TurnKind.PROMPT)
+        case "event_msg", "turn_aborted":
+            recorder.memory.interrupted = True
+        case "event_msg", "agent_message":
+            recorder.agent_replied(text_of(payload.get("message")))
+        case "event_msg", "agent_reasoning":
+            recorder.agent_thought(text_of(payload.get("text")))
+        case "response_item", "message" if payload.get("role") == "assistant":
+            recorder.agent_replied(text_of(payload.get("content")))
+        case "response_item", "function_call" | "custom_tool_call":
+            recorder.agent_called(str(payload.get("call_id")), text_of(payload.get("name")), _arguments(payload))
+        case "response_item", "function_call_output" | "custom_tool_call_output":
+            _output(str(payload.get("call_id")), text_of(payload.get("output")), recorder)
+
+
+def _session(payload: dict[str, Any], recorder: Recorder) -> None:
+    memory = recorder.memory
+    if not memory.sessions:
+        memory.delegated = _nested(payload, "source", "subagent") is not None
+        memory.cwd = shorten(text_of(payload.get("cwd")), 1000)
+        memory.branch = shorten(text_of(_nested(payload, "git", "branch")), 200)
+    recorder.in_session(payload.get("id"))
+    recorder.in_session(payload.get("forked_from_id"))
+    recorder.in_session(_nested(payload, "source", "subagent", "thread_spawn", "parent_thread_id"))
+
+
+def _arguments(payload: dict[str, Any]) -> dict[str, Any]:
+    """Under the names that Claude Code uses, so that later stages know one shape."""
+    if isinstance(patch := payload.get("input"), str):
+        added = "\n".join(line for line in patch.split("\n") if line.startswith("+"))
+        patched = _PATCHED_FILE.search(patch)
+        return {"file_path": patched[1], "patch": added} if patched else {}
+    try:
+        arguments = load(text_of(payload.get("arguments")))
+    except ValueError:
+        return {}
+    if not isinstance(arguments, dict):
+        return {}
+    command = arguments.pop("cmd", None) or arguments.pop("command", None)
+    if isinstance(command, list):
+        words = [str(word) for word in command]
+        command = words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else " ".join(words)
+    return {"command": command, **arguments} if command else arguments
+
+
+def _output(call_id: str, output: str, recorder: Recorder) -> None:
+    if (failure := _failure_in(output)) is not None:
+        recorder.call_failed(call_id, failure)
+    recorder.call_ended(call_id)
+
+
+def _failure_in(output: str) -> str | None:
+    if output.startswith('{"output"'):
+        with suppress(ValueError):
+            wrapped = load(output)
+            return text_of(wrapped["output"]) if _nested(wrapped, "metadata", "exit_code") else None
+    if output.startswith("apply_patch verification failed"):
+        return output.partition("\n")[0]  # the rest quotes the file
+    # The status stands before the command's own output, which may quote one.
+    header, separator, body = output.partition("Output:\n")
+    status = _EXIT_STATUS.search(header if separator else header[:_HEADER_SIZE])
+    return (body if separator else output[status.end() :]) if status and status[1] != "0" else None
+
+
+def _nested(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value

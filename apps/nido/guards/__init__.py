@@ -1,0 +1,1 @@
+"""Guards: the hook that enforces them, and the fields, wording and examples of each kind. No Django."""

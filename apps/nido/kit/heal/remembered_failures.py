@@ -1,0 +1,92 @@
+"""The failures that `run` has seen and that nobody has healed yet: one private file for each."""
+
+import hashlib
+import json
+import os
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from nido.errors import Refusal
+from nido.formats.redaction import redact
+from nido.kit.heal.snapshot import Marks, Snapshot
+from nido.kit.project import Project, write_whole
+
+_KEPT_SECONDS = 14 * 24 * 3600
+
+
+def session() -> str:
+    return os.environ.get("CLAUDE_CODE_SESSION_ID", "")
+
+
+@dataclass
+class Failure:
+    argv: list[str]  # with any secret in it, or it could not be run again
+    command: str
+    folder: str
+    status: int
+    output: str
+    signature: str
+    snapshot: Snapshot
+    session: str = field(default_factory=session)
+    shell: int = field(default_factory=os.getppid)  # tells apart agents that have no session id
+    seen: float = field(default_factory=time.time)
+    repeats: int = 1
+    attempts: list[str] = field(default_factory=list)
+    key: str = ""  # of the latest attempt
+    filed_as: str = ""  # the key under which it has been counted
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(json.dumps([self.session, self.folder, self.argv]).encode()).hexdigest()[:8]
+
+
+def remember(project: Project, failure: Failure) -> None:
+    write_whole(_path(project, failure), json.dumps(asdict(failure)).encode(), 0o600)
+
+
+def forget(project: Project, failure: Failure) -> None:
+    _path(project, failure).unlink(missing_ok=True)
+
+
+def remembered(project: Project) -> list[Failure]:
+    """Newest first."""
+    failures = []
+    for path in project.private_folder().glob("*.json"):
+        with suppress(OSError, ValueError, TypeError, KeyError):  # healed meanwhile, or written by another version
+            stored = json.loads(path.read_bytes())
+            files = {name: Marks(**marks) for name, marks in stored["snapshot"].pop("files").items()}
+            failure = Failure(**stored | {"snapshot": Snapshot(**stored["snapshot"], files=files)})
+            if time.time() - failure.seen > _KEPT_SECONDS:
+                path.unlink()
+            else:
+                failures.append(failure)
+    return sorted(failures, key=lambda each: -each.seen)
+
+
+def chosen(project: Project, name: str | None, key: str) -> Failure:
+    """The one named; or else this agent's own: the one that it tried with this key, or its latest."""
+    failures = remembered(project)
+    if name:
+        if named := next((each for each in failures if each.id == name), None):
+            return named
+        raise Refusal(f"No failure {name} is remembered here.{_listed(failures)}")
+    own = [each for each in failures if each.session == session()]
+    own = [each for each in own if each.key == key] or [each for each in own if not each.filed_as]
+    if not own:
+        raise Refusal(f"No failure of yours is remembered. First: nido heal run -- COMMAND{_listed(failures)}")
+    if not session():
+        own = [each for each in own if each.shell == os.getppid()] or own
+        if len({each.shell for each in own}) > 1:
+            raise Refusal(f"Several failures are open, and they may not all be yours.{_listed(own)}")
+    return own[0]
+
+
+def _listed(failures: list[Failure]) -> str:
+    lines = "".join(f"\n  {each.id}  {redact(each.command)[:100]}" for each in failures[:10])
+    return lines and f"\nThese can be named with --failure ID:{lines}"
+
+
+def _path(project: Project, failure: Failure) -> Path:
+    return project.private_folder() / f"{failure.id}.json"

@@ -1,0 +1,1 @@
+"""Analysing and comparing text in English, Japanese and Chinese. No Django."""

@@ -1,0 +1,45 @@
+"""Finding the embedding model in the Hugging Face cache, and downloading it once."""
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nido.language.meaning.embedder import Embedder
+
+MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_FILES = ("model.safetensors", "tokenizer.json")
+
+
+class Unavailable(Exception):
+    """Says why the model could not be downloaded."""
+
+
+def is_downloaded() -> bool:
+    return len(_cached_files()) == len(_FILES)
+
+
+def download() -> None:
+    """About 480 MB, with a progress bar on a terminal."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        for name in reversed(_FILES):
+            hf_hub_download(MODEL, name, etag_timeout=5)
+    except Exception as error:  # the hub's client lets errors of several network libraries through
+        raise Unavailable(type(error).__name__) from None
+
+
+@cache
+def load() -> "Embedder":
+    from nido.language.meaning.embedder import Embedder
+
+    return Embedder(*_cached_files())
+
+
+def _cached_files() -> list[Path]:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import try_to_load_from_cache
+
+    return [Path(found) for name in _FILES if isinstance(found := try_to_load_from_cache(MODEL, name), str)]

@@ -1,0 +1,46 @@
+"""Turn one sentence into an imperative, by the first of a language's frames that fits it."""
+
+import re
+
+from nido.language.words.lexicon import Lexicon
+
+_CLOSING_PUNCTUATION = " ,;:!。、，；：！…"
+_PLAIN_WORD = re.compile(r"[a-z]+(?:-[a-z]+)?(?=[ ,])")
+_MAX_SENTENCE_LENGTH = 600
+
+
+def instruction_in(sentence: str, words: Lexicon, speaker: str) -> str:
+    """`speaker` names the list of frames. Returns '' if none fits."""
+    if len(sentence) > _MAX_SENTENCE_LENGTH:
+        return ""
+    sentence = _without_closing_punctuation(sentence)
+    for frame in words.rewrites[speaker]:
+        match = frame.pattern.fullmatch(sentence)
+        if not match or not all(words.finds(name, sentence) for name in frame.needs.split()):
+            continue
+        parts = match.groupdict(default="")
+        if verb := parts.get("verb"):
+            parts["verb"] = words.base_forms.get(verb.lower(), verb.lower())
+            if parts["verb"] != verb.lower() and "rest" in parts:
+                parts["rest"] = _with_later_verbs_in_base_form(parts["rest"], verb, words)
+        return _as_sentence(words.rewritten("polish", frame.template.format_map(parts)), words)
+    return ""
+
+
+def _with_later_verbs_in_base_form(rest: str, first_verb: str, words: Lexicon) -> str:
+    """In "created a venv and installed the package", the second verb must change too."""
+    name = "later_gerund" if first_verb.endswith("ing") else "later_past"
+    return words.patterns[name].sub(lambda verb: words.base_forms[verb[0].lower()], rest)
+
+
+def _as_sentence(text: str, words: Lexicon) -> str:
+    text = _without_closing_punctuation(text)
+    if not text:
+        return ""
+    if words.language == "en" and _PLAIN_WORD.match(text):
+        text = text[0].upper() + text[1:]
+    return text + words.phrases["full_stop"]
+
+
+def _without_closing_punctuation(text: str) -> str:
+    return text.strip().rstrip(_CLOSING_PUNCTUATION + ".")

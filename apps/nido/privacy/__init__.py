@@ -1,0 +1,1 @@
+"""Erasing a person's uploads, and expiring old text."""

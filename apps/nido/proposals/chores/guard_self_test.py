@@ -1,0 +1,121 @@
+"""The self-test of a repository's guards, and the proposal that a failing one becomes."""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+
+from nido.errors import Refusal
+from nido.formats.encoding import Uneditable, decode
+from nido.guards.examples import completed, failures
+from nido.guards.wording import Guard
+from nido.proposals.chores.offers import offer_once
+from nido.proposals.editing.edits import Edits
+from nido.proposals.editing.guard import write_guard
+from nido.proposals.editing.guard_files import (
+    GUARDS,
+    SCRIPT,
+    SETTINGS,
+    guard_added_by,
+    guards_in,
+    registered,
+    script_text,
+)
+from nido.proposals.editing.workspace import Workspace
+from nido.proposals.models import Proposal, Revision
+from nido.proposals.remedies import Remedy
+from nido.repos.models import Repository
+from nido.repos.tree import Tree
+
+_HOOKS_OFF = re.compile(r'("disableAllHooks"\s*:\s*)true')
+
+
+def self_test(repository: Repository) -> tuple[int, dict[str, str]]:
+    """How many guards there are, and what is wrong with which. Only Nido's own copy of the script is run."""
+    edits = Edits(repository, Workspace(Tree.at_tip(repository)))
+    count, faults = faults_in(edits)
+    offered = []
+    for name, fault in faults.items():
+        key = hashlib.sha256(json.dumps([name, fault]).encode()).hexdigest()
+        title = f"Mend the guard {name}" if name else "Mend the guards file"
+        offered.append(offer_once(repository, Remedy.MEND, key, title=title, reason=fault, path=GUARDS, name=name))
+    pending = Proposal.objects.filter(repository=repository, chore=Remedy.MEND, state=Proposal.State.PENDING)
+    pending.exclude(pk__in=[proposal.pk for proposal in offered if proposal]).update(state=Proposal.State.WITHDRAWN)
+    return count, faults
+
+
+def faults_in(edits: Edits) -> tuple[int, dict[str, str]]:
+    try:
+        guards = [guard for _, guard in guards_in(edits.text(GUARDS))]
+    except Uneditable as error:
+        return 0, {"": f"No guard runs. {error}"}
+    faults = {_name(guard): " ".join(failures(guard)[:3]) or _why_it_never_runs(guard, edits) for guard in guards}
+    return len(guards), {name: fault for name, fault in faults.items() if fault}
+
+
+def build(proposal: Proposal, edits: Edits) -> None:
+    name = proposal.details["name"]
+    if not name:
+        _restore_the_file(proposal.repository, edits)
+        return
+    if _HOOKS_OFF.search(edits.text(SETTINGS)):
+        edits.edit(SETTINGS, lambda text: _HOOKS_OFF.sub(r"\1false", text))
+    with suppress(Uneditable):
+        for guard in (guard for _, guard in guards_in(edits.text(GUARDS)) if _name(guard) == name):
+            write_guard(guard if not failures(guard) else _working_form(guard, proposal.repository, edits), edits)
+            return
+    raise Refusal("That guard is no longer there.")
+
+
+def _name(guard: Guard) -> str:
+    return (
+        json.dumps(guard.get("name", "with no name"), ensure_ascii=False)
+        .strip('"')[:64]
+        .encode(errors="replace")
+        .decode()
+    )
+
+
+def _why_it_never_runs(guard: Guard, edits: Edits) -> str:
+    if not _is_a_known_script(edits):
+        return f"It may never run: {SCRIPT} is missing, or is not as Nido wrote it."
+    if _HOOKS_OFF.search(edits.text(SETTINGS)):
+        return f"It never runs: {SETTINGS} sets disableAllHooks."
+    try:
+        is_registered = registered(settings := edits.text(SETTINGS), guard) == settings
+    except Uneditable as error:
+        return f"It never runs: {error}"
+    return "" if is_registered else f"{SETTINGS} does not run it on every event that it needs."
+
+
+def _is_a_known_script(edits: Edits) -> bool:
+    """Today's, or one that was approved here."""
+    lines = edits.text(SCRIPT).splitlines()
+    revisions = Revision.objects.filter(proposal__repository=edits.repository, delivery__state="delivered")
+    approved = (f.after for revision in revisions for f in revision.change.files if f.path == SCRIPT and f.after)
+    return lines == script_text().splitlines() or any(decode(script).splitlines() == lines for script in approved)
+
+
+def _approvals(repository: Repository) -> list[Revision]:
+    delivered = Revision.objects.filter(proposal__repository=repository, delivery__state="delivered")
+    return list(delivered.filter(path__endswith="guards.json").order_by("-pk"))
+
+
+def _working_form(guard: Guard, repository: Repository, edits: Edits) -> Guard:
+    approved = (guard_added_by(revision.change.files) for revision in _approvals(repository))
+    if earlier := next((each for each in approved if each.get("name") == guard.get("name")), None):
+        edits.notices.append("This puts the guard back as it was last approved.")
+        return earlier
+    edits.notices.append("This keeps the guard and gives it new examples. If the old ones were right, reject it.")
+    return completed({field: value for field, value in guard.items() if field != "examples"})
+
+
+def _restore_the_file(repository: Repository, edits: Edits) -> None:
+    tree = edits.tree
+    for commit in reversed(tree.git.commits(tree.commit or "", "--max-count=20", paths=[GUARDS])):
+        with suppress(Uneditable):
+            if guards_in((content := Tree(tree.git, commit).read(GUARDS) or b"").decode(errors="replace")):
+                edits.notices.append(f"This puts the file back as commit {commit[:7]} had it.")
+                edits.put(GUARDS, content)
+                return
+    raise Refusal(f"No earlier version of {GUARDS} can be read either. Mend it by hand.")

@@ -1,0 +1,88 @@
+"""Proposing a new skill for what keeps going well, or keeps being asked for."""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterator, Mapping
+from itertools import count
+
+from django.db import transaction
+
+from nido.errors import Refusal
+from nido.proposals.chores.ideas.drafts import Idea, from_habit, from_requests, skill_text
+from nido.proposals.chores.ideas.evidence import requests_of, skills_of, turns_of
+from nido.proposals.chores.ideas.requests import repeated
+from nido.proposals.chores.ideas.sequences import habits
+from nido.proposals.chores.offers import offer_once
+from nido.proposals.destinations import NEW_SKILL
+from nido.proposals.editing.edits import Edits
+from nido.proposals.models import UNPLACED, Proposal
+from nido.proposals.remedies import Remedy
+from nido.repos.models import Repository
+from nido.repos.tree import Tree
+
+_AT_A_TIME = 6  # they must not crowd the queue
+
+
+def propose_ideas(repository: Repository) -> int:
+    """Returns how many are waiting."""
+    skills = skills_of(Tree.for_writing(repository))
+    ideas = list(_uncovered(repository, skills))
+    with transaction.atomic():
+        repository.lock()
+        earlier = Proposal.objects.filter(repository=repository, chore=Remedy.IDEA).order_by("pk")
+        pending = list(earlier.filter(state=Proposal.State.PENDING))
+        known = list(earlier.exclude(state__in=[Proposal.State.PENDING, Proposal.State.WITHDRAWN]))
+        waiting: list[int] = []
+        for idea in ideas:
+            if len(waiting) == _AT_A_TIME or any(_is_about(proposal, idea) for proposal in known):
+                continue
+            own = next((each for each in pending if each.pk not in waiting and _is_about(each, idea)), None)
+            if proposal := _offer(repository, idea, own, {*skills, *(each.destination for each in known)}):
+                known.append(proposal)
+                waiting.append(proposal.pk)
+        earlier.filter(state=Proposal.State.PENDING).exclude(pk__in=waiting).update(state=Proposal.State.WITHDRAWN)
+    return len(waiting)
+
+
+def build(proposal: Proposal, edits: Edits) -> None:
+    if edits.read(proposal.destination) is not None:
+        raise Refusal(f"{proposal.destination} is already there. Nido replaces no file: remove it, or reject this.")
+    details = proposal.details
+    edits.edit(proposal.destination, lambda _: skill_text(details["name"], details["description"], details["steps"]))
+
+
+def _uncovered(repository: Repository, skills: Mapping[str, str]) -> Iterator[Idea]:
+    """Requests come first, as a person made them. A variation of what a skill covers is covered too."""
+    found = [(from_requests(group), False) for group in repeated(requests_of(repository))]
+    found += [(from_habit(habit), habit.has_a_skill) for habit in habits(turns_of(repository))]
+    covered: list[Idea] = []
+    for idea, has_a_skill in found:
+        if has_a_skill or idea.is_covered_by(skills):
+            covered.append(idea)
+        elif not any(idea.resembles(other.kind, other.marks) for other in covered):
+            yield idea
+
+
+def _is_about(proposal: Proposal, idea: Idea) -> bool:
+    return idea.resembles(proposal.details["kind"], proposal.details["marks"])
+
+
+def _offer(repository: Repository, idea: Idea, own: Proposal | None, taken: Collection[str]) -> Proposal | None:
+    """An idea that has grown keeps the key, and so the proposal, that it had."""
+    key = own.chore_key if own else hashlib.sha256(json.dumps([idea.kind, idea.marks]).encode()).hexdigest()
+    names = (idea.name if number == 1 else f"{idea.name}-{number}" for number in count(1))
+    name = next(name for name in names if NEW_SKILL.replace("<name>", name) not in taken)
+    title, path = f"New skill: {idea.summary[:200]}", NEW_SKILL.replace("<name>", name)
+    if proposal := offer_once(repository, Remedy.IDEA, key, title=title, reason=idea.reason, path=path):
+        proposal.rule, proposal.suggestion_reason, proposal.suggested_destination = title, idea.reason, path
+        proposal.details |= {
+            "kind": idea.kind,
+            "marks": idea.marks,
+            "name": name,
+            "description": idea.description,
+            "steps": idea.steps,
+            "evidence": idea.evidence,
+        }
+        proposal.place = UNPLACED
+        proposal.save(update_fields=["rule", "suggestion_reason", "suggested_destination", "details", "place"])
+    return proposal

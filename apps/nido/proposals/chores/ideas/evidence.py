@@ -1,0 +1,61 @@
+"""Reading what ideas are made from: the latest commands, the feature requests and the skills that exist."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from nido.formats.encoding import decode
+from nido.formats.logs.entry import EntryKind
+from nido.formats.transcripts.excerpt import TurnKind
+from nido.ingest.models import Entry, Turn
+from nido.proposals.chores.ideas.requests import Request
+from nido.proposals.chores.ideas.sequences import Done, Stretch
+from nido.proposals.chores.ideas.steps import steps_in
+from nido.proposals.destinations import skill_paths
+from nido.proposals.drafting.guards.history import history
+from nido.repos.models import Repository
+from nido.repos.policy import ForbiddenPath
+from nido.repos.tree import Tree
+
+_LATEST_REQUESTS = 300
+
+
+def turns_of(repository: Repository) -> Iterator[Stretch]:
+    """The latest conversation first."""
+    conversations = history(repository)
+    commands = Turn.objects.filter(conversation__in=conversations, kind=TurnKind.COMMAND)
+    invoked = {(source, line): skill for source, line, skill in commands.values_list("source", "line", "skill")}
+    for conversation, moments in sorted(conversations.items(), key=lambda pair: pair[1][0].time, reverse=True):
+        done: list[Done] = []
+        skill = ""
+        for moment in moments:
+            if not (call := moment.call):
+                yield Stretch(conversation, tuple(done), skill)
+                done, skill = [], invoked.get((moment.source_id, moment.line), "")
+            elif call.tool == "Skill":
+                skill = str(call.arguments.get("skill", ""))
+            else:
+                passed = not moment.failed and not call.arguments.get("run_in_background")
+                steps = steps_in(call.shell, moment.root, passed=passed)
+                done += [Done(step, moment.source_id, moment.line) for step in steps]
+
+
+def requests_of(repository: Repository) -> list[Request]:
+    """The oldest first."""
+    entries = Entry.objects.filter(repository=repository, kind=EntryKind.FEATURE).order_by("-pk")[:_LATEST_REQUESTS]
+    return [
+        Request(
+            e.source_id, e.line, e.title, e.summary or e.title, e.fix, e.pattern_key, e.declared_count or 1, e.status
+        )
+        for e in sorted(entries, key=lambda entry: (entry.began(repository), entry.pk))
+    ]
+
+
+def skills_of(tree: Tree) -> dict[str, str]:
+    """By path. A slash command does a skill's job too."""
+    shared = [f".agents/skills/{name}/SKILL.md" for name in tree.names_in(".agents/skills")]
+    commands = [f".claude/commands/{name}" for name in tree.names_in(".claude/commands")]
+    skills = {}
+    for path in (*skill_paths(tree), *shared, *commands):
+        with suppress(ForbiddenPath):
+            skills[path] = decode(tree.read(tree.resolve(path)) or b"")
+    return skills

@@ -1,0 +1,1 @@
+"""Drafting a proposal for each pattern that needs one."""

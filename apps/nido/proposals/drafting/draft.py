@@ -1,0 +1,157 @@
+"""Drafting a proposal from its evidence: its words, its guard, and where it should go."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from zlib import crc32
+
+from django.db.models import F
+
+from nido.failures.counting.naming import best_worded, habitual_rule
+from nido.failures.models import Occurrence, Pattern
+from nido.failures.verdict import Verdict
+from nido.formats.logs.heals.procedures import procedure_in
+from nido.formats.transcripts.excerpt import EDITING_TOOLS, SHELL_TOOLS
+from nido.guards.kinds import from_form, to_form
+from nido.guards.script import GUARDS
+from nido.ingest.models import Entry
+from nido.language.words.checklist import draft_checklist
+from nido.proposals.destinations import MEMORY, NEW_SKILL, destination_at, override_name
+from nido.proposals.drafting.escalation import Failed, failed_remedy, firmer_guard
+from nido.proposals.drafting.guards.draft import draft_guard
+from nido.proposals.drafting.suggestion import Places, Suggestion
+from nido.proposals.editing.heals import proven_heal
+from nido.proposals.models import Proposal, Revision
+from nido.proposals.remedies import Remedy, Wording
+
+
+def draft(
+    proposal: Proposal, occurrences: Sequence[Occurrence], places: Places, review: Occurrence | None = None
+) -> None:
+    """`review` is the entry of a Skill Review Proposal that waits. A reviewer's own words are left alone."""
+    pattern = proposal.pattern
+    assert pattern, "a chore is not drafted"
+    source = review or _source(occurrences, pattern)
+    failed = failed_remedy(pattern)
+    entry = source.entry if source else None
+    proposal.details = {"entry": entry.pk, "is_skill_review": review is not None} if entry else {}
+    proposal.logged_rule = (
+        " ".join(entry.rule.split()) if entry and not review and not _is_nidos(entry, pattern) else ""
+    )
+    if not proposal.reworded:
+        is_logged = bool(proposal.logged_rule)
+        proposal.wording = _wording(source, occurrences, places, is_review=review is not None, is_logged=is_logged)
+        if proposal.logged_rule:
+            proposal.wording = replace(proposal.wording, when="", check="")
+        wants_guard = pattern.verdict == Verdict.PROCESS or failed or proposal.chosen_destination == GUARDS
+        proposal.guard = firmer_guard(failed) or (guard_for(proposal, occurrences) if wants_guard else {})
+    suggestion = _for_review(review, places) if review else _suggest(proposal, pattern, occurrences, places, failed)
+    proposal.suggested_destination, proposal.suggestion_reason = suggestion.path, suggestion.reason
+    proposal.suggestion_confidence = suggestion.confidence
+    if suggestion.overrides:
+        proposal.details["overrides"] = suggestion.overrides
+        proposal.skill_name = proposal.skill_name if proposal.reworded else override_name(suggestion.overrides)
+    if proposal.chosen_destination == MEMORY and pattern.verdict == Verdict.PROCESS:
+        proposal.chosen_destination = ""
+
+
+def guard_for(proposal: Proposal, occurrences: Sequence[Occurrence]) -> dict[str, object]:
+    """As its form holds it, so that its name, message and examples follow later edits."""
+    guard = draft_guard(proposal.rule, occurrences, proposal.repository)
+    return from_form(to_form(guard)) if guard else {}
+
+
+def redrafted(before: Wording, typed: Wording) -> Wording:
+    """As the reviewer rewrites a rule, the fields that were only drafted from it follow."""
+    if typed.rule == before.rule:
+        return typed
+    drafted = _completed(Wording(before.rule))
+    untouched = [name for name in ("when", "check", "skill_name") if getattr(typed, name) == getattr(drafted, name)]
+    return _completed(replace(typed, **dict.fromkeys(untouched, "")))
+
+
+def _source(occurrences: Sequence[Occurrence], pattern: Pattern) -> Occurrence | None:
+    """A rule that a log has distilled comes first, then a fix that was proven. What Nido wrote there is neither."""
+    worded = best_worded([o for o in occurrences if not (o.entry and _is_nidos(o.entry, pattern))])
+    return worded if worded and (not worded.entry or worded.entry.rule) else proven_heal(occurrences) or worded
+
+
+def _is_nidos(entry: Entry, pattern: Pattern) -> bool:
+    def bare(text: str) -> list[str]:
+        return re.findall(r"\w+", text)
+
+    if not pattern.pinned:  # then nobody has approved anything
+        return False
+    added = pattern.ledger_counts.filter(replaced__isnull=True, heading=entry.heading)
+    written = Revision.objects.filter(proposal__fix__pattern=pattern).exclude(rule=F("proposal__logged_rule"))
+    return added.exists() or bare(entry.rule) in map(bare, written.values_list("rule", flat=True))
+
+
+def _wording(
+    source: Occurrence | None, evidence: Sequence[Occurrence], places: Places, *, is_review: bool, is_logged: bool
+) -> Wording:
+    if source is None:
+        return _completed(Wording(habitual_rule(evidence)))
+    wording, entry = Wording(" ".join(source.rule.split())), source.entry
+    if entry and is_review and (review := entry.skill_review):
+        rule = " ".join(review.change.split())
+        return Wording(rule, skill_name=_skill_name(entry.pattern_key or rule))
+    if entry and not is_logged and proven_heal([source]):
+        steps = procedure_in(entry.text)
+        wording = Wording(steps.fix or wording.rule, steps.when, steps.check, _skill_name(entry.title))
+    return _completed(wording, [source], places)
+
+
+def _completed(wording: Wording, occurrences: Sequence[Occurrence] = (), places: Places | None = None) -> Wording:
+    """Fill what is blank from the rule itself, and from what the agent had just done."""
+    if not wording.rule:
+        return wording
+    actions = [action for occurrence in occurrences if occurrence.turn for action in occurrence.turn.actions[-1:]]
+    drafted = draft_checklist(
+        wording.rule,
+        command=next((target for tool, target in actions if tool in SHELL_TOOLS), ""),
+        path=next((places.relative(target) for tool, target in actions if places and tool in EDITING_TOOLS), ""),
+        verification=next((o.entry.verification for o in occurrences if o.entry and o.entry.verification), ""),
+    )
+    name = wording.skill_name or _skill_name(wording.rule)
+    return Wording(wording.rule, wording.when or drafted.when, wording.check or drafted.check, name)
+
+
+def _skill_name(text: str) -> str:
+    words = [word for word in re.findall(r"[a-z0-9]+", text.lower()) if word not in ("a", "an", "the")]
+    return "-".join(list(dict.fromkeys(words))[:5])[:64].strip("-") or f"procedure-{crc32(text.encode()) % 10_000}"
+
+
+def _for_review(source: Occurrence, places: Places) -> Suggestion:
+    review = source.entry.skill_review if source.entry else None
+    named = places.skill_named(review.skill, "The log's review names this skill.", "high") if review else None
+    return named or Suggestion(NEW_SKILL, "The skill under review is not in this repository.", "low")
+
+
+def _suggest(
+    proposal: Proposal, pattern: Pattern, evidence: Sequence[Occurrence], places: Places, failed: Failed | None
+) -> Suggestion:
+    recurs = pattern.verdict == Verdict.PROCESS
+    guard = Suggestion(GUARDS, "A program can check this.", "high") if proposal.guard and (recurs or failed) else None
+    is_heal = recurs and not proposal.logged_rule and proven_heal(evidence)
+    choices = [
+        places.named_by_a_log(evidence, pattern.verdict),
+        guard,
+        places.fitting_skill(evidence, proposal.rule),
+        Suggestion(NEW_SKILL, "A proven fix with its check makes a procedure.", "medium") if is_heal else None,
+        places.narrowest_file(evidence, proposal.rule),
+    ]
+    if failed is None:
+        return next(filter(None, choices))
+    choices += [Suggestion(NEW_SKILL, "", "low"), Suggestion(GUARDS, "", "low")]
+    firmer = (c for c in choices if c and failed.is_beaten_by(destination_at(c.path).remedy(pattern.verdict)))
+    choice = next(firmer)
+    return replace(choice, reason=f"{_what_failed(failed)} {choice.reason}".strip())
+
+
+def _what_failed(failed: Failed) -> str:
+    if failed.remedy is not Remedy.GUARD:
+        return f"A {failed.remedy.label.lower()} did not hold, so this is firmer."
+    if failed.guard.get("action", "block") != "block":
+        return "The guard only warned or asked; now it blocks."
+    return "The guard let this through, so widen it."

@@ -1,0 +1,110 @@
+"""Suggesting the firmest and narrowest destination that covers a pattern's evidence."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from nido.failures.models import Occurrence
+from nido.formats.encoding import decode
+from nido.formats.transcripts.excerpt import EDITING_TOOLS
+from nido.guards.script import GUARDS
+from nido.proposals.destinations import (
+    MEMORY,
+    NEW_SKILL,
+    SKILLS,
+    claude_md,
+    destination_at,
+    is_destination,
+    override_name,
+    skill_paths,
+)
+from nido.proposals.editing.placement import skill_for
+from nido.repos.tree import Tree
+
+_NAMED_KINDS = {
+    NEW_SKILL: ("skill", "new-skill", "new skill", "スキル", "新規スキル", "新しいスキル"),
+    MEMORY: ("memory", "メモリ", "メモリー"),
+    GUARDS: ("hook", "hooks", "guard", "フック", ".claude/settings.json", "settings.json"),
+}
+_PLUGIN_SKILL = re.compile(r"[\w.-]{1,60}:[\w.:-]{1,60}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    path: str
+    reason: str
+    confidence: str
+    overrides: str = ""  # a plugin's skill
+
+
+class Places:
+    """A repository's destinations, read once for all of its patterns."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._directories = frozenset(tree.directories())
+
+    @cached_property
+    def _skills(self) -> dict[str, str]:
+        return {path: decode(self.tree.read(self.tree.resolve(path)) or b"") for path in skill_paths(self.tree)}
+
+    def named_by_a_log(self, occurrences: Sequence[Occurrence], verdict: str) -> Suggestion | None:
+        paths = (self._named(o.entry.suggested_destination) for o in occurrences if o.entry)
+        path = next((path for path in paths if path and not destination_at(path).is_forbidden(verdict)), None)
+        return Suggestion(path, "The log names it.", "high") if path else None
+
+    def skill_named(self, name: str, reason: str, confidence: str) -> Suggestion | None:
+        """`name` is a skill's name or its path."""
+        folder = posixpath.basename(name.strip("` ").removesuffix("/SKILL.md").rstrip("/"))
+        if (path := f"{SKILLS}/{folder}/SKILL.md") in self._skills:
+            return Suggestion(path, reason, confidence)
+        if not _PLUGIN_SKILL.fullmatch(folder):
+            return None
+        path = f"{SKILLS}/{override_name(folder)}/SKILL.md"
+        reason = f"The skill {folder} belongs to a plugin outside the repository, so this overrides it from inside."
+        return Suggestion(path if path in self._skills else NEW_SKILL, reason, confidence, overrides=folder)
+
+    def fitting_skill(self, occurrences: Sequence[Occurrence], rule: str) -> Suggestion | None:
+        used = {occurrence.turn.skill if occurrence.turn else "" for occurrence in occurrences}
+        if len(used) == 1 and (found := self.skill_named(used.pop(), "It was in use at every correction.", "medium")):
+            return found
+        path = skill_for(rule, self._skills) if rule else None
+        return Suggestion(path, "This skill does the job that the rule is about.", "medium") if path else None
+
+    def narrowest_file(self, occurrences: Sequence[Occurrence], rule: str) -> Suggestion:
+        folder = self._common_folder(occurrences)
+        # The files that the agent had just edited can be chance; a rule that names their folder is not.
+        if folder and any(part.lower().removesuffix("s") in rule.lower() for part in folder.split("/") if part[3:]):
+            path = f"{folder}/CLAUDE.md" if self.tree.item(f"{folder}/CLAUDE.md") else f"{folder}/README.md"
+            return Suggestion(path, "All of the evidence is about files in this folder.", "medium")
+        return Suggestion(claude_md(self.tree), "The evidence points to no one skill or folder.", "low")
+
+    def relative(self, path: str) -> str:
+        """A transcript's paths begin in someone's checkout, wherever that was."""
+        parts = path.replace("\\", "/").split("/")
+        tails = ("/".join(parts[start:]) for start in range(len(parts) - 1))
+        return next((tail for tail in tails if posixpath.dirname(tail) in self._directories), parts[-1])
+
+    def _named(self, suggested: str) -> str | None:
+        if not (name := suggested.strip("` ").removeprefix("./")):
+            return None
+        for path, words in _NAMED_KINDS.items():
+            if name.lower() in words:
+                return path
+        folder = name.rstrip("/")
+        guesses = [name, f"{folder}/README.md", f"{folder}/SKILL.md", f"{SKILLS}/{folder}/SKILL.md", f".claude/{name}"]
+        return next((guess for guess in guesses if is_destination(self.tree, guess)), None)
+
+    def _common_folder(self, occurrences: Sequence[Occurrence]) -> str:
+        folders: list[str] = []
+        for occurrence in occurrences:
+            paths = occurrence.entry.related_files if occurrence.entry else []
+            if occurrence.turn:
+                paths = [target for tool, target in occurrence.turn.actions[-1:] if tool in EDITING_TOOLS]
+            folders += [posixpath.dirname(self.relative(path)) for path in paths] or [""]
+        folder = posixpath.commonpath(folders) if folders and all(folders) else ""
+        while folder and not is_destination(self.tree, f"{folder}/README.md"):
+            folder = posixpath.dirname(folder)
+        return folder

@@ -1,0 +1,1 @@
+"""Turning a remedy into edits of a repository's files."""

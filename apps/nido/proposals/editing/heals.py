@@ -1,0 +1,120 @@
+"""A heal log's part in a proposal: proven fixes, Skill Review Proposals, Handoff blocks and helper scripts."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+from nido.errors import Refusal
+from nido.failures.models import Occurrence, Pattern
+from nido.formats.locations import LOG_FOLDER
+from nido.formats.logs.entry import EntryKind
+from nido.formats.logs.heals.editing import add_handoff, approve_skill_review
+from nido.formats.logs.heals.procedures import helper_scripts
+from nido.formats.redaction import redact
+from nido.formats.rulefiles import inert
+from nido.ingest.models import Entry
+from nido.proposals.editing.edits import Edits, LeftOut
+from nido.proposals.models import Proposal
+from nido.proposals.remedies import Wording
+from nido.repos.policy import is_writable
+
+HANDOFF, SKILL_REVIEW = "handoff", "skill review"
+_MAX_SCRIPT = 64_000
+
+
+def proven_heal(occurrences: Sequence[Occurrence]) -> Occurrence | None:
+    """The latest, unless a later attempt at the same failure was abandoned."""
+    given_up = [o.time for o in occurrences if o.entry and o.entry.status == "abandoned"]
+    heals = [o for o in occurrences if o.entry and o.entry.proof and o.entry.proof.grade == "sound"]
+    heals = [heal for heal in heals if all(heal.time >= time for time in given_up)]
+    return max(heals, key=lambda occurrence: (occurrence.time, occurrence.text), default=None)
+
+
+def waiting_skill_review(occurrences: Sequence[Occurrence], proposals: Sequence[Proposal]) -> Occurrence | None:
+    """One that was decided here stays decided, though its log may still call it pending."""
+    undecided = (Proposal.State.PENDING, Proposal.State.WITHDRAWN)
+    decided = {p.details.get("entry") for p in proposals if p.is_skill_review and p.state not in undecided}
+    reviews = ((o, o.entry.skill_review) for o in occurrences if o.entry and o.entry.pk not in decided)
+    return next((occurrence for occurrence, review in reviews if review and review.is_pending), None)
+
+
+def entry_behind(proposal: Proposal) -> Entry | None:
+    """The log entry that its words were drafted from. One page asks several times, so the row keeps it."""
+    if not (wanted := proposal.details.get("entry")):
+        return None
+    known: dict[int, Entry | None] = vars(proposal).setdefault("_entries", {})
+    if wanted not in known:
+        known[wanted] = Entry.objects.filter(pk=wanted).select_related("source").first()
+    return known[wanted]
+
+
+def log_marks(proposal: Proposal, pattern: Pattern) -> list[str]:
+    return [SKILL_REVIEW] * proposal.is_skill_review + [HANDOFF] * pattern.promotion_due
+
+
+def mark_log(edits: Edits, proposal: Proposal, mark: str, *, rule: str, target: str, day: date) -> None:
+    """Pins the mark to the proposal's entry. Raises LeftOut if that log cannot be written."""
+    entry = entry_behind(proposal)
+    if entry is None or entry.kind == EntryKind.LEDGER:
+        entries = Entry.objects.filter(occurrence__grouping__pattern=proposal.pattern).exclude(kind=EntryKind.LEDGER)
+        entry = entries.select_related("source").order_by("logged", "pk").last()
+    if entry is None:
+        return
+    path = f"{LOG_FOLDER}/{entry.source.name}"
+    write = (
+        partial(add_handoff, target=target, rule=inert(rule, in_skill=False))
+        if mark == HANDOFF
+        else approve_skill_review
+    )
+    find = partial(write, entry_id=entry.entry_id, heading=entry.heading, day=day, text=entry.text)
+    if not edits.pin(path, find):
+        raise LeftOut(f"{path} has no such entry, or is marked already.")
+
+
+def with_scripts_moved(edits: Edits, proposal: Proposal, wording: Wording) -> tuple[Wording, list[tuple[str, str]]]:
+    """The wording with its helper scripts' new paths, and the moves that make it true."""
+    entry, moves = entry_behind(proposal), []
+    for old in helper_scripts(entry.text) if entry else []:
+        try:
+            content = _script(edits, old)
+        except Refusal as refusal:
+            edits.notices.append(f"The helper script {old} is left out: {refusal}")
+            continue
+        folder, name = posixpath.split(old)
+        names = [f"scripts/{name}", f"scripts/{posixpath.basename(folder).lower()}-{name}"]
+        if new := next((path for path in names if is_writable(path) and edits.read(path) in (None, content)), None):
+            moves.append((old, new))
+            fields = {field: getattr(wording, field).replace(old, new) for field in ("rule", "when", "check")}
+            wording = replace(wording, **fields)
+        else:
+            edits.notices.append(f"The helper script {old} is left out: Nido may not write {names[0]}.")
+    return wording, moves
+
+
+def move_script(edits: Edits, old: str, new: str) -> None:
+    content = _script(edits, old)
+    edits.put(new, content, executable=content.startswith(b"#!"))
+    if edits.read(old) is not None and edits.repository.may_delete:
+        edits.put(old, None)
+    else:
+        edits.notices.append(f"{old} is copied to {new}; Nido does not delete the original.")
+
+
+def _script(edits: Edits, path: str) -> bytes:
+    """A heal's folder is often ignored by git, so the checkout's own file will do."""
+    content, root = edits.workspace.read(path), Path(edits.repository.path)
+    file = root / path
+    if content is None and file.is_file() and file.resolve() == root.resolve() / path:
+        with file.open("rb") as opened:
+            content = opened.read(_MAX_SCRIPT + 1)
+    if content is None:
+        raise Refusal("it is not in the repository.")
+    text = content.decode(errors="replace")
+    if len(content) > _MAX_SCRIPT or {"\0", "\ufffd"} & set(text):
+        raise Refusal("it is too long to review, or is not text.")
+    if redact(text) != text:
+        raise Refusal("it seems to hold a secret.")
+    return content

@@ -1,0 +1,113 @@
+"""Which existing rules say the same as a new one, or the opposite. The same one gets replaced, so doubt says no."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from nido.formats.rulefiles.blocks import CODE_SPAN
+from nido.language.meaning.glossary import translated
+from nido.language.words.prose import sentences
+from nido.language.words.similarity import Gist, gist, opposed
+from nido.proposals.editing.placement import PATTERNS, WORDS, plain
+
+_READ_LENGTH = 500  # a gist reads little more, and what it has not read may be the difference
+_UNREAD_SCRIPT = re.compile(r"(?![a-zà-ÿぁ-ヿ一-鿿々])[^\W\d_]")
+_LITERAL = re.compile(r"`([^`]+)`|(https?://[!-~]*\w|(?<!\S)-\w+|[<>≤≥]=?)")
+_MEANS = re.compile(r" (?:with|using|via) `[^`]+`| ?\(`[^`]+`\)")
+_WORD = re.compile(r"[ぁ-ヿ一-鿿]|[^\sぁ-ヿ一-鿿]+")
+_DECORATION = re.compile(r"[\"“”「」、。]|[.,;:!](?=\s|$)")
+_LEAD_IN = re.compile(r".*[:：]\**|\*\*[^*]*[^*.!。]\*\*")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    same: list[int]
+    contradicting: list[int]
+
+
+@dataclass(frozen=True)
+class _Reading:
+    words: tuple[str, ...]
+    whole: Gist  # empty where the terms do not tell all that it says
+    sentences: tuple[Gist, ...]  # in English
+    terms: frozenset[str]  # in English
+    qualifiers: frozenset[str]
+    literals: frozenset[str]
+    directions: dict[str, str]  # "into" → "main"
+
+
+def compare(rule: str, existing: Sequence[str]) -> Comparison:
+    new = _read(rule)
+    # The new rule may say more than the old: a further sentence, or the command to do it with.
+    forms = [new, *map(_read, [_MEANS.sub("", rule), *sentences(rule[:_READ_LENGTH])])]
+    same, contradicting = [], []
+    for index, old in enumerate(map(_read, existing)):
+        if old.words and old.words == new.words:
+            same.append((-2.0, index))
+        elif common := len(new.terms & old.terms):
+            share = common / len(new.terms | old.terms)
+            if any(_covers(form, old, rule) for form in forms):
+                same.append((-share, index))
+            elif any(opposed(ours, theirs) for ours in new.sentences for theirs in old.sentences):
+                contradicting.append((-share, index))
+    return Comparison([index for _, index in sorted(same)], [index for _, index in sorted(contradicting)])
+
+
+def duplicates(texts: Sequence[str]) -> list[tuple[int, int]]:
+    """Each repeat with its first occurrence, as (first, repeat). Only case, emphasis and padding may differ."""
+    firsts: dict[tuple[str, ...], int] = {}
+    pairs = []
+    for index, text in enumerate(texts):
+        words = _words(text)
+        # A label or a lead-in repeats because what follows it differs.
+        if len(words) > 1 and not _LEAD_IN.fullmatch(text) and (first := firsts.setdefault(words, index)) != index:
+            pairs.append((first, index))
+    return pairs
+
+
+def _covers(new: _Reading, old: _Reading, rule: str) -> bool:
+    """Fewer terms are no proof: "Never push" says more than "Never push to main"."""
+    ours, theirs = new.whole, old.whole
+    return (
+        bool(theirs.terms)
+        and theirs.wanted in (ours.wanted, frozenset())
+        and theirs.avoided in (ours.avoided, frozenset())
+        and theirs.later == ours.later
+        and old.qualifiers == new.qualifiers
+        and all(literal in rule for literal in old.literals)
+        and all(new.directions.get(word, target) == target for word, target in old.directions.items())
+    )
+
+
+@lru_cache(maxsize=8192)
+def _read(text: str) -> _Reading:
+    bare = text[:_READ_LENGTH].replace("**", "")
+    lowered = plain(bare)
+    is_read = len(text) <= _READ_LENGTH and not _UNREAD_SCRIPT.search(lowered)
+    parts = tuple(translated(gist(sentence)) for sentence in sentences(bare))
+    return _Reading(
+        words=_words(text),
+        whole=gist(bare) if is_read else Gist(),
+        sentences=parts,
+        terms=frozenset(term for part in parts for term in part.terms),
+        qualifiers=frozenset(WORDS["qualifiers"].findall(lowered)),
+        literals=frozenset(code or other for code, other in _LITERAL.findall(text[:_READ_LENGTH])),
+        directions=dict(PATTERNS["direction"].findall(lowered.replace("`", ""))),
+    )
+
+
+def _words(text: str) -> tuple[str, ...]:
+    """Code keeps its case and its punctuation."""
+    text, position = unicodedata.normalize("NFKC", text), 0
+    words: list[str] = []
+    for code in CODE_SPAN.finditer(text):
+        words += [*_prose_words(text[position : code.start()]), *code[0].strip("`").split()]
+        position = code.end()
+    return (*words, *_prose_words(text[position:]))
+
+
+def _prose_words(prose: str) -> list[str]:
+    prose = _DECORATION.sub(" ", prose.lower().replace("’", "'").replace("**", "").replace("don't", "do not"))
+    return _WORD.findall(WORDS["padding"].sub(" ", prose))

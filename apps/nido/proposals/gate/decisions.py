@@ -1,0 +1,197 @@
+"""The gate: a person's decisions on proposals. Nothing here writes to a repository."""
+
+from dataclasses import dataclass, replace
+
+import msgspec
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Q
+
+from nido.accounts.models import OWNER
+from nido.errors import Refusal
+from nido.failures.models import LedgerCount, Pattern
+from nido.guards.kinds import Guard, from_form
+from nido.proposals.change import Change, encode_change
+from nido.proposals.destinations import destination_at
+from nido.proposals.drafting.draft import guard_for, redrafted
+from nido.proposals.gate.revisions import NoteForbidden, preview
+from nido.proposals.models import LIVE, UNPLACED, Decision, Proposal, Revision
+from nido.proposals.queue import place_proposals
+from nido.proposals.remedies import Remedy, Wording
+from nido.repos.git import GitError
+from nido.repos.models import Repository
+
+_BLANK_GUARD = {"kind": "forbid_command"}
+
+
+class StaleRevision(Refusal):
+    def __init__(self) -> None:
+        super().__init__("The diff changed since you saw it, so nothing was approved. This is the fresh one.")
+
+
+class AlreadyDecided(Refusal):
+    def __init__(self) -> None:
+        super().__init__("This proposal is no longer waiting for a decision.")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the reviewer's form says."""
+
+    destination: str
+    wording: Wording
+    guard: Guard | None = None  # None leaves it as it is
+
+
+def saved_choice(proposal: Proposal) -> Choice:
+    return Choice(proposal.destination, proposal.wording, proposal.guard)
+
+
+def revise(proposal: Proposal, choice: Choice) -> None:
+    """Keep a reviewer's destination and wording, so that neither a reload nor new evidence loses them."""
+    with transaction.atomic():
+        reload_pending(proposal)
+        if choice == saved_choice(proposal):
+            return
+        is_forbidden = destination_at(choice.destination).is_forbidden(proposal.verdict)
+        kept_destination = proposal.chosen_destination
+        _take(proposal, replace(choice, wording=redrafted(proposal.wording, choice.wording)))
+        if proposal.pattern and proposal.remedy is Remedy.GUARD and not proposal.guard:
+            proposal.guard = guard_for(proposal, list(proposal.pattern.occurrences())) or from_form(_BLANK_GUARD)
+        proposal.place = UNPLACED
+        proposal.save()
+        _pin(proposal)
+        if is_forbidden:  # the page says why; the proposal itself never becomes a note
+            Proposal.objects.filter(pk=proposal.pk).update(chosen_destination=kept_destination)
+        place_proposals(proposal.repository)
+
+
+def approve(proposal: Proposal, choice: Choice, *, digest: str, reviewer: User, reason: str = "") -> Decision:
+    """Build the change again and accept it only if it is the one whose digest the reviewer saw.
+
+    This happens under the lock, so that of two reviewers who approve into one file, the second sees the first's rule.
+    If it is refused, `proposal` is left holding the choice, unsaved, for the page that says so.
+    """
+    with transaction.atomic():
+        reload_pending(proposal)
+        _take(proposal, choice)
+        current = preview(proposal, with_notices=False)
+        if isinstance(current.obstacle, NoteForbidden) or (current.obstacle and not digest):
+            raise current.obstacle
+        if current.change is None or current.change.digest != digest:
+            raise StaleRevision
+        _remember_counts(current.change)
+        return decide(proposal, Decision.Kind.APPROVED, reviewer, reason, current.change)
+
+
+def reject(proposal: Proposal, *, digest: str, reviewer: User, reason: str = "") -> Decision:
+    shown = preview(proposal, with_notices=False).change
+    with transaction.atomic():
+        reload_pending(proposal)
+        return decide(
+            proposal, Decision.Kind.REJECTED, reviewer, reason, shown if shown and shown.digest == digest else None
+        )
+
+
+def reopen(decision: Decision, reviewer: User) -> None:
+    """Take a decision back. For an approval, the caller has stopped its delivery."""
+    proposal = decision.proposal
+    with transaction.atomic():
+        proposal.repository.lock()
+        proposal.refresh_from_db()
+        if proposal.decisions.first() != decision:
+            raise Refusal("That decision has been followed by another, so it cannot be undone.")
+        alike = Proposal.objects.filter(repository=proposal.repository, pattern=proposal.pattern, chore=proposal.chore)
+        successors = alike.filter(chore_key=proposal.chore_key, state__in=[*LIVE, "delivered", "fixed"]).exclude(
+            pk=proposal.pk
+        )
+        if decision.kind == Decision.Kind.UNDONE or (
+            decision.kind != Decision.Kind.APPROVED
+            and successors.filter(Q(state__in=LIVE) | Q(pk__gt=proposal.pk)).exists()
+        ):
+            raise Refusal("That has been proposed again since.")
+        fix, proposal.fix = proposal.fix, None
+        decide(proposal, Decision.Kind.UNDONE, reviewer, "")
+        if fix:  # the decision keeps its commit
+            fix.delete()
+        if proposal.pattern:
+            proposal.pattern.survivor.needs_recount()
+
+
+def reload_pending(proposal: Proposal) -> None:
+    proposal.repository.lock()
+    current = Proposal.objects.filter(pk=proposal.pk, state=Proposal.State.PENDING)
+    if not current.exists():
+        raise AlreadyDecided
+    proposal.refresh_from_db(from_queryset=current.select_related("pattern", "repository"))
+
+
+def _remember_counts(change: Change) -> None:
+    """Now, since the ledger may be read back before the delivery is known to be live."""
+    for written in change.counts:
+        fields = msgspec.structs.asdict(written)
+        LedgerCount.objects.create(pattern_id=fields.pop("pattern"), **fields)
+    Pattern.objects.filter(pk__in=[written.pattern for written in change.counts]).update(pinned=True)
+
+
+def _pin(proposal: Proposal) -> None:
+    if proposal.pattern:
+        proposal.pattern.pin()
+
+
+def _take(proposal: Proposal, choice: Choice) -> None:
+    if proposal.chore:
+        return
+    proposal.reworded |= choice.wording != proposal.wording
+    proposal.wording = choice.wording
+    if choice.guard is not None and choice.guard != proposal.guard:
+        proposal.guard, proposal.reworded = choice.guard, True
+    if choice.destination != proposal.destination:
+        proposal.chosen_destination = choice.destination
+
+
+def decide(
+    proposal: Proposal, kind: Decision.Kind, reviewer: User, reason: str, change: Change | None = None, **facts: object
+) -> Decision:
+    """Call under the lock that `reload_pending` takes."""
+    revision = (
+        None
+        if change is None
+        else Revision.objects.create(
+            proposal=proposal,
+            digest=change.digest,
+            remedy=change.remedy,
+            path=change.shown[0].path,
+            rule=change.rule or proposal.text,
+            content=encode_change(change),
+        )
+    )
+    proposal.state, proposal.returned_because = Proposal.State.PENDING if kind == Decision.Kind.UNDONE else kind, ""
+    proposal.place = UNPLACED
+    proposal.save()
+    _pin(proposal)
+    place_proposals(proposal.repository)
+    name, email = signature(reviewer, proposal.repository)
+    return Decision.objects.create(
+        proposal=proposal,
+        revision=revision,
+        kind=kind,
+        reason=reason,
+        recurrence=proposal.pattern.recurrence if proposal.pattern else 0,
+        verdict_reason=proposal.reason,
+        reviewer=reviewer,
+        reviewer_name=name,
+        reviewer_email=email,
+        **facts,
+    )
+
+
+def signature(reviewer: User, repository: Repository) -> tuple[str, str]:
+    """The owner is the person at this machine, whom git already knows."""
+    name, email = reviewer.get_full_name(), reviewer.email
+    if reviewer.username == OWNER and not email:
+        try:
+            name, email = repository.git.config("user.name"), repository.git.config("user.email")
+        except GitError:
+            name = ""
+    return name or reviewer.username, email or f"{reviewer.username}@nido.invalid"

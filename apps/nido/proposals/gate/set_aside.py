@@ -1,0 +1,77 @@
+"""The answers that write nothing: fixed elsewhere, snooze and mute."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from nido.errors import Refusal
+from nido.failures.models import FIXED_ELSEWHERE, Fix, Pattern
+from nido.failures.status import Status
+from nido.proposals.gate.decisions import decide, reload_pending
+from nido.proposals.models import Decision, Proposal
+from nido.repos.git import GitError
+from nido.repos.models import Repository
+
+
+def fixed_elsewhere(proposal: Proposal, commit: str, *, reviewer: User, reason: str = "") -> Decision:
+    if proposal.pattern is None:
+        raise Refusal("Only a behaviour can be fixed elsewhere. Reject this instead.")
+    commit, time = _live_commit(proposal.repository, commit)
+    with transaction.atomic():
+        reload_pending(proposal)
+        proposal.fix = Fix.objects.create(
+            pattern=proposal.pattern,
+            time=time,
+            status=Status.STRUCTURED.value,
+            remedy=FIXED_ELSEWHERE,
+            commit=commit,
+            ledger_day=time.astimezone(proposal.repository.zone).date(),
+        )
+        proposal.pattern.needs_recount()
+        return decide(proposal, Decision.Kind.FIXED, reviewer, reason, commit=commit)
+
+
+@transaction.atomic
+def snooze(proposal: Proposal, days: int, *, reviewer: User, reason: str = "") -> Decision:
+    reload_pending(proposal)
+    proposal.snoozed_until = timezone.now() + timedelta(days)
+    return decide(proposal, Decision.Kind.SNOOZED, reviewer, reason, until=proposal.snoozed_until)
+
+
+@transaction.atomic
+def mute(proposal: Proposal, *, reviewer: User, reason: str = "") -> Decision:
+    reload_pending(proposal)
+    return decide(proposal, Decision.Kind.MUTED, reviewer, reason)
+
+
+def done_snoozing() -> QuerySet[Proposal]:
+    return Proposal.objects.filter(state=Proposal.State.SNOOZED, snoozed_until__lte=timezone.now())
+
+
+def wake_snoozed(repository: Repository) -> None:
+    if woken := list(done_snoozing().filter(repository=repository).values_list("pk", flat=True)):
+        with transaction.atomic():
+            done_snoozing().filter(pk__in=woken).update(state=Proposal.State.PENDING)
+            Pattern.objects.filter(proposals__in=woken).update(counted_with="")
+            repository.evidence_changed()
+
+
+def _live_commit(repository: Repository, typed: str) -> tuple[str, datetime]:
+    """Takes an id or a link to one. The fix counts from when the commit reached the branch."""
+    git, branch = repository.git, repository.branch
+    if not (found := re.findall(r"\b[0-9a-f]{7,64}\b", typed.lower())):
+        raise Refusal("Give the commit that fixed it: its id, or a link to it.")
+    try:
+        commit = git.text("rev-parse", "--verify", f"{found[-1]}^{{commit}}")
+    except GitError:
+        raise Refusal(f"Nido finds no commit {found[-1]} in this repository. A new one may take a minute.") from None
+    if not (tip := git.tip(branch)) or not git.contains(tip, commit):
+        raise Refusal(f"{commit[:7]} is not on {branch} yet. Snooze this until it is merged.")
+    merges = git.commits(tip, "--first-parent", "--ancestry-path", since=commit)[:1]
+    is_direct = not merges or git.text("rev-parse", f"{merges[0]}^") == commit
+    seconds = git.text("show", "--no-patch", "--no-show-signature", "--format=%ct", commit if is_direct else merges[0])
+    return commit, min(datetime.fromtimestamp(int(seconds), UTC), timezone.now())

@@ -1,1 +1,0 @@
-"""Guards: their form, examples, files, backtest and drafts. The matching itself is in `nido.kit.guard`."""

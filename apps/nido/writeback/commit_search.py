@@ -1,0 +1,34 @@
+"""Finding a delivery in a branch's history, when its commit may have been rebased or squashed."""
+
+from nido.formats.encoding import decode
+from nido.formats.rulefiles.undoing import holds_edit
+from nido.proposals.change import FileChange
+from nido.repos.tree import Tree
+from nido.writeback.messages import TRAILER
+from nido.writeback.models import Delivery
+
+
+def by_trailer(delivery: Delivery, tip: str | None) -> str | None:
+    git = delivery.repository.git
+    if not (tip and (delivery.commit or delivery.base)):
+        return None
+    if git.contains(tip, delivery.commit):
+        return delivery.commit
+    trailer = f"--grep={TRAILER}: {delivery.token}"
+    return next(iter(git.commits(tip, "--fixed-strings", trailer, since=delivery.base)), None)
+
+
+def by_content(delivery: Delivery, tip: str | None) -> str | None:
+    """The commit that brought the change's lines to the branch. A squash may drop a trailer, or keep only that."""
+    git = delivery.repository.git
+    if not (tip and delivery.side_branch):
+        return None
+    files = delivery.change.files or delivery.change.shown
+    touching = git.commits(tip, "--first-parent", since=delivery.side_branch.base, paths=[f.path for f in files])
+    holding = (c for c in touching if all(shows(file, Tree(git, c).read(file.path)) for file in files))
+    commit = next(holding, None)
+    return delivery.commit if commit and git.contains(commit, delivery.commit) else commit
+
+
+def shows(file: FileChange, content: bytes | None) -> bool:
+    return holds_edit(*(decode(version or b"") for version in (file.before, file.after, content)))

@@ -1,0 +1,88 @@
+"""The ways in which a delivery comes to rest. Each changes the delivery and its proposal together, once."""
+
+from contextlib import suppress
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils import timezone
+
+from nido.proposals.editing.workspace import Moved, Workspace
+from nido.proposals.gate import decisions
+from nido.proposals.gate.going_live import went_live
+from nido.proposals.models import Proposal
+from nido.repos.git import GitError
+from nido.repos.tree import Tree
+from nido.writeback.models import NOT_LIVE, UNFINISHED, Delivery, Step
+
+State = Delivery.State
+
+
+@transaction.atomic
+def live(delivery: Delivery, commit: str) -> None:
+    late = " It had landed before it could be cancelled; Revert takes it out." if delivery.cancelled_by_id else ""
+    if _settle(
+        delivery, State.DELIVERED, f"Live on {delivery.repository.branch}, in {commit[:7]}.{late}", commit=commit
+    ):
+        went_live(delivery.decision.proposal, delivery.change, commit)
+
+
+@transaction.atomic
+def committed(delivery: Delivery) -> None:
+    text = f"Committed, not live: it binds the agent once the {delivery.repository.request_noun} is merged."
+    # One that has been cancelled meanwhile stays with the worker, who takes it back.
+    if _settle(delivery, State.COMMITTED, text, only={"cancelled_by": None}):
+        _proposal(delivery, state=Proposal.State.COMMITTED)
+
+
+@transaction.atomic
+def requeued(delivery: Delivery, reason: str) -> None:
+    if _settle(delivery, State.QUEUED, reason, due=timezone.now()):
+        _proposal(delivery, state=Proposal.State.APPROVED)
+
+
+@transaction.atomic
+def returned(delivery: Delivery, reason: str, *, only: dict[str, Any] | None = None) -> None:
+    if _settle(delivery, State.RETURNED, f"Back for review: {reason}", only=only, detail=reason, commit=""):
+        _proposal(delivery, state=Proposal.State.PENDING, returned_because=reason)
+        if pattern := delivery.decision.proposal.pattern:
+            pattern.needs_recount()  # which drafts it again, from what has come in meanwhile
+
+
+@transaction.atomic
+def undone(delivery: Delivery, reviewer: User, *, only: dict[str, Any] | None = None) -> bool:
+    if not _settle(delivery, State.UNDONE, "Undone, and back in the queue.", only=only, commit=""):
+        return False
+    decisions.reopen(delivery.decision, reviewer)
+    with suppress(GitError):  # then each comes back when it is its turn
+        _return_those_built_on(delivery)
+    return True
+
+
+def _return_those_built_on(undone: Delivery) -> None:
+    repository = undone.repository
+    queued = list(Delivery.objects.filter(repository=repository, state__in=UNFINISHED).order_by("pk"))
+    if not any(later.pk > undone.pk for later in queued):
+        return
+    workspace, gone = Workspace(Tree.for_writing(repository)), set(undone.paths)
+    for later in queued:
+        try:
+            workspace.apply(later.change)
+        except Moved:
+            if later.pk > undone.pk and gone & set(later.paths):
+                returned(later, "It was built on an approval that has been undone.", only={"commit": "", "base": ""})
+                gone.update(later.paths)
+
+
+def _settle(delivery: Delivery, state: State, text: str, only: dict[str, Any] | None = None, **fields: Any) -> bool:
+    delivery.repository.lock()
+    row = Delivery.objects.filter(pk=delivery.pk, state__in=NOT_LIVE, **only or {}).exclude(state=state)
+    if not row.update(**{"state": state, "detail": "", "cause": "", "signature": "", "attempts": 0} | fields):
+        return False
+    delivery.refresh_from_db(fields=["state", "commit", "detail"])
+    delivery.record(Step.END, text, went_well=state != State.RETURNED)
+    return True
+
+
+def _proposal(delivery: Delivery, **fields: Any) -> None:
+    Proposal.objects.filter(pk=delivery.decision.proposal_id).update(**fields)

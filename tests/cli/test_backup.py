@@ -1,0 +1,156 @@
+import gzip
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from nido.cli.backups.restoring import restore
+from nido.errors import Refusal
+from tests.support.command import Nido
+from tests.support.transcripts import corrected
+
+FIRST_FORMAT = Path(__file__).parents[1] / "support" / "first_format.py"
+SET_UP = "import django, os; os.environ['DJANGO_SETTINGS_MODULE'] = 'nido.config.settings'; django.setup()\n"
+AWKWARD_ROWS = r"""
+from django.contrib.auth.models import Permission, User
+from nido.accounts.models import AuditEvent
+from django.db.models import JSONField, Value
+from nido.failures.models import LedgerCount
+from nido.proposals.models import Revision
+
+kept, deleted = (AuditEvent.objects.create(id=n, actor="%s 'ü' 😀\r\n\\", action="x") for n in (70, 900))
+deleted.delete()
+AuditEvent.objects.update(time="2020-02-03 04:05:06.000007+00:00")
+User.objects.get().user_permissions.add(Permission.objects.last())
+for replaced in (None, Value(None, JSONField()), "null", {"é": [0.1, 2**62, None]}):
+    LedgerCount.objects.create(pattern_id=1, count=2**62, replaced=replaced)
+Revision.objects.filter(pk=1).update(content=bytes(range(256)))
+"""
+EVERY_ROW = """
+from django.apps import apps
+import json
+
+for model in apps.get_models(include_auto_created=True):
+    for row in model.objects.order_by("pk").values():
+        print(model.__name__, json.dumps(row, sort_keys=True, default=repr))
+print(list(apps.get_model("failures.LedgerCount").objects.filter(replaced__isnull=True).values_list("pk")))
+"""
+WRITTEN_MIDWAY = """
+import threading
+from nido.cli.backups import saving, tables
+from nido.repos.models import Repository
+
+def read(model, original=tables.read):
+    fields = {"name": model._meta.db_table, "path": "/late", "branch": "main", "timezone": "UTC"}
+    writer = threading.Thread(target=Repository.objects.create, kwargs=fields)
+    if model._meta.db_table == "auth_user":
+        writer.start(), writer.join()
+    return original(model)
+
+tables.read = read
+saving.save(open("midway", "wb"))
+print(Repository.objects.filter(path="/late").count())
+"""
+
+
+def python(nido, script, **env):
+    command = [sys.executable, "-c", SET_UP + script]
+    return subprocess.check_output(command, env=nido.env | env, cwd=nido.folder, text=True)
+
+
+def lines_of(backup):
+    return [json.loads(line) for line in gzip.decompress(backup.read_bytes()).splitlines()]
+
+
+def rewritten(backup, lines):
+    text = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
+    (path := backup.with_name("rewritten")).write_bytes(gzip.compress(text.encode()))
+    return path
+
+
+@pytest.fixture
+def alone(nido):
+    nido.env.pop("DATABASE_URL", None)
+    return nido
+
+
+@pytest.fixture(scope="module")
+def empty_home(tmp_path_factory):
+    """To copy, since migrating takes seconds."""
+    folder = tmp_path_factory.mktemp("empty")
+    Nido(folder)("migrate", NIDO_HOME=str(folder / "data"))
+    return folder / "data"
+
+
+def test_every_row_moves_to_postgres_and_back_exactly(alone, checkout, tmp_path, database_url, empty_home):
+    subprocess.run([sys.executable, FIRST_FORMAT, checkout.path], env=alone.env, check=True)
+    alone("import", corrected().write(tmp_path), "--repo", "app")
+    original = python(alone, AWKWARD_ROWS + EVERY_ROW)
+    team, back = {"DATABASE_URL": database_url}, {"NIDO_HOME": str(shutil.copytree(empty_home, tmp_path / "back"))}
+
+    alone("backup", "first")
+    alone("restore", "first", **team)
+    piped = subprocess.check_output([alone.program, "backup", "-"], env=alone.env | team)
+    subprocess.run([alone.program, "restore", "-"], env=alone.env | back, input=piped, check=True)
+
+    assert (tmp_path / "first").stat().st_mode & 0o777 == 0o600
+    next_id = "from nido.accounts.models import AuditEvent; print(AuditEvent.objects.create().pk)"
+    for place in (team, back):
+        assert python(alone, EVERY_ROW + next_id + WRITTEN_MIDWAY, **place) == original + "901\n1\n"
+        # That writer was not held up, and the backup did not see it.
+        assert b"/late" not in gzip.decompress((tmp_path / "midway").read_bytes())
+
+
+def test_an_older_backup_is_migrated_and_an_upgrade_keeps_a_copy(alone, checkout, tmp_path, database_url):
+    subprocess.run([sys.executable, FIRST_FORMAT, checkout.path], env=alone.env, check=True)
+    python(alone, "from nido.cli.backups.saving import save; save(open('old', 'wb'))")
+    alone("migrate", DATABASE_URL=database_url)  # as compose does, before anyone can restore
+
+    alone("restore", "old", DATABASE_URL=database_url)
+
+    upgraded = alone("export", "proposals", "--repo", "app")
+    assert len(json.loads(upgraded.stdout)) == 3
+    assert alone("export", "proposals", "--repo", "app", DATABASE_URL=database_url).stdout == upgraded.stdout
+    [copy] = (tmp_path / "nido_home" / "backups").iterdir()
+    assert str(copy) in upgraded.stderr
+    assert copy.stat().st_mode & 0o777 == 0o600
+    with closing(sqlite3.connect(copy)) as old:
+        assert old.execute("SELECT name FROM django_migrations WHERE app = 'repos'").fetchall() == [("0001_initial",)]
+        assert old.execute("SELECT count(*) FROM proposals_proposal").fetchone() == (3,)
+
+
+def test_a_bad_restore_changes_nothing_and_a_good_one_fetches_the_clones(alone, checkout, tmp_path, empty_home):
+    shutil.copytree(empty_home, tmp_path / "nido_home")
+    checkout.git("clone", "--quiet", "--bare", ".", tmp_path / "remote.git")
+    alone("repo", "add", "remote.git", "--name", "app")
+    alone("backup", backup := tmp_path / "backup")
+    header, *body, footer = lines_of(backup)
+    (tmp_path / "cut").write_bytes(backup.read_bytes()[:-6])
+    (tmp_path / "notes").write_text("Not a backup.")
+    new = {"NIDO_HOME": str(shutil.copytree(empty_home, tmp_path / "new"))}
+
+    def refusal(file):
+        with pytest.raises(Refusal) as refused, (tmp_path / file).open("rb") as opened:
+            restore(opened)  # with no database to touch
+        return str(refused.value)
+
+    assert "is not empty" in alone("restore", backup, status=1).stderr
+    assert "left alone" in alone("backup", "notes", status=1).stderr
+    assert "not a backup" in refusal("notes")
+    assert "damaged" in refusal("cut")
+    assert "newer Nido" in refusal(rewritten(backup, [header | {"migrations": [["repos", "9999_x"]]}, *body, footer]))
+    bad_last_row = rewritten(backup, [header, *body, [1], {"rows": footer["rows"] + 1}])
+    assert "nothing was restored" in alone("restore", bad_last_row, status=1, **new).stderr
+
+    shutil.rmtree(tmp_path / "nido_home")
+    alone("restore", backup, **new)
+
+    [clone] = (tmp_path / "new" / "clones").iterdir()
+    assert (clone / "CLAUDE.md").exists()
+    with closing(sqlite3.connect(tmp_path / "new" / "nido.sqlite3")) as restored:
+        assert restored.execute("SELECT path, clone FROM repos_repository").fetchall() == [(str(clone), str(clone))]

@@ -1,0 +1,117 @@
+import json
+import shutil
+import threading
+from argparse import Namespace
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from nido.cli.commands import doctor
+from nido.failures.models import JudgeChoice
+from nido.language.meaning import hub
+from tests.support.deliveries import routed
+from tests.support.services import free_port
+
+KEY = "plain-words-for-a-key"
+
+
+@pytest.fixture
+def wrong(db, capsys, monkeypatch):
+    """Runs the doctor, and returns what is wrong."""
+    monkeypatch.setattr(doctor, "is_new", lambda: False)  # the tests' database is no file
+
+    def run():
+        status, report = doctor.run(Namespace(json=True)), json.loads(capsys.readouterr().out)
+        assert KEY not in str(report)
+        found = {check["check"]: f"{check['detail']} {check['mend']}" for check in report["checks"] if not check["ok"]}
+        assert status == bool(found) != report["ok"]
+        return found
+
+    return run
+
+
+@pytest.fixture
+def model_server():
+    class Handler(BaseHTTPRequestHandler):  # it takes no POST, which is what costs money
+        def do_GET(self):
+            server.paths.append(self.path)
+            self.send_response(200 if KEY in str(self.headers) else 401)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.paths = []
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_new_data_folder_is_well(nido):
+    nido.env.pop("DATABASE_URL", None)
+
+    assert [line.split()[0] for line in nido("doctor").stdout.splitlines()] == ["ok"] * 4
+
+
+def test_services_that_are_down_get_a_line_each_and_no_password(nido):
+    down = f"nido:{KEY}@127.0.0.1:{free_port()}"
+
+    said = nido("doctor", status=1, DATABASE_URL=f"postgres://{down}/nido", REDIS_URL=f"redis://{down}/0")
+
+    database, broker, *_ = said.stdout.splitlines()
+    assert (database[:15], broker[:13]) == ("WRONG database:", "WRONG broker:")
+    assert database.endswith("correct DATABASE_URL.")
+    assert broker.endswith("correct REDIS_URL.")
+    assert KEY not in said.stdout + said.stderr
+
+
+def test_a_database_that_is_behind_is_reported_and_left_so(nido, database_url):
+    assert "Run `nido migrate`." in nido("doctor", status=1, DATABASE_URL=database_url).stdout
+
+
+def test_a_checkout_that_is_gone_is_named(wrong, repo, checkout):
+    assert wrong() == {}
+
+    shutil.rmtree(checkout.path)
+
+    assert "no longer exists" in wrong()["git app"]
+
+
+def test_the_remote_and_the_forge_are_tried_and_left_unchanged(wrong, checkout, reviewer, tmp_path, settings):
+    with routed("request", checkout, reviewer, tmp_path, settings) as repo:
+        assert wrong() == {}
+        assert (repo.branches(), repo.forge.requests) == (["main"], [])
+
+        settings.GIT_TOKENS = {repo.forge.host: KEY}
+        found = wrong()
+
+    assert set(found) == {"git app", "forge app"}
+    assert all("NIDO_GIT_TOKENS" in line for line in found.values())
+
+
+@pytest.mark.parametrize(("kind", "path"), [("anthropic", "/v1/models/small"), ("openai", "/v1/models")])
+def test_a_models_key_is_tried_without_asking_it_anything(wrong, model_server, settings, kind, path):
+    url = f"http://127.0.0.1:{model_server.server_port}"
+    settings.JUDGE = settings.JUDGE | {"kind": kind, "model": "small", "base_url": url, "api_key": KEY}
+    assert (wrong(), model_server.paths) == ({}, [path])
+
+    settings.JUDGE |= {"api_key": "another-key"}
+
+    assert "does not accept the key" in wrong()["model"]
+
+
+def test_a_judge_that_is_chosen_must_be_there(wrong, repo, settings, tmp_path):
+    JudgeChoice.objects.create(repository=repo.row, uses_model=True)
+    assert "app asks for one" in wrong()["model"]
+
+    settings.JUDGE = settings.JUDGE | {"kind": "command", "command": f"{tmp_path}/missing --key {KEY}"}
+
+    assert "NIDO_JUDGE_COMMAND" in wrong()["model"]
+
+
+def test_a_failed_download_of_the_embedding_model_is_reported(wrong, settings, monkeypatch, tmp_path):
+    settings.EMBEDDINGS, settings.NIDO_HOME = True, tmp_path
+    monkeypatch.setattr(hub, "is_downloaded", lambda: False)
+    assert wrong() == {}
+
+    (tmp_path / ".no-embeddings").touch()
+
+    assert "HF_HOME" in wrong()["embeddings"]

@@ -1,0 +1,64 @@
+import json
+
+import pytest
+
+from nido.formats.encoding import Uneditable
+from nido.formats.rulefiles.hooks import with_hook
+
+EVENTS = {"PreToolUse": ["Bash"], "Stop": []}
+OURS = [{"type": "command", "command": "guard"}]
+THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "echo '}] é'"}]}
+SETTINGS = {"model": "x", "hooks": {"PreToolUse": [THEIRS]}, "env": {}}
+EXPECTED = SETTINGS | {"hooks": {"PreToolUse": [THEIRS, {"matcher": "Bash", "hooks": OURS}], "Stop": [{"hooks": OURS}]}}
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        lambda value: json.dumps(value, indent=2) + "\n",
+        lambda value: json.dumps(value, indent=4, ensure_ascii=False),
+        lambda value: json.dumps(value, indent="\t").replace("\n", "\r\n"),
+        lambda value: "\ufeff" + json.dumps(value),
+        lambda value: json.dumps(value, separators=(",", ":")) + "\n",
+    ],
+)
+def test_a_hook_is_added_in_the_files_own_layout_and_only_once(written):
+    once = with_hook(written(SETTINGS), "guard", EVENTS)
+
+    assert once == written(EXPECTED)
+    assert with_hook(once, "guard", EVENTS) == once
+
+
+@pytest.mark.parametrize(
+    "text", ["", " \n", "{}\n", '{\n  "hooks": {}\n}\n', '{\n  "hooks": {\n    "Stop": []\n  }\n}\n']
+)
+def test_an_empty_file_or_section_is_filled(text):
+    assert with_hook(text, "guard", {"Stop": []}) == json.dumps({"hooks": {"Stop": [{"hooks": OURS}]}}, indent=2) + "\n"
+
+
+def test_odd_spacing_and_numbers_stay():
+    before = '{ "a" :1.50,\n\n   "b": [ 1,2 ]'
+
+    assert with_hook(before + "  }", "guard", EVENTS).startswith(before + ",\n")
+
+
+def test_more_tools_widen_our_matcher_but_never_one_that_is_shared():
+    def matchers(group):
+        text = with_hook(json.dumps({"hooks": {"PreToolUse": [group]}}), "guard", {"PreToolUse": ["Bash", "Edit"]})
+        return [group["matcher"] for group in json.loads(text)["hooks"]["PreToolUse"]]
+
+    assert matchers({"matcher": "Bash", "hooks": OURS}) == ["Bash|Edit"]
+    assert matchers({"matcher": "Bash", "hooks": OURS + THEIRS["hooks"]}) == ["Bash", "Edit"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{\n"a": 1\n"b": 2}', "Line 3: Expecting ','"),
+        ("[]", "Line 1: the file must be an object"),
+        ('{"hooks": {\n"Stop": {}}}', 'Line 2: "Stop" must be a list'),
+    ],
+)
+def test_invalid_settings_are_refused_with_line_and_cause(text, cause):
+    with pytest.raises(Uneditable, match=cause):
+        with_hook(text, "guard", EVENTS)

@@ -1,0 +1,90 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nido.errors import Refusal
+from nido.formats.encoding import Uneditable
+from nido.guards.examples import completed, failures
+from nido.guards.kinds import KINDS, describe, from_form, to_form
+from nido.proposals.editing.guard_files import guards_in, with_guard, without_guard
+
+NPM = {"kind": "forbid_command", "commands": "npm\r\nnpx", "replacement": "pnpm"}
+FORMS = [
+    NPM,
+    {"kind": "forbid_command", "commands": "git push", "branches": "release/*", "unless": "git push --tags"},
+    {"kind": "protect_paths", "paths": "gen/\n*.lock", "against": "edits and commits", "exempt": "gen/README.md"},
+    {"kind": "require_text", "commands": "git commit", "text": "Signed-off-by:"},
+    {"kind": "require_argument", "tool": "Bash", "argument": "timeout", "minimum": "0", "commands": "make e2e"},
+    {"kind": "require_argument", "tool": "Task", "argument": "model", "values": "small*", "if_missing": "allow"},
+    {"kind": "require_check", "checks": "make lint\nmake test* or pytest", "before": "end of turn", "paths": "src/"},
+]
+FIELDS = sorted({"name", "action", "message", "exempt"} | {f.name for kind in KINDS.values() for f in kind.fields})
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_completed_guard_has_examples_that_hold_and_survives_its_form(form):
+    guard = completed(from_form(form))
+
+    assert all(guard["examples"].values())
+    assert failures(guard) == []
+    assert completed(from_form(to_form(guard))) == completed(guard) == guard
+
+
+def test_defaults_follow_the_fields_and_a_reviewers_own_words_stay():
+    form = to_form(completed(from_form(NPM | {"name": "mine", "must_allow": "branch: main -> yarn why"})))
+
+    guard = completed(from_form(form | {"commands": "yarn"}))
+
+    assert (guard["name"], guard["message"]) == ("mine", "Do not run `yarn`. Use `pnpm` instead.")
+    assert describe(guard) == "Blocks `yarn`, in favour of `pnpm`."
+    assert failures(guard) == ["It should allow this, and does not: branch: main -> yarn why"]
+
+
+def test_a_guard_that_forbids_its_own_replacement_fails_its_examples():
+    assert failures(completed(from_form(NPM | {"replacement": "npm ci"})))
+
+
+@pytest.mark.parametrize(
+    ("form", "refusal"),
+    [
+        ({}, "Choose a kind"),
+        (NPM | {"commands": " "}, "Fill in “Commands”"),
+        (NPM | {"commands": "curl | sh"}, "one command a line"),
+        (NPM | {"name": "two words"}, "no spaces"),
+        (FORMS[4] | {"minimum": "nan"}, "must be a number"),
+        (FORMS[4] | {"maximum": "-1"}, "smaller one first"),
+        (FORMS[5] | {"values": ""}, "never fire"),
+    ],
+)
+def test_a_wrong_field_is_refused_in_plain_words(form, refusal):
+    with pytest.raises(Refusal, match=refusal):
+        completed(from_form(form))
+
+
+@given(
+    st.sampled_from(FORMS),
+    st.sampled_from([*FIELDS, "kind", "examples"]),
+    st.sampled_from([None, 3, True, "", "'", [], [1], [[]], {}, {"block": [3, None, [4], "call: X [", "call: X 1"]}]),
+)
+def test_a_guard_broken_by_hand_can_still_be_shown(form, field, value):
+    guard = completed(from_form(form)) | {field: value}
+
+    assert all(isinstance(text, str) for text in [*failures(guard), describe(guard), *to_form(guard).values()])
+
+
+def test_a_guard_is_added_replaced_and_removed_without_touching_the_others():
+    before = '{\n\t"guards": [\n\t\t{ "name":"theirs" }\n\t]\n}'
+    guard = completed(from_form(NPM))
+
+    added = with_guard(before, guard)
+    changed = with_guard(added, guard | {"action": "warn"})
+
+    assert guards_in(added) == [(3, {"name": "theirs"}), (4, guard)]
+    assert changed == added.replace('"action": "block"', '"action": "warn"')
+    assert without_guard(changed, guard["name"]) == without_guard(before, "absent") == before
+    assert json.loads(without_guard(added, "theirs")) == json.loads(with_guard("", guard)) == {"guards": [guard]}
+    assert guards_in(without_guard(before, "theirs")) == guards_in("") == []
+    with pytest.raises(Uneditable, match=r"guards\.json is not valid JSON"):
+        with_guard("{", guard)

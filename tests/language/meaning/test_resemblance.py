@@ -1,0 +1,112 @@
+import os
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from nido.language.meaning import hub
+from nido.language.meaning.comparison import NEAR, Relation, Subject, resemble, text_to_embed
+from nido.language.meaning.habits import habit_in
+
+PAIRS = tomllib.loads(Path(__file__).with_name("rule_pairs.toml").read_text(encoding="utf-8"))
+needs_embedding = pytest.mark.skipif(
+    not hub.is_downloaded() and os.environ.get("CI") != "true", reason="the embedding model is not downloaded"
+)
+
+LOCKED = Subject("entry", ("sqlite_locked", "Parallel test workers wrote fixtures to one SQLite database at once."))
+LOCKED_AGAIN = Subject(
+    "entry", ("db-busy-in-ci", "The SQLite database reported a lock because several test workers share it in CI.")
+)
+
+
+def rule(text: str) -> Subject:
+    return Subject("rule", (text,))
+
+
+def complaint(text: str, reply: str = "") -> Subject:
+    return Subject("complaint", (text, reply))
+
+
+def relation(a: Subject, b: Subject, cosine: float | None) -> Relation:
+    assert resemble(a, b, cosine) == resemble(b, a, cosine)
+    assert 0 <= resemble(a, b, cosine).strength <= 1
+    return resemble(a, b, cosine).relation
+
+
+def cosine_of(a: Subject, b: Subject) -> float:
+    ours, theirs = hub.load().embed([text_to_embed(a), text_to_embed(b)])
+    return float(ours @ theirs)
+
+
+@pytest.mark.parametrize(("a", "b"), PAIRS["same"])
+def test_one_rule_in_other_words_joins_without_an_embedding(a: str, b: str) -> None:
+    assert relation(rule(a), rule(b), None) is Relation.SAME
+    assert relation(rule(a), Subject("entry", (b,)), None) is Relation.SAME
+
+
+@pytest.mark.parametrize(("a", "b"), PAIRS["twin"])
+def test_a_rule_that_is_nearly_the_same_is_offered(a: str, b: str) -> None:
+    assert relation(rule(a), rule(b), 0.6) is Relation.TWIN
+
+
+@pytest.mark.parametrize("cosine", [None, 0.99])
+@pytest.mark.parametrize(("a", "b"), PAIRS["conflict"])
+def test_opposite_rules_conflict(a: str, b: str, cosine: float | None) -> None:
+    assert relation(rule(a), rule(b), cosine) is Relation.CONFLICT
+
+
+@pytest.mark.parametrize("cosine", [None, 0.99])
+@pytest.mark.parametrize(("a", "b"), PAIRS["apart"])
+def test_rules_about_different_things_never_join(a: str, b: str, cosine: float | None) -> None:
+    assert relation(rule(a), rule(b), cosine) in (Relation.TWIN, Relation.NONE)
+    assert relation(Subject("entry", (a,)), Subject("entry", (b,)), cosine) in (Relation.TWIN, Relation.NONE)
+
+
+def test_a_near_cosine_alone_only_offers() -> None:
+    a, b = complaint("The sidebar flickers"), complaint("Scrolling feels janky")
+    assert relation(a, b, 0.95) is Relation.TWIN
+    assert relation(a, b, NEAR - 0.01) is Relation.NONE
+    assert relation(a, b, None) is Relation.NONE
+
+
+def test_complaints_about_one_habit_join_across_languages() -> None:
+    assert relation(complaint("That is way over-engineered"), complaint("この設計は複雑すぎます"), 0.5) is Relation.SAME
+
+
+def test_a_reply_can_name_the_habit_but_its_wording_joins_nothing() -> None:
+    assert habit_in("Which flag is that?", "Sorry, I made it up.") == "Look up names and numbers; never make them up."
+    reply = "Understood, I will restore the header layout."
+    assert relation(complaint("Too wide", reply), complaint("Purple?", reply), None) is Relation.NONE
+
+
+@pytest.mark.parametrize("text", ["CI is red and this is overkill", "Don't break backwards compatibility", ""])
+def test_two_habits_or_the_reverse_of_one_name_none(text: str) -> None:
+    assert habit_in(text) == ""
+
+
+def test_entries_join_on_meaning_and_terms_together() -> None:
+    assert relation(LOCKED, LOCKED_AGAIN, 0.8) is Relation.SAME
+    assert relation(LOCKED, LOCKED_AGAIN, 0.4) is Relation.TWIN
+    assert relation(LOCKED, LOCKED_AGAIN, None) is Relation.NONE
+
+
+def test_long_entries_about_different_missing_commands_stay_apart() -> None:
+    a = Subject("entry", ("command not found: jq", "The release script stopped on a fresh runner image lacking jq."))
+    b = Subject("entry", ("command not found: rg", "Searching sources from the nightly job on that runner needs rg."))
+    assert relation(a, b, 0.95) is Relation.TWIN
+
+
+def test_a_subject_with_no_wording_resembles_nothing() -> None:
+    assert text_to_embed(Subject("complaint", ())) == ""
+    assert relation(Subject("entry", ()), Subject("complaint", ()), None) is Relation.NONE
+
+
+@needs_embedding
+def test_complaints_about_one_habit_are_near_enough_to_be_compared() -> None:
+    assert cosine_of(complaint("Is this a band-aid?"), complaint("それは対症療法です")) >= NEAR
+
+
+def test_words_that_the_glossary_lacks_need_a_high_cosine() -> None:
+    a, b = rule("Read a file before editing it."), rule("編集する前にファイルを読む。")
+    assert relation(a, b, 0.9) is Relation.SAME
+    assert relation(a, b, 0.7) is Relation.TWIN
