@@ -4,16 +4,16 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from nido import datafiles
 from nido.errors import Refusal
 from nido.failures.judging.findings import behaviour_key
 from nido.failures.judging.model.answers import SCHEMA, Malformed, Verdicts, check_against_batch, parse_answer
+from nido.failures.judging.model.judge import unjudged_turns
 from nido.failures.judging.occurrences import groupings_for
 from nido.failures.models import Answer, Batch, Grouping, Link
 from nido.ingest.models import Turn
@@ -29,11 +29,7 @@ class Question:
     prompt: str
 
 
-def unjudged(repository: Repository, session: str | None = None, since: datetime | None = None) -> QuerySet[Turn]:
-    answered = Answer.objects.filter(turn=OuterRef("pk"), stands=True)
-    turns = Turn.objects.filter(~Exists(answered), repository=repository, withdrawn=False)
-    turns = turns.filter(conversation__session__key=session) if session else turns
-    return turns.filter(time__gte=since) if since else turns
+unjudged = unjudged_turns
 
 
 def next_question(repository: Repository, among: QuerySet[Turn], size: int | None = None) -> Question | None:
