@@ -150,7 +150,7 @@ def test_a_branch_that_was_deleted_on_the_remote_is_not_brought_back(pushing):
 
     pushing.deliver()
 
-    assert (state(delivery), pushing.branches()) == ("failed", ["trunk"])
+    assert (state(delivery), pushing.branches()) == ("waiting", ["trunk"])
 
 
 def test_a_token_reaches_no_command_line_log_file_or_page(requesting, signed_in, monkeypatch, caplog):

@@ -1,5 +1,6 @@
 """Nido's own clone of a remote. It holds no work of its own: its branches only ever follow the remote's."""
 
+import logging
 import shutil
 import time
 import uuid
@@ -9,48 +10,82 @@ from django.conf import settings
 
 from nido.errors import Refusal
 from nido.formats.redaction import redact
+from nido.repos.branches import Notify, choose_branch, require_branch
 from nido.repos.credentials import run_signed_in
 from nido.repos.git import TIME_LIMIT, Git, GitError
 from nido.repos.models import Repository
 
+logger = logging.getLogger(__name__)
 
-def make_clone(url: str, branch: str) -> Path:
-    clones = Path(settings.NIDO_HOME) / "clones"
-    clones.mkdir(exist_ok=True)
-    target, wanted = clones / uuid.uuid4().hex, [f"--branch={branch}"] if branch else []
+_REMOTE_REFS = "refs/remotes/origin/"
+
+
+def make_clone(url: str, branch: str = "", notify: Notify = logger.warning) -> tuple[Path, str]:
+    """Clone the remote, and return the folder and its branch: the one given, or else the remote's default.
+
+    No folder is left behind if the remote does not have the branch.
+    """
+    git = _clone(url)
     try:
-        run_signed_in(Git(clones), url, "clone", "--quiet", "--origin=origin", *wanted, "--", url, str(target))
-    except GitError as error:
-        shutil.rmtree(target, ignore_errors=True)
-        raise Refusal(f"{redact(url)} could not be cloned; {error}") from None
-    return target
+        branches = remote_branches(git)
+        branch = require_branch(url, branches, branch or choose_branch(url, branches, git.current_branch(), notify))
+        _reset_to_remote(git, branch)
+    except Refusal:
+        shutil.rmtree(git.directory, ignore_errors=True)
+        raise
+    return git.directory, branch
 
 
 def catch_up(repository: Repository) -> None:
-    """Call under the repository's write lease."""
-    git, branch = repository.git, repository.branch
+    """Fetch, and move the clone's branch to the remote's. Call it while holding the repository's write lease."""
+    git = repository.git
     if not git.directory.exists():  # deleted, or not restored with the database
-        make_clone(repository.url, "").rename(git.directory)
+        _clone(repository.url).directory.rename(git.directory)
     _remove_stale_locks(git)
     run_signed_in(git, repository.url, "fetch", "--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "origin")
-    if (tip := remote_tip(repository, branch)) and tip != git.tip(branch):
-        git.run("checkout", "--quiet", "--force", "-B", branch, tip, env={"GIT_LFS_SKIP_SMUDGE": "1"})
+    _reset_to_remote(git, repository.branch)
+
+
+def remote_branches(clone: Git) -> list[str]:
+    """Return the names of the remote's branches, as of the last fetch."""
+    return clone.branches(_REMOTE_REFS)
 
 
 def remote_tip(repository: Repository, branch: str) -> str | None:
-    """As of the last fetch."""
-    return repository.git.ref(f"refs/remotes/origin/{branch}")
+    """Return the commit of the remote's branch as of the last fetch, or None if it has no such branch."""
+    return repository.git.ref(_REMOTE_REFS + branch)
 
 
-def push(repository: Repository, commit: str, branch: str) -> None:
-    run_signed_in(repository.git, repository.url, "push", "--quiet", "origin", f"{commit}:refs/heads/{branch}")
+def push(repository: Repository, commit: str, branch: str, expected: str | None = None) -> None:
+    """Push the commit to the branch; an empty `commit` deletes the branch.
+
+    With `expected`, the push fails unless the remote's branch still exists and is at that commit.
+    """
+    ref = f"refs/heads/{branch}"
+    condition = [f"--force-with-lease={ref}:{expected}"] if expected else []
+    run_signed_in(repository.git, repository.url, "push", "--quiet", *condition, "origin", f"{commit}:{ref}")
 
 
 def delete_branch(repository: Repository, branch: str, expected: str) -> None:
-    """Only if it is still at `expected`, so that nobody's later push is lost."""
-    ref = f"refs/heads/{branch}"
-    unless_moved = f"--force-with-lease={ref}:{expected}"
-    run_signed_in(repository.git, repository.url, "push", "--quiet", unless_moved, "origin", f":{ref}")
+    """Delete the remote's branch if it is still at `expected`, so that nobody's later push is lost."""
+    push(repository, "", branch, expected)
+
+
+def _clone(url: str) -> Git:
+    clones = Path(settings.NIDO_HOME) / "clones"
+    clones.mkdir(exist_ok=True)
+    target = clones / uuid.uuid4().hex
+    try:
+        run_signed_in(Git(clones), url, "clone", "--quiet", "--origin=origin", "--", url, str(target))
+    except GitError as error:
+        shutil.rmtree(target, ignore_errors=True)
+        raise Refusal(f"{redact(url)} could not be cloned; {error}") from None
+    return Git(target)
+
+
+def _reset_to_remote(clone: Git, branch: str) -> None:
+    if (tip := clone.ref(_REMOTE_REFS + branch)) and tip != clone.tip(branch):
+        clone.run("checkout", "--quiet", "--force", "-B", branch, tip, env={"GIT_LFS_SKIP_SMUDGE": "1"})
 
 
 def _remove_stale_locks(git: Git) -> None:

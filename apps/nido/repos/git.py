@@ -76,6 +76,20 @@ class Git:
         """The branch's commit, or None while it has none."""
         return self.ref(f"refs/heads/{branch}")
 
+    def branches(self, prefix: str = "refs/heads/") -> list[str]:
+        refs = self.text("for-each-ref", "--format=%(refname)", prefix).split("\n")
+        return [ref.removeprefix(prefix) for ref in refs if ref not in ("", f"{prefix}HEAD")]
+
+    def current_branch(self) -> str:
+        """Return the branch that HEAD names, which may not exist, or "" if HEAD is detached."""
+        return self.text("branch", "--show-current")
+
+    def can_commit_to(self, branch: str) -> bool:
+        """Return True if the branch exists, or if it is the first branch of a repository with no history at all."""
+        return bool(self.tip(branch)) or (
+            self.current_branch() == branch and not self.text("for-each-ref", "--count=1")
+        )
+
     def head(self) -> str | None:
         with suppress(GitError):
             return self.text("rev-parse", "--verify", "--quiet", "HEAD")

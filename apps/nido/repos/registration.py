@@ -1,5 +1,6 @@
 """Registering a repository: a checkout on this machine, or a URL that Nido clones."""
 
+import logging
 import os
 import re
 from contextlib import suppress
@@ -11,16 +12,21 @@ from zoneinfo import ZoneInfo
 import tzlocal
 
 from nido.errors import Refusal
-from nido.repos.clones import catch_up, make_clone
+from nido.repos.branches import Notify, choose_branch, require_branch
+from nido.repos.clones import catch_up, make_clone, remote_branches, remote_tip
 from nido.repos.git import Git, GitError
 from nido.repos.models import Repository, Route
+
+logger = logging.getLogger(__name__)
 
 _URL = re.compile(r"(?:https?|ssh|file)://[^\s-]|[\w.]+@\w[\w.-]*:[^\s-]")
 _MAX_NAME = 100
 
 
-def add_repository(location: str, name: str, *, branch: str = "", timezone: str = "") -> Repository:
-    """Adding the same repository under the same name again only updates its branch and time zone."""
+def add_repository(
+    location: str, name: str, *, branch: str = "", timezone: str = "", notify: Notify = logger.warning
+) -> Repository:
+    """Register a checkout or a URL. Adding it again under the same name only updates its branch and time zone."""
     if not name.strip() or len(name) > _MAX_NAME or not name.isprintable():
         raise Refusal(f"A repository's name needs 1 to {_MAX_NAME} printable characters.")
     if timezone and not is_zone(timezone):
@@ -29,35 +35,37 @@ def add_repository(location: str, name: str, *, branch: str = "", timezone: str 
     path = None if url else checkout_root(location)
     repository = Repository.objects.filter(name=name).first()
     if repository is None:
-        folder = str(path or make_clone(url, branch))
-        remote = {"url": url, "clone": folder, "route": Route.PUSH} if url else {}
-        repository = Repository(name=name, path=folder, timezone=_local_zone(), **remote)
+        repository = Repository(name=name, timezone=_local_zone())
+        if path:
+            repository.path, repository.branch = str(path), _choose_local_branch(Git(path), branch, notify)
+        else:
+            clone, repository.branch = make_clone(url, branch, notify)
+            repository.path = repository.clone = str(clone)
+            repository.url, repository.route = url, Route.PUSH
     elif repository.path != str(path) if path else repository.url != url:
         raise Refusal(f"The name {name} is taken by {repository.url or repository.path}; choose another.")
-    if repository.pk and repository.clone and branch not in ("", repository.branch):
-        repository.branch = branch
-        catch_up(repository)  # which gives the clone that branch, if the remote has it
-    repository.branch = _checked_branch(repository.git, branch) if branch or not repository.pk else repository.branch
+    elif branch or url or not repository.clone:  # a checkout whose remote lost the branch can still change its route
+        _set_branch(repository, branch or repository.branch, notify)
     repository.timezone = timezone or repository.timezone
     repository.save()
     repository.evidence_changed()  # days and weeks follow the time zone
     return repository
 
 
-def open_location(location: str) -> Repository:
+def open_location(location: str, notify: Notify = logger.warning) -> Repository:
     """A checkout or a URL, registered under the last part of its name if it is new."""
     if not (url := remote_url(location)):
-        return open_checkout(location)
+        return open_checkout(location, notify)
     name = re.split(r"[/:]", url.rstrip("/").removesuffix(".git"))[-1] or "repository"
-    return Repository.objects.filter(url=url).first() or add_repository(url, unused_name(name))
+    return Repository.objects.filter(url=url).first() or add_repository(url, unused_name(name), notify=notify)
 
 
-def open_checkout(location: str) -> Repository:
+def open_checkout(location: str, notify: Notify = logger.warning) -> Repository:
     """The repository at this path, registered under its folder's name if it is new."""
     root = checkout_root(location)
     if known := Repository.objects.filter(path=str(root)).first():
         return known
-    return add_repository(str(root), unused_name(root.name))
+    return add_repository(str(root), unused_name(root.name), notify=notify)
 
 
 def unused_name(wanted: str) -> str:
@@ -107,13 +115,22 @@ def remote_url(location: str) -> str:
     return ""
 
 
-def _checked_branch(git: Git, wanted: str) -> str:
-    current = git.text("branch", "--show-current")
-    if wanted and wanted != current and not git.tip(wanted):
-        raise Refusal(f"{git.directory} has no branch {wanted}.")
-    if branch := wanted or current or next((usual for usual in ("main", "master") if git.tip(usual)), ""):
-        return branch
-    raise Refusal(f"{git.directory} is on no branch; name one with --branch.")
+def _choose_local_branch(git: Git, wanted: str, notify: Notify) -> str:
+    location, head = str(git.directory), git.current_branch()
+    if (wanted or head) and git.can_commit_to(wanted or head):
+        return wanted or head
+    branches = git.branches()
+    return require_branch(location, branches, wanted) if wanted else choose_branch(location, branches, head, notify)
+
+
+def _set_branch(repository: Repository, branch: str, notify: Notify) -> None:
+    """Set the branch of a repository that is already registered, or refuse if that branch does not exist."""
+    is_changed, repository.branch = branch != repository.branch, branch
+    if not repository.clone:
+        _choose_local_branch(repository.git, branch, notify)
+    elif is_changed or not (repository.git.directory.exists() and remote_tip(repository, branch)):
+        catch_up(repository)
+        require_branch(repository.url, remote_branches(repository.git), branch)
 
 
 def is_zone(name: str) -> bool:

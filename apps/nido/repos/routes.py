@@ -22,7 +22,7 @@ def choose_route(repository: Repository, route: str, *, forge: str = "", forge_u
         repository.forge, repository.forge_url = location.kind, forge_url or repository.forge_url
         if not repository.forge or not (repository.forge_url or location.api_url):
             raise Refusal(f"Nido cannot tell which forge serves {url}; name it with --forge, and --forge-url.")
-    repository.clone = repository.clone or str(make_clone(url, repository.branch))
+    repository.clone = repository.clone or str(make_clone(url, repository.branch)[0])
     repository.route, repository.url = route, url
 
 

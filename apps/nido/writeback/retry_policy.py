@@ -26,7 +26,7 @@ _GIT_WORDS = [
 
 
 class Obstacle(Refusal):
-    """No failure: somebody is at work in the checkout, and the delivery goes on when they are done."""
+    """A reason to wait that is not a failure, such as a rebase in the checkout. The delivery continues once it ends."""
 
 
 class Failure(Refusal):

@@ -23,8 +23,6 @@ from nido.writeback.routes.base import Landing, Route
 
 logger = logging.getLogger(__name__)
 
-_LOOK_AGAIN = timedelta(seconds=2)
-
 
 class _Stopped(Exception):
     """A person undid the delivery meanwhile."""
@@ -42,7 +40,7 @@ class Attempt:
             except (Moved, ForbiddenPath) as refusal:
                 completion.returned(self.delivery, str(refusal))
             except Obstacle as obstacle:
-                self._wait(str(obstacle), _LOOK_AGAIN, cause="", signature="")
+                self._wait(str(obstacle), self.route.poll_interval, cause="", signature="")
             except Refusal as error:
                 self._fail(classify(error, is_remote=self.route.is_remote))
             except (_Stopped, Busy, DatabaseError):

@@ -1,6 +1,9 @@
 """`nido repo add`."""
 
+import shutil
+import sys
 from argparse import Namespace
+from functools import partial
 
 from nido.accounts.audit import COMMAND_LINE, audit
 from nido.errors import Refusal
@@ -14,7 +17,10 @@ def run(options: Namespace) -> None:
     known = Repository.objects.filter(name=options.name).first()
     if known and options.branch not in ("", known.branch):
         check_nothing_in_flight(known)
-    repository = add_repository(options.location, options.name, branch=options.branch, timezone=options.timezone)
+    notify = partial(print, file=sys.stderr)
+    repository = add_repository(
+        options.location, options.name, branch=options.branch, timezone=options.timezone, notify=notify
+    )
     given = {
         "route": options.route or ("request" if options.forge or options.forge_url else None),
         "forge": options.forge or None,
@@ -32,6 +38,8 @@ def run(options: Namespace) -> None:
     except Refusal:
         if not known:
             repository.delete()  # or approvals would go by a route that nobody chose
+            if repository.clone:
+                shutil.rmtree(repository.clone, ignore_errors=True)
         raise
     place = f"{repository.url or repository.path}, branch {repository.branch}, route {repository.route}"
     if not known:

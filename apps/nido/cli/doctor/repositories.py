@@ -25,7 +25,7 @@ def check_repository(repository: Repository) -> list[Finding]:
 def _checkout(repository: Repository) -> tuple[str, str]:
     git, branch = repository.git, repository.branch
     try:
-        if not git.tip(branch) and git.text("branch", "--show-current") != branch:
+        if not git.can_commit_to(branch):
             return f"{git.directory} has no branch {branch}.", "Name another with `nido repo add --branch`."
         if not os.access(git.directory / git.text("rev-parse", "--git-common-dir"), os.W_OK):
             return f"{git.directory} is read-only.", "Let Nido's user write to it."

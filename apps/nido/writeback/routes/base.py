@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from datetime import timedelta
 
 from nido.repos.models import Repository
 from nido.writeback.commit_search import by_trailer
 from nido.writeback.models import Delivery, SideBranch, Step
+from nido.writeback.retry_policy import Obstacle
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Landing:
 class Route(ABC):
     is_remote: bool
     landing_step: Step
+    poll_interval: timedelta  # how often a waiting delivery checks whether it can continue
 
     def __init__(self, repository: Repository) -> None:
         self.repository, self.git, self.branch = repository, repository.git, repository.branch
@@ -28,6 +31,13 @@ class Route(ABC):
     @abstractmethod
     def land(self, delivery: Delivery, parent: str | None) -> Landing:
         """Put the delivery's commit on its branch, unless that has moved from `parent`, and check that it is there."""
+
+    def missing_branch(self) -> Obstacle:
+        return Obstacle(
+            f"{self.repository.url or self.repository.path} has no branch {self.branch}, and Nido does not create it. "
+            "This continues once the branch exists. To use another branch, undo or cancel this approval "
+            "and run `nido repo add` with --branch."
+        )
 
     def find(self, delivery: Delivery) -> Landing | None:
         commit = by_trailer(delivery, self.git.tip(self.branch))

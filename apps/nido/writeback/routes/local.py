@@ -1,6 +1,7 @@
 """A commit on a branch of the person's own repository. Its working tree follows."""
 
 import shlex
+from datetime import timedelta
 
 from nido.repos.git import Git, GitError
 from nido.repos.tree import Tree
@@ -14,6 +15,7 @@ _FAST_FORWARD = ["--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignor
 
 class LocalRoute(Route):
     is_remote, landing_step = False, Step.MOVE
+    poll_interval = timedelta(seconds=2)
 
     def fetch(self) -> None:
         if not self.git.directory.is_dir():
@@ -21,14 +23,16 @@ class LocalRoute(Route):
 
     def check_ready(self, delivery: Delivery) -> None:
         checkout = self.repository.checkout
-        if not checkout and not self.git.tip(self.branch):
-            raise Obstacle(f"The branch {self.branch} no longer exists.")
+        if not self.git.can_commit_to(self.branch):
+            raise self.missing_branch()
         check_idle(self.git, self.branch)
         for path, state in checkout.uncommitted(delivery.paths).items() if checkout else []:
             raise Obstacle(f"{path} {state}. Nido never overwrites it: commit it, or undo this and pick another file.")
 
     def land(self, delivery: Delivery, parent: str | None) -> Landing:
         commit, checkout = delivery.commit, self.repository.checkout
+        if parent is None and not self.git.can_commit_to(self.branch):  # deleted since `check_ready`
+            raise self.missing_branch()
         if checkout is None:
             self.git.run("update-ref", "-m", "nido: approved", f"refs/heads/{self.branch}", commit, parent or "")
         elif self.git.tip(self.branch) != parent:
@@ -64,7 +68,7 @@ class LocalRoute(Route):
             delivery.record(Step.COMPENSATE, f"{self.branch} did not move, so {', '.join(restored)} was put back.")
 
     def _check_no_other_branch_took(self, checkout: Git, commit: str) -> None:
-        other = checkout.text("branch", "--show-current")
+        other = checkout.current_branch()
         if other and other != self.branch and self.git.tip(other) == commit:
             raise Failure(
                 Cause.LEFTOVER,

@@ -1,4 +1,6 @@
-"""A push to the remote's branch. It is never forced, and the clone's branch only follows, so nothing needs undoing."""
+"""The push route: a fast-forward of the remote's branch. The clone only follows it, so nothing needs undoing."""
+
+from datetime import timedelta
 
 from nido.repos import clones
 from nido.repos.git import GitError
@@ -9,20 +11,22 @@ from nido.writeback.routes.base import Landing, Route
 
 class PushRoute(Route):
     is_remote, landing_step = True, Step.PUSH
+    poll_interval = timedelta(minutes=1)
 
     def fetch(self) -> None:
         clones.catch_up(self.repository)
 
     def check_ready(self, delivery: Delivery) -> None:
-        if self.git.tip(self.branch) and not clones.remote_tip(self.repository, self.branch):
-            raise Failure(Cause.REFUSED, f"The remote no longer has a branch {self.branch}.")
+        if not clones.remote_tip(self.repository, self.branch):
+            raise self.missing_branch()
 
     def land(self, delivery: Delivery, parent: str | None) -> Landing:
-        self._push(delivery, self.branch)
+        # A plain push would create the branch again, if it was deleted since the fetch.
+        self._push(delivery, self.branch, expected=parent)
         return Landing(delivery.commit)
 
-    def _push(self, delivery: Delivery, branch: str) -> None:
-        clones.push(self.repository, delivery.commit, branch)
+    def _push(self, delivery: Delivery, branch: str, expected: str | None = None) -> None:
+        clones.push(self.repository, delivery.commit, branch, expected)
         try:
             self.fetch()
         except GitError as error:  # whatever it says, it is no refusal of the push

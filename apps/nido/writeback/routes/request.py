@@ -8,9 +8,8 @@ from nido.errors import Refusal
 from nido.repos import clones
 from nido.repos.models import SIDE_REF, Repository
 from nido.writeback.commit_search import by_content, by_trailer
-from nido.writeback.models import Cause, Delivery, SideBranch, Step
+from nido.writeback.models import Delivery, SideBranch, Step
 from nido.writeback.pull_requests import Requests
-from nido.writeback.retry_policy import Failure
 from nido.writeback.routes.base import Landing
 from nido.writeback.routes.push import PushRoute
 
@@ -31,8 +30,7 @@ class RequestRoute(PushRoute):
         self._aim()
 
     def check_ready(self, delivery: Delivery) -> None:
-        if not clones.remote_tip(self.repository, self.branch):
-            raise Failure(Cause.REFUSED, f"The remote has no branch {self.branch} to open a request against.")
+        super().check_ready(delivery)
         self.requests.check_token()
 
     def find(self, delivery: Delivery) -> Landing | None:
@@ -56,6 +54,7 @@ class RequestRoute(PushRoute):
         return Landing(delivery.commit, is_live=False)
 
     def announce(self, delivery: Delivery) -> None:
+        super().check_ready(delivery)  # the target branch may have been deleted since the push
         side = self.side_branch()
         noun, is_new = self.repository.request_noun, side.number is None
         if is_new:
