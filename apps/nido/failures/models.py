@@ -242,9 +242,11 @@ class LedgerCount(models.Model):
 
 
 class Batch(models.Model):
-    """Turns that were put to a model together."""
+    """One question that a task put to a model."""
 
     repository = models.ForeignKey(Repository, models.PROTECT)
+    task = models.CharField(max_length=20, default="judge", db_default="judge")
+    subject = models.JSONField(default=dict, help_text="What a task other than the judge asked about. Ids, never text.")
     turns = models.JSONField()
     known = models.JSONField(default=dict, help_text="The pattern names that were shown, and their groupings.")
     answered_by = models.TextField(blank=True)

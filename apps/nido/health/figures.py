@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
-from nido.failures.judging.model.batches import unjudged
+from nido.failures.judging.model.judge import unjudged_turns
 from nido.failures.models import Candidate, Occurrence, Pattern
 from nido.health.judging_depth import human_turns
 from nido.health.models import Figures, Outcome
@@ -106,7 +106,7 @@ def _derived(repository: Repository) -> tuple[Snapshot, list[Outcome]]:
         weeks=weeks(courses_of(patterns), activity, trials, timezone.localdate(timezone=zone), zone),
         caught_by={week: Counter(f.guard for f in firings if week_of(f.time) == week) for week in activity.caught},
         turns=activity.turns.total(),
-        unjudged=unjudged(repository).count(),
+        unjudged=unjudged_turns(repository).count(),
         candidates=Candidate.objects.filter(turn__repository=repository).count(),
         reporters=_reporters(repository),
     )

@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import Count, Min, QuerySet
 from django.urls import reverse
 
-from nido.failures.judging.model.batches import unjudged
+from nido.failures.judging.model.judge import unjudged_turns
 from nido.failures.models import Occurrence, Pattern
 from nido.failures.status import Status, StatusChange, standing_at
 from nido.health.figures import counted_patterns
@@ -92,7 +92,7 @@ def _source_row(found: dict[str, Any]) -> Row:
 
 
 def _unjudged(scope: Scope) -> QuerySet[Any]:
-    first, *others = map(unjudged, scope.repositories)
+    first, *others = map(unjudged_turns, scope.repositories)
     for other in others:
         first |= other
     return _by_source(first)
