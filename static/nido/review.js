@@ -24,19 +24,42 @@ document.addEventListener("htmx:afterSwap", ({ target }) => {
   if (editsSent !== edits) holdApproval();
 });
 
-// The second half of a double click or a double tap would land on the next proposal, unread.
-const DOUBLE_TAP_MS = 300;
-let decidedAt = -Infinity;
+// Approve and Reject unlock a moment after each new diff appears, so that input meant for the last one cannot reach them.
+const UNLOCK_DELAY_MS = 700;
+let unlockTimer;
+function lockButtons() {
+  const buttons = document.querySelectorAll("#buttons button");
+  for (const button of buttons) button.setAttribute("aria-disabled", "true");
+  clearTimeout(unlockTimer);
+  unlockTimer = setTimeout(() => {
+    if (document.querySelector("#buttons button:active")) return lockButtons(); // the press began too early
+    for (const button of buttons) button.removeAttribute("aria-disabled");
+  }, UNLOCK_DELAY_MS);
+}
+document.addEventListener("visibilitychange", lockButtons);
+window.addEventListener("beforeunload", lockButtons);
+
+// Every new diff comes with a new Approve button. An observer sees it before any input can, on a page load or a swap.
+let approveButton = null;
+new MutationObserver(() => {
+  if (approveButton === document.getElementById("approve")) return;
+  approveButton = document.getElementById("approve");
+  lockButtons();
+  // htmx gives the focus to the new button with the same id. On the diff's pane, Space scrolls instead.
+  if (document.activeElement?.matches("body, #buttons button")) {
+    document.querySelector(".remedy")?.focus({ preventScroll: true, focusVisible: false });
+  }
+}).observe(document, { childList: true, subtree: true });
+
 let deciding = false;
 let undoWanted = false;
 document.addEventListener("click", (event) => {
-  if (!event.target.closest("#buttons button")) return;
-  if (deciding || event.detail > 1 || (event.detail === 0 && event.timeStamp - decidedAt < DOUBLE_TAP_MS)) {
-    event.preventDefault();
-    event.stopPropagation();
-  } else {
-    decidedAt = event.timeStamp;
-  }
+  const button = event.target.closest("#buttons button");
+  const isDoubleClick = event.detail > 1;
+  if (!button || !(deciding || isDoubleClick || button.hasAttribute("aria-disabled"))) return;
+  event.preventDefault();
+  event.stopPropagation();
+  lockButtons(); // start the delay again, so that rapid tapping never gets through
 }, { capture: true });
 
 // While a decision is on its way, the Undo on the screen is still that of the one before.
@@ -54,8 +77,9 @@ document.addEventListener("keydown", (event) => {
   event.stopPropagation();
 }, { capture: true });
 
-// Enter in a field would press the form's first button.
+// Enter leaves a field instead of submitting the form, and a key that is held down presses no button.
 document.addEventListener("keydown", (event) => {
+  if (event.repeat && event.key !== "Tab" && event.target.matches("#buttons button")) event.preventDefault();
   if (event.key !== "Enter" || event.isComposing || event.keyCode === 229) return;
   if (event.target.matches("#review input, #review textarea:not(.lines)")) {
     event.preventDefault();

@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
 from nido.proposals.editing.guard_files import GUARDS
+from tests.support.browser import wait_for_buttons
 from tests.support.hooks import Agent
 from tests.support.logs import ledger_entry
 from tests.support.services import eventually
@@ -16,7 +17,7 @@ FORMS = {
 
 def approve(page):
     button = page.get_by_role("button", name=f"Approve into {GUARDS}")
-    expect(button).to_be_enabled()
+    wait_for_buttons(page)
     url = page.url
     button.click()
     expect(page).not_to_have_url(url)

@@ -3,6 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.browser import wait_for_buttons
 from tests.support.services import eventually
 from tests.support.transcripts import corrected
 
@@ -30,11 +31,13 @@ def expect_proposal(page, rule):
 def test_the_keys_work_and_back_goes_back(review, nido):
     rules = [proposal["text"] for proposal in nido.json("export", "proposals")]
     for key, place in [("j", 1), ("j", 2), ("k", 1), ("x", 2), ("z", 1), ("a", 2), ("z", 1)]:
-        review.keyboard.press(key, delay=350)  # quicker would be a double tap
+        wait_for_buttons(review)
+        review.keyboard.press(key)
         expect_proposal(review, rules[place])
     review.go_back()
     expect_proposal(review, rules[2])
 
+    wait_for_buttons(review)
     review.keyboard.press("?")
     expect(review.get_by_role("dialog")).to_be_visible()
     review.keyboard.press("a")
@@ -43,6 +46,7 @@ def test_the_keys_work_and_back_goes_back(review, nido):
     review.keyboard.type(" ax")
     review.keyboard.press("Enter")
     expect(review.locator(".added").last).to_contain_text(f"{rules[2]} ax")
+    wait_for_buttons(review)
     for quirk in ({"repeat": True}, {"isComposing": True}, {"ctrlKey": True}):
         review.locator("body").dispatch_event("keydown", {"key": "a", **quirk})
     assert states(nido) == ["pending"] * 3
@@ -59,7 +63,7 @@ def test_undo_pressed_straight_after_a_decision_undoes_that_decision(review, nid
     review.get_by_role("button", name="Reject").click()
     expect(review.get_by_text("Rejected.")).to_be_visible()
     second = review.url
-    review.wait_for_timeout(350)
+    wait_for_buttons(review)
 
     review.evaluate(
         "for (const key of 'aaz') document.body.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: 1}))"
