@@ -32,7 +32,9 @@ def with_repository(view: Callable[[HtmxRequest, Repository], HttpResponse]) -> 
         if name and not chosen:
             raise Http404
         if not repositories:
-            return redirect("add-repository") if request.user.is_superuser else render(request, "no_repository.html")
+            return (
+                redirect("add-repository") if request.user.is_superuser else render(request, "team/no_repository.html")
+            )
         check_role(request, view, (chosen or repositories[0]).pk)
         return view(request, chosen or repositories[0])
 

@@ -48,7 +48,7 @@ def account_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         context["new_token"] = issue_token(user, repository, named.cleaned_data["name"])  # shown once, and kept nowhere
     context |= {"tokens": user.tokens.filter(repository=repository, revoked=None), "address": address_of(request)}
     context |= {"uploads": user.pushed_sources.filter(repository=repository).count()}
-    return page(request, repository, "account.html", context)
+    return page(request, repository, "team/account.html", context)
 
 
 @require_POST

@@ -15,7 +15,7 @@ from nido.repos.models import Repository
 @with_repository
 def activity(request: HttpRequest, repository: Repository) -> HttpResponse:
     context = activity_of(repository, reviewer_of(request))
-    response = render(request, "parts/activity.html", context)
+    response = render(request, "layout/_activity.html", context)
     if request.GET.get("seen") != context["news"]:
         trigger_client_event(response, "news")
     return response

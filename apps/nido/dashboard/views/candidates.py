@@ -29,7 +29,7 @@ def candidate_page(request: HttpRequest, repository: Repository) -> HttpResponse
         "has_more": Candidate.objects.filter(turn__repository=repository).exists(),
         "amendments": Amendment.objects.filter(repository=repository, answers_candidate=True, undone=None)[:5],
     }
-    return page(request, repository, "candidates.html", context)
+    return page(request, repository, "evidence/candidates.html", context)
 
 
 @require_POST

@@ -31,7 +31,7 @@ def delivery_list(request: HttpRequest, repository: Repository) -> HttpResponse:
         "found": Paginator(ended, 25).get_page(request.GET.get("page")),
         "side": SideBranch.objects.filter(repository=repository, state=SideBranch.State.OPEN).first(),
     }
-    return page(request, repository, "deliveries.html", context)
+    return page(request, repository, "history/deliveries.html", context)
 
 
 @require_POST

@@ -41,7 +41,7 @@ def guardrail_list(request: HttpRequest, repository: Repository) -> HttpResponse
         "flagged": rows.filter(UNACKNOWLEDGED)[:_FLAGS_SHOWN],
         "is_filtered": any(form.cleaned_data.values()),
     }
-    return page(request, repository, "guardrails.html", context)
+    return page(request, repository, "health/guardrails.html", context)
 
 
 @require_POST

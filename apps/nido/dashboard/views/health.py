@@ -33,7 +33,7 @@ def health_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         context |= {"small": SMALL_SAMPLE, "few_turns": FEW_TURNS}
         context |= {"tasks": [] if figures.following else next_steps(figures.scope.repositories, figures)}
     context |= {"report": Report.objects.filter(repository=repository).defer("content", "markdown").first()}
-    return page(request, repository, "health.html", context)
+    return page(request, repository, "health/health.html", context)
 
 
 @require_safe
@@ -44,7 +44,7 @@ def rows_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         raise Http404
     found = Paginator(listing.items(figures.scope), 50).get_page(request.GET.get("page"))
     context |= {"title": listing.title, "found": found, "rows": [listing.row(item) for item in found]}
-    return page(request, repository, "health_rows.html", context)
+    return page(request, repository, "health/rows.html", context)
 
 
 @require_safe
@@ -67,7 +67,7 @@ def report_page(request: HttpRequest, report_id: int) -> HttpResponse:
 def _report(request: HttpRequest, repository: Repository, report: Report | None) -> HttpResponse:
     others = Report.objects.filter(repository=repository).defer("content", "markdown")
     context = {"report": report, "found": Paginator(others, 14).get_page(request.GET.get("page"))}
-    return page(request, repository, "report.html", context)
+    return page(request, repository, "health/report.html", context)
 
 
 def _asked_for(request: HttpRequest, repository: Repository) -> tuple[Overview | None, dict[str, Any]]:

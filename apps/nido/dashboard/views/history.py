@@ -26,7 +26,7 @@ def decision_list(request: HttpRequest, repository: Repository) -> HttpResponse:
         "found": Paginator(decisions, 50).get_page(request.GET.get("page")),
         "amendments": Amendment.objects.filter(repository=repository)[:50],
     }
-    return page(request, repository, "history.html", context)
+    return page(request, repository, "history/history.html", context)
 
 
 @require_safe
@@ -35,7 +35,7 @@ def decision_page(request: HttpRequest, decision_id: int) -> HttpResponse:
     proposal = decision.proposal
     diffs = diffs_of(decision.revision.change) if decision.revision else []
     context = {"decision": decision, "proposal": proposal, "pattern": proposal.pattern, "diffs": diffs}
-    return page(request, proposal.repository, "decision.html", context)
+    return page(request, proposal.repository, "history/decision.html", context)
 
 
 @require_POST

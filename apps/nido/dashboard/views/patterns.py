@@ -29,7 +29,7 @@ def pattern_list(request: HttpRequest, repository: Repository) -> HttpResponse:
     form.is_valid()  # a filter with a wrong value is left out
     found = Paginator(_matching(repository, form.cleaned_data), _PAGE).get_page(request.GET.get("page"))
     context = {"form": form, "found": found, "is_filtered": any(form.cleaned_data.values())}
-    return page(request, repository, "patterns.html", context)
+    return page(request, repository, "evidence/patterns.html", context)
 
 
 @require_safe
@@ -55,7 +55,7 @@ def pattern_page(request: HttpRequest, pattern_id: int) -> HttpResponse:
         "decisions": decisions.defer("revision__content"),
         "proposal": pattern.proposals.filter(state__in=LIVE).first(),
     }
-    return page(request, pattern.repository, "pattern.html", context)
+    return page(request, pattern.repository, "evidence/pattern.html", context)
 
 
 @require_POST

@@ -42,7 +42,7 @@ def options_for(proposal: Proposal, search: str = "") -> dict[str, Any]:
 @require_safe
 def destination_options(request: HttpRequest, proposal_id: int) -> HttpResponse:
     proposal = get_object_or_404(_proposals, pk=proposal_id)
-    return render(request, "review/options.html", options_for(proposal, request.GET.get("folder", "")))
+    return render(request, "review/_destination_options.html", options_for(proposal, request.GET.get("folder", "")))
 
 
 @require_safe
@@ -53,8 +53,8 @@ def backtest_page(request: HtmxRequest, proposal_id: int) -> HttpResponse:
         context |= {"tested": len(tried.caught) + len(tried.missed)}
         context |= {"found": Paginator(tried.blocked_other, 50).get_page(request.GET.get("page"))}
     if request.htmx:
-        return render(request, "review/backtest.html", context)
-    return page(request, proposal.repository, "backtest.html", context) if tried else redirect(proposal)
+        return render(request, "review/backtest/_summary.html", context)
+    return page(request, proposal.repository, "review/backtest/page.html", context) if tried else redirect(proposal)
 
 
 @require_POST

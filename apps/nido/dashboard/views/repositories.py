@@ -26,7 +26,7 @@ def add(request: HttpRequest) -> HttpResponse:
         except Refusal as refusal:
             form.add_error("path", str(refusal))
     context = {"form": form, "repositories": Repository.objects.all()}
-    return render(request, "welcome.html", context, status=400 if form.errors else 200)
+    return render(request, "team/add_repository.html", context, status=400 if form.errors else 200)
 
 
 @require_POST

@@ -47,12 +47,12 @@ def queue_page(request: HtmxRequest, repository: Repository) -> HttpResponse:
         wanted = request.GET.get("current", "")
         current = _proposals.filter(pk=wanted, repository=repository).first() if wanted.isdecimal() else None
         view = queue_pane(repository, tab=request.GET.get("tab"), current=current)
-        return page(request, repository, "review/queue.html", {"queue": view, "proposal": current})
+        return page(request, repository, "review/_queue_pane.html", {"queue": view, "proposal": current})
     view = queue_pane(repository, tab=request.GET.get("tab"))
     if view.items:
         return _review(request, view.items[0], pane=view)
     context = {"queue": view, "has_sources": repository.source_set.exists(), "searched": places_searched(repository)}
-    return page(request, repository, "review.html", context)
+    return page(request, repository, "review/queue.html", context)
 
 
 @require_safe
@@ -96,7 +96,7 @@ def revise(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpRe
     # The guard's fields are left alone while someone types in them.
     needs_fields = request.POST.get("drawn-guard", "") != (context["guard"].kind if context["guard"] else "")
     return render(
-        request, "review/redraw.html", context | {"typed": choice.wording, "needs_guard_fields": needs_fields}
+        request, "review/_redraw.html", context | {"typed": choice.wording, "needs_guard_fields": needs_fields}
     )
 
 
@@ -154,7 +154,7 @@ def _review(
         "entry": entry_behind(proposal),
         "reason": request.POST.get("reason", ""),
     }
-    return page(request, proposal.repository, "review.html", context, status=status)
+    return page(request, proposal.repository, "review/queue.html", context, status=status)
 
 
 def _evidence(pattern: Pattern) -> dict[str, Any]:

@@ -90,4 +90,4 @@ def _settings(request: HttpRequest, repository: Repository, form: SettingsForm, 
         .select_related("user")
         .order_by("user__username"),
     }
-    return page(request, repository, "settings.html", context, status=400 if form.errors else 200)
+    return page(request, repository, "team/settings.html", context, status=400 if form.errors else 200)

@@ -44,7 +44,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
         return redirect(wanted if wanted[:1] == "/" and url_has_allowed_host_and_scheme(wanted, None) else queue)
     has_accounts = User.objects.exclude(username=OWNER).exists()
     context = {"expired": bool(token), "minutes": LINK_MINUTES, "form": form if has_accounts else None}
-    return render(request, "sign_in.html", context, status=status)
+    return render(request, "team/sign_in.html", context, status=status)
 
 
 @login_not_required
@@ -52,13 +52,15 @@ def sign_in(request: HttpRequest) -> HttpResponse:
 @sensitive_post_parameters()
 def set_password(request: HttpRequest) -> HttpResponse:
     if not (user := user_setting_password(request.GET.get("token", ""))):
-        return render(request, "link_used.html", status=403)
+        return render(request, "team/link_used.html", status=403)
     form = SetPasswordForm(user, request.POST or None)
     if form.is_valid():
         login(request, form.save())
         audit(user, None, "password set")
         return redirect("queue")
-    return render(request, "set_password.html", {"form": form, "account": user}, status=400 if form.errors else 200)
+    return render(
+        request, "team/set_password.html", {"form": form, "account": user}, status=400 if form.errors else 200
+    )
 
 
 @login_not_required
@@ -66,19 +68,19 @@ def set_password(request: HttpRequest) -> HttpResponse:
 @sensitive_post_parameters()
 def join(request: HttpRequest) -> HttpResponse:
     if not (invitation := members.invitation_for(request.GET.get("token", ""))):
-        return render(request, "link_used.html", status=403)
+        return render(request, "team/link_used.html", status=403)
     known = request.user if isinstance(request.user, User) else None
     form = None if known else JoinForm(request.POST or None)
     if request.method == "POST" and (user := form.save(commit=False) if form and form.is_valid() else known):
         try:
             members.accept(invitation, user)
         except Refusal:
-            return render(request, "link_used.html", status=403)
+            return render(request, "team/link_used.html", status=403)
         if not known:
             login(request, user)
         return redirect(url_for("queue", invitation.repository))
     context = {"form": form, "invitation": invitation}
-    return render(request, "join.html", context, status=400 if form and form.errors else 200)
+    return render(request, "team/join.html", context, status=400 if form and form.errors else 200)
 
 
 @require_POST

@@ -41,7 +41,7 @@ def source_list(request: HttpRequest, repository: Repository) -> HttpResponse:
         "searched": places_searched(repository),
         "working_folders": working_folders(repository),
     }
-    return page(request, repository, "sources.html", context)
+    return page(request, repository, "evidence/sources.html", context)
 
 
 @require_safe
@@ -50,7 +50,7 @@ def source_page(request: HttpRequest, source_id: int) -> HttpResponse:
     turns = Turn.objects.filter(conversation=source.conversation_id, withdrawn=False).order_by("time", "line")
     rows = turns if source.conversation_id else source.entry_set.order_by("line")
     found = Paginator(rows.select_related("occurrence__grouping"), 4 * _PER_PAGE).get_page(request.GET.get("page"))
-    return page(request, source.repository, "source.html", {"source": source, "found": found})
+    return page(request, source.repository, "evidence/source.html", {"source": source, "found": found})
 
 
 @require_POST
