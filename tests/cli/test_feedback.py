@@ -8,19 +8,19 @@ from tests.support import answers
 from tests.support.services import free_port
 from tests.support.transcripts import corrected
 
-KNOWS = {"The lock file looks different now": ["uses-npm", "Install packages with pnpm."]}
+CORRECTIONS = {"The lock file looks different now": ["uses-npm", "Install packages with pnpm."]}
 
 
 @pytest.fixture
 def app(nido, checkout, tmp_path):
     nido("repo", "add", checkout.path, "--name", "app")
-    nido("import", *(corrected(*KNOWS, f"2026-07-0{day}").write(tmp_path) for day in (1, 2)), "--repo", "app")
+    nido("import", *(corrected(*CORRECTIONS, f"2026-07-0{day}").write(tmp_path) for day in (1, 2)), "--repo", "app")
     return nido
 
 
 def test_the_users_own_agent_can_judge_with_no_key(app, tmp_path):
     prompt = app("feedback", "next", "--repo", "app").stdout
-    (tmp_path / "answer.json").write_text(json.dumps(answers.answer_to(prompt, KNOWS)))
+    (tmp_path / "answer.json").write_text(json.dumps(answers.answer_to(prompt, CORRECTIONS)))
     (tmp_path / "bad.json").write_text("{}")
 
     assert "refused" in app("feedback", "submit", "bad.json", "--repo", "app", status=1).stderr
@@ -32,7 +32,7 @@ def test_the_users_own_agent_can_judge_with_no_key(app, tmp_path):
 
 
 def test_a_configured_command_judges_only_after_the_estimate_and_a_yes(app):
-    command = shlex.join([sys.executable, answers.__file__, json.dumps(KNOWS)])
+    command = shlex.join([sys.executable, answers.__file__, json.dumps(CORRECTIONS)])
     app.env |= {"NIDO_JUDGE": "command", "NIDO_JUDGE_COMMAND": command}
 
     assert "4 turns to judge with the configured command: about" in app("feedback", "run", "--repo", "app").stdout

@@ -4,13 +4,13 @@ import random
 import pytest
 
 from nido.exports.tables import EXPORTS
-from nido.failures.judging.model import batches
 from nido.failures.outcome import chance_of_silence, quiet_conversations_needed
 from nido.guards.examples import completed
 from nido.health.figures import figures_of
 from nido.health.models import Outcome
 from tests.support.answers import answer_to
 from tests.support.logs import ledger_entry
+from tests.support.model_judge import next_prompt, submit_answer
 from tests.support.transcripts import Transcript, corrected
 
 
@@ -100,9 +100,9 @@ def test_a_fix_that_had_held_can_still_regress_and_the_past_stays_as_it_was(repo
 
 def test_conversations_that_were_looked_at_less_hard_do_not_count(repo, clock):
     def judge_all():
-        question = batches.next_question(repo.row, batches.unjudged(repo.row))
+        prompt = next_prompt(repo.row)
         known = {"The lock file looks different now": ("uses-npm", "Install packages with pnpm.")}
-        batches.submit(repo.row, json.dumps(answer_to(question.prompt, known)), judge="a test model")
+        submit_answer(repo.row, json.dumps(answer_to(prompt, known)), judge="a test model")
         repo.import_paths()
 
     repo.ingest(*(corrected("The lock file looks different now", day) for day in ("2026-07-01", "2026-07-02")))

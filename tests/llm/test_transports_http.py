@@ -1,9 +1,13 @@
+import subprocess
+import sys
+import time
+from base64 import b64encode
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
 import pytest
 
-from nido.llm.transports import endpoint
+from nido.llm.transports import http_client
 from nido.llm.transports.connection import Connection, Reply, TransportError, ask
 from tests.support.model_servers import (
     HANG_UP,
@@ -34,7 +38,7 @@ class Asker:
     def ask(self, kind, *steps, prompt="Is it so?", **settings):
         self.server.will(*steps)
         connection = Connection(kind, **{"model": "small", "base_url": self.server.url, "api_key": KEY, **settings})
-        return ask(connection, prompt, SCHEMA, max_tokens=50, sleep=self.waits.append)
+        return ask(connection, prompt, SCHEMA, max_tokens=50)
 
     def failure(self, kind, *steps, **settings):
         with pytest.raises(TransportError) as raised:
@@ -50,8 +54,10 @@ def server():
 
 
 @pytest.fixture
-def asker(server):
-    return Asker(server)
+def asker(server, monkeypatch):
+    asker = Asker(server)
+    monkeypatch.setattr(time, "sleep", asker.waits.append)
+    return asker
 
 
 def rate_limited(headers):
@@ -147,11 +153,11 @@ def test_each_fallback_is_tried_once(asker, server):
 
 
 @pytest.mark.parametrize(
-    "trouble",
+    "problem",
     [HANG_UP, rate_limited({}), anthropic_error(529, "overloaded_error"), Response("<html>", 502), Response("", 408)],
 )
-def test_passing_trouble_is_retried(asker, trouble):
-    assert asker.ask("anthropic", trouble, anthropic_message(ANSWER)).text == ANSWER
+def test_a_temporary_problem_is_retried(asker, problem):
+    assert asker.ask("anthropic", problem, anthropic_message(ANSWER)).text == ANSWER
     assert len(asker.waits) == 1
 
 
@@ -160,7 +166,7 @@ def test_passing_trouble_is_retried(asker, trouble):
     [
         ({"retry-after": "17"}, 17, 17),
         ({"retry-after": "1", "retry-after-ms": "250"}, 0.25, 0.25),
-        *[({"retry-after": nonsense}, 1.5, 2) for nonsense in ("soon", "-5", "nan")],
+        *[({"retry-after": nonsense}, 0.375, 0.5) for nonsense in ("soon", "-5", "nan")],
     ],
 )
 def test_the_wait_is_what_the_server_asks_for_if_that_makes_sense(asker, headers, least, most):
@@ -178,8 +184,9 @@ def test_the_server_may_name_a_time_to_come_back(asker):
 
 
 @pytest.mark.parametrize("headers", [{"retry-after": "3600"}, {"x-should-retry": "false"}])
-def test_a_server_that_wants_a_long_rest_is_left_for_later(asker, headers):
-    assert not asker.failure("anthropic", rate_limited(headers)).lasting
+@pytest.mark.parametrize("kind", ["anthropic", "openai"])
+def test_a_server_that_asks_for_a_long_wait_is_not_retried(asker, kind, headers):
+    assert not asker.failure(kind, rate_limited(headers)).lasting
     assert asker.waits == []
 
 
@@ -191,7 +198,7 @@ def test_retries_slow_down_and_end(asker, server):
     assert sum(asker.waits) <= 30
 
 
-def test_a_server_that_is_not_running_may_be_later(asker):
+def test_a_refused_connection_is_a_temporary_error(asker):
     failure = asker.failure("openai", base_url=f"http://127.0.0.1:{free_port()}")
 
     assert "connection to the model server failed" in str(failure)
@@ -216,7 +223,7 @@ def test_a_server_that_is_not_running_may_be_later(asker):
         ("openai", Response({"error": "model 'small' not found"}, 404), "'small' not found"),
     ],
 )
-def test_what_no_retry_can_mend_is_said_at_once(asker, server, kind, response, words):
+def test_a_permanent_error_is_reported_without_a_retry(asker, server, kind, response, words):
     failure = asker.failure(kind, response)
 
     assert words in str(failure)
@@ -249,12 +256,14 @@ def test_a_local_model_is_not_reached_through_a_proxy(asker, monkeypatch):
 
 
 @pytest.mark.parametrize("slowness", [SILENCE, TRICKLE])
-def test_a_slow_server_is_given_up_on(asker, monkeypatch, slowness):
-    monkeypatch.setattr(endpoint, "TIME_LIMIT", 0.3)
+@pytest.mark.parametrize("kind", ["anthropic", "openai"])
+def test_a_slow_server_times_out_and_is_not_paid_twice(asker, server, monkeypatch, kind, slowness):
+    monkeypatch.setattr(http_client, "TIMEOUT", 0.3)
 
-    failure = asker.failure("openai", slowness)
+    failure = asker.failure(kind, slowness)
 
     assert "did not answer within" in str(failure)
+    assert len(server.requests) == 1
     assert not failure.lasting
 
 
@@ -286,3 +295,41 @@ def test_a_key_pasted_with_a_newline_and_a_prompt_with_half_an_emoji_are_sent(as
 
     assert server.requests[0].headers["x-api-key"] == KEY
     assert server.requests[0].prompt == "違う ?"
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "response"),
+    [
+        ("anthropic", KEY, anthropic_message(ANSWER)),
+        ("openai", KEY, chat_completion(ANSWER)),
+        ("openai", "", chat_completion(ANSWER)),
+    ],
+)
+def test_the_packages_own_variables_add_nothing_to_a_request(asker, server, monkeypatch, kind, key, response):
+    with scripted_server(response) as other_server:
+        for vendor in ("ANTHROPIC", "OPENAI"):
+            for name in ("API_KEY", "AUTH_TOKEN", "ADMIN_KEY", "ORG_ID", "PROJECT_ID", "PROFILE"):
+                monkeypatch.setenv(f"{vendor}_{name}", "unrelated")
+            monkeypatch.setenv(f"{vendor}_CUSTOM_HEADERS", "Authorization: unrelated\nX-Gateway-Key: unrelated")
+            monkeypatch.setenv(f"{vendor}_BASE_URL", other_server.url)
+
+        asker.ask(kind, response, api_key=key)
+
+    assert other_server.requests == []
+    assert "unrelated" not in str(server.requests[0].headers)
+    assert key in str(server.requests[0].headers)
+
+
+@pytest.mark.parametrize(
+    ("kind", "response"), [("anthropic", anthropic_message(ANSWER)), ("openai", chat_completion(ANSWER))]
+)
+def test_a_password_in_the_address_is_sent_as_basic_authentication(asker, server, kind, response):
+    asker.ask(kind, response, base_url=server.url.replace("://", "://nido:secret@"))
+
+    assert server.requests[0].headers["authorization"] == f"Basic {b64encode(b'nido:secret').decode()}"
+
+
+def test_the_vendors_packages_are_not_imported_before_they_are_needed():
+    code = "import sys, nido.llm.transports.connection; print({'anthropic', 'openai', 'httpx2'} & set(sys.modules))"
+
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

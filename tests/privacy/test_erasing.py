@@ -6,7 +6,6 @@ from django.apps import apps
 
 from nido.errors import Refusal
 from nido.failures import amendments
-from nido.failures.judging.model import batches
 from nido.failures.models import Occurrence
 from nido.failures.undo_log import undo
 from nido.formats.upload import Upload, decoded
@@ -21,6 +20,7 @@ from nido.proposals.models import Decision
 from tests.support import answers
 from tests.support.checkout import Checkout
 from tests.support.logs import heal
+from tests.support.model_judge import next_prompt, submit_answer
 from tests.support.repo import Repo
 from tests.support.transcripts import Transcript, corrected
 
@@ -58,14 +58,14 @@ def holding(word):
 
 
 def judge(repo, knows):
-    prompt = batches.next_question(repo.row, batches.unjudged(repo.row)).prompt
+    prompt = next_prompt(repo.row)
     return json.dumps(answers.answer_to(prompt, knows))
 
 
 def test_nothing_of_a_persons_words_is_left_in_any_table(repo, ana):
     failing = Transcript(cwd="/srv/zebra").said("Build the zebra.").ran("zebra up").failed("zebra: command not found")
     push(repo, ana, corrected(PRIVATE), failing, log=heal(name="zebra_missing", key="env.zebra"))
-    batches.submit(repo.row, judge(repo, {PRIVATE: ["skips-zebra", "Install with the zebra."]}), judge="a model")
+    submit_answer(repo.row, judge(repo, {PRIVATE: ["skips-zebra", "Install with the zebra."]}), judge="a model")
     analyse(repo.row)
     assert holding("zebra") >= {"Turn", "ToolCall", "Entry", "Answer", "Batch", "Grouping", "Pattern", "Proposal"}
 
@@ -82,7 +82,7 @@ def test_counts_fall_and_a_shared_pattern_takes_the_words_of_those_who_stay(repo
     push(repo, ana, corrected("That zebra again", "2026-07-02"))
     push(repo, ben, corrected("That again", "2026-07-01"))
     knows = {"That zebra again": ["uses-npm", "Install the zebra way."], "That again": ["uses-npm", "Use pnpm."]}
-    batches.submit(repo.row, judge(repo, knows), judge="a model")
+    submit_answer(repo.row, judge(repo, knows), judge="a model")
     analyse(repo.row)
     assert (repo.only_pattern().recurrence, repo.only_proposal().rule) == (2, "Install the zebra way.")
 
@@ -131,7 +131,7 @@ def test_an_answer_about_erased_turns_is_refused(repo, ana):
     erase_uploads(ana)
 
     with pytest.raises(Refusal):
-        batches.submit(repo.row, answer, judge="a model")
+        submit_answer(repo.row, answer, judge="a model")
 
 
 def test_what_others_hold_too_is_theirs(repo, ana, ben):

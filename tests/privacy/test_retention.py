@@ -5,13 +5,14 @@ import pytest
 
 from nido.errors import Refusal
 from nido.failures.judging import findings, occurrences
-from nido.failures.judging.model import batches
+from nido.failures.judging.model.judge import unjudged_turns
 from nido.ingest.importer import describe, import_files
 from nido.ingest.models import Source, ToolCall, ToolFailure, Turn
 from nido.pipeline.analysis import analyse
 from nido.privacy.retention import expire_turns
 from nido.proposals.drafting.guards.history import history
 from tests.support import answers
+from tests.support.model_judge import next_prompt, submit_answer
 from tests.support.transcripts import Transcript, corrected
 
 AUGUST = datetime(2026, 8, 1, tzinfo=UTC)
@@ -64,7 +65,7 @@ def test_an_import_does_not_bring_an_expired_turn_back(repo):
 
 def test_an_expired_turn_is_put_to_no_model_and_no_new_judge(repo, monkeypatch):
     repo.ingest(chat())
-    prompt = batches.next_question(repo.row, batches.unjudged(repo.row)).prompt
+    prompt = next_prompt(repo.row)
     judged = []
 
     expire_turns(repo.row, AUGUST)
@@ -73,9 +74,9 @@ def test_an_expired_turn_is_put_to_no_model_and_no_new_judge(repo, monkeypatch):
     analyse(repo.row)
 
     assert judged == []
-    assert not batches.unjudged(repo.row).exists()
+    assert not unjudged_turns(repo.row).exists()
     with pytest.raises(Refusal):
-        batches.submit(repo.row, json.dumps(answers.answer_to(prompt, {})), judge="a model")
+        submit_answer(repo.row, json.dumps(answers.answer_to(prompt, {})), judge="a model")
 
 
 def test_an_old_turn_is_judged_before_it_can_expire(repo):

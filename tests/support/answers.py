@@ -1,4 +1,4 @@
-"""Answering a batch as a model would. As a program, it is a judge command: the prompt in, the answer out."""
+"""Answer a batch as a model would. Run as a program, it reads a prompt and prints the answer."""
 
 import json
 import re
@@ -9,17 +9,17 @@ def turns_in(prompt):
     return [json.loads(line) for line in prompt.split("\n") if line.startswith('{"id"')]
 
 
-def answer_to(prompt, knows):
-    """`knows` gives the pattern and the rule for each text that is a correction."""
+def answer_to(prompt, corrections):
+    """Return the judge's answer. `corrections` maps each text that is a correction to its pattern and rule."""
     turns = turns_in(prompt)
     return {
         "batch": int(re.findall(r"`batch` is (\d+)", prompt)[-1]),
         "corrections": [
-            {"turn": turn["id"], "pattern": knows[turn["person"]][0], "rule": knows[turn["person"]][1]}
+            {"turn": turn["id"], "pattern": corrections[turn["person"]][0], "rule": corrections[turn["person"]][1]}
             for turn in turns
-            if turn["person"] in knows
+            if turn["person"] in corrections
         ],
-        "others": [turn["id"] for turn in turns if turn["person"] not in knows],
+        "others": [turn["id"] for turn in turns if turn["person"] not in corrections],
         "merges": [],
     }
 

@@ -1,37 +1,45 @@
-"""Paid model work, at the pace that the settings allow."""
+"""Scheduled runs of the model tasks, at the pace that the settings allow."""
 
+from contextlib import closing
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import QuerySet
 from django.utils import timezone
 
-from nido.failures.judging.model.batches import unjudged
-from nido.failures.judging.model.pacing import batches_this_hour, buffer_of, reason_to_wait
-from nido.failures.judging.model.paid import judge_batches
+from nido.failures.judging.model.runs import run_task
+from nido.failures.judging.model.spending import last_request_time, requests_this_hour
 from nido.failures.models import JudgeChoice
-from nido.ingest.models import Turn
+from nido.llm.pacing import reason_to_wait
+from nido.llm.task import Scope
 from nido.pipeline.analysis import analyse
+from nido.pipeline.model_tasks import DEFAULT_TASK, TASKS
 from nido.repos.models import Repository
 
 _TIME_TO_REPLY = timedelta(minutes=2)
 
 
 def why_the_model_waits(repository: Repository) -> str:
-    return reason_to_wait(buffer_of(repository, _ready(repository)), timezone.now())
+    """Return why no scheduled run is due, or an empty string if one is."""
+    backlogs = [backlog for task in TASKS if (backlog := task.measure_backlog(_scheduled_scope(repository)))]
+    return reason_to_wait(backlogs, last_request_time(repository), requests_this_hour(repository), timezone.now())
 
 
 def judge_buffer(repository: Repository) -> int:
-    """Until it is empty, the cap is reached or a person opts out. Returns how many turns were judged."""
-    wanted, judged = JudgeChoice.objects.filter(repository=repository, uses_model=True), 0
-    batches = judge_batches(repository, _ready(repository))
-    while wanted.exists() and batches_this_hour(repository) < settings.JUDGE_HOURLY_CAP and (size := next(batches, 0)):
-        judged += size
-        analyse(repository, wait=True)
-    batches.close()
-    return judged
+    """Run every task until it is done, the hourly cap is reached or a person opts out. Return the turns judged."""
+    turns_judged = 0
+    for task in TASKS:
+        with closing(run_task(task, _scheduled_scope(repository))) as sizes:
+            while _may_send_request(repository) and (size := next(sizes, None)) is not None:
+                turns_judged += size if task.name == DEFAULT_TASK else 0
+                analyse(repository, wait=True)
+    return turns_judged
 
 
-def _ready(repository: Repository) -> QuerySet[Turn]:
-    """An answer is paid for once, so a turn waits until the agent has had time to reply."""
-    return unjudged(repository).filter(time__lt=timezone.now() - _TIME_TO_REPLY)
+def _may_send_request(repository: Repository) -> bool:
+    is_enabled = JudgeChoice.objects.filter(repository=repository, uses_model=True).exists()
+    return is_enabled and requests_this_hour(repository) < settings.JUDGE_HOURLY_CAP
+
+
+def _scheduled_scope(repository: Repository) -> Scope:
+    """Return a scope without the newest turns. A turn is judged only once, so the agent's reply must be there."""
+    return Scope(repository, before=timezone.now() - _TIME_TO_REPLY)

@@ -1,4 +1,4 @@
-"""`nido feedback`."""
+"""`nido feedback`: let a model judge a repository's turns, and report the corrections."""
 
 import sys
 from argparse import Namespace
@@ -6,10 +6,13 @@ from pathlib import Path
 
 from nido.api import feedback
 from nido.errors import Refusal
-from nido.failures.judging.model import batches, paid
+from nido.failures.judging.model.runs import run_task
 from nido.formats.encoding import decode
 from nido.formats.redaction import redact
+from nido.llm.configuration import model_name
+from nido.llm.task import Scope
 from nido.pipeline.analysis import analyse
+from nido.pipeline.model_tasks import DEFAULT_TASK, find_task
 from nido.proposals.chores.install import propose_skill
 from nido.repos.models import Repository
 from nido.repos.registration import find_repository
@@ -35,27 +38,26 @@ def _submit(repository: Repository, options: Namespace) -> None:
             text = decode(file.read(feedback.MAX_ANSWER))
     except OSError as error:
         raise Refusal(f"{options.file} cannot be read: {error.strerror}.") from None
-    receipt = feedback.submit(repository, text, redact(options.judge.strip())[:100] or "a model")
+    summary = feedback.submit(repository, text, redact(options.judge.strip())[:100] or "a model")
     analyse(repository, wait=True)
-    print(receipt)
+    print(summary)
 
 
 def _run(repository: Repository, options: Namespace) -> None:
     analyse(repository, wait=True)
-    turns = batches.unjudged(repository, options.session, repository.in_zone(options.since))
-    estimate = paid.estimate(turns)
+    task, scope = find_task(DEFAULT_TASK), Scope(repository, options.session, repository.in_zone(options.since))
+    estimate = task.estimate(scope)
     price = "" if estimate.dollars is None else f", about ${max(estimate.dollars, 0.01):.2f}"
-    print(
-        f"{estimate.turns:,} turns to judge with {estimate.model}: about {estimate.tokens:,} tokens{price}.", flush=True
-    )
+    work = f"{estimate.items:,} {task.item_name} to {task.name} with {model_name()}"
+    print(f"{work}: about {estimate.tokens:,} tokens{price}.", flush=True)
     if not options.yes:
         print("Nothing was sent. Add --yes to go ahead.", file=sys.stderr)
         return
     done = 0
-    for size in paid.judge_batches(repository, turns):
+    for size in run_task(task, scope):
         analyse(repository, wait=True)
         done += size
-        print(f"Judged {done:,} of {estimate.turns:,}.", file=sys.stderr)
+        print(f"Judged {done:,} of {estimate.items:,}.", file=sys.stderr)
 
 
 def _report(repository: Repository, options: Namespace) -> None:

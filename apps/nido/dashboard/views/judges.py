@@ -1,4 +1,4 @@
-"""Choosing who judges the turns, with what a model would cost."""
+"""The Judges page, where an admin sees what a model would cost and chooses who judges the turns."""
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -11,10 +11,13 @@ from nido.dashboard.access import needs, reviewer_of
 from nido.dashboard.forms import JudgeForm
 from nido.dashboard.pages import page, url_for, with_repository
 from nido.failures.grouping import embeddings
-from nido.failures.judging.model import paid
-from nido.failures.judging.model.batches import unjudged
+from nido.failures.judging.model.spending import choose_judge, spent_today
 from nido.failures.models import JudgeChoice
+from nido.llm.configuration import configured_connection, model_name
+from nido.llm.prices import price_in_dollars
+from nido.llm.task import Scope
 from nido.pipeline.judging import why_the_model_waits
+from nido.pipeline.model_tasks import DEFAULT_TASK, TASKS
 from nido.pipeline.tasks import request_judging
 from nido.proposals.chores.install import propose_skill
 from nido.repos.models import Repository
@@ -25,10 +28,10 @@ from nido.repos.models import Repository
 def judge_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     context = {
         "choice": JudgeChoice.objects.filter(repository=repository).first() or JudgeChoice(),
-        "estimate": paid.estimate(unjudged(repository)),
-        "is_configured": paid.connection() is not None,
+        "estimate": _estimate_all_tasks(repository),
+        "is_configured": configured_connection() is not None,
         "pace": why_the_model_waits(repository),
-        "spent": paid.spent_today(repository),
+        "spent": spent_today(repository),
         "has_embeddings": embeddings.has_embeddings(),
     }
     return page(request, repository, "judges.html", context)
@@ -39,11 +42,11 @@ def judge_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 @needs(Role.ADMIN)
 def choose(request: HttpRequest, repository: Repository) -> HttpResponse:
     form = JudgeForm(request.POST)
-    if not form.is_valid() or (form.cleaned_data["judge"] == "model" and paid.connection() is None):
+    if not form.is_valid() or (form.cleaned_data["judge"] == "model" and configured_connection() is None):
         messages.error(request, "Choose a judge that is set up, and a budget of at least 1,000 tokens.")
         return redirect(url_for("judges", repository))
     judge = form.cleaned_data["judge"]
-    paid.choose_judge(repository, uses_model=judge == "model", daily_tokens=form.cleaned_data["daily_tokens"])
+    choose_judge(repository, uses_model=judge == "model", daily_tokens=form.cleaned_data["daily_tokens"])
     audit(
         reviewer_of(request), repository, "judge chosen", f"{judge}, daily tokens {form.cleaned_data['daily_tokens']}"
     )
@@ -52,3 +55,16 @@ def choose(request: HttpRequest, repository: Repository) -> HttpResponse:
     if judge == "model":
         request_judging(repository)
     return redirect(url_for("judges" if judge == "model" else "queue", repository))
+
+
+def _estimate_all_tasks(repository: Repository) -> dict[str, object]:
+    """Return the cost of every task's waiting work, because choosing the model allows all of it."""
+    estimates = {task.name: task.estimate(Scope(repository)) for task in TASKS}
+    tokens_in = sum(estimate.tokens_in for estimate in estimates.values())
+    tokens_out = sum(estimate.tokens_out for estimate in estimates.values())
+    return {
+        "turns": estimates[DEFAULT_TASK].items,
+        "model": model_name(),
+        "tokens": tokens_in + tokens_out,
+        "dollars": price_in_dollars(model_name(), tokens_in, tokens_out),
+    }

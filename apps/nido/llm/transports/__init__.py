@@ -1,0 +1,1 @@
+"""The ways to reach a model: the Anthropic API, an OpenAI-compatible server, or a command."""

@@ -1,33 +1,34 @@
-"""Ask a language model one question, over whichever transport is configured."""
+"""Send a request through the transport that a connection names."""
 
-import time
-from collections.abc import Callable
 from dataclasses import replace
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
-from nido.llm.transports import anthropic, command, openai
+from nido.llm.transports import command
 from nido.llm.transports.exchange import Connection, Reply, TransportError
 
-__all__ = ["Connection", "Reply", "TransportError", "ask"]
+__all__ = ["Connection", "Reply", "TransportError", "ask", "check_server"]
 
 
-def ask(
-    connection: Connection,
-    prompt: str,
-    schema: dict[str, Any],
-    *,
-    max_tokens: int,
-    sleep: Callable[[float], object] = time.sleep,
-) -> Reply:
-    """The reply is unchecked. One that was cut off or declined is returned too, because its tokens were spent."""
+def ask(connection: Connection, prompt: str, schema: dict[str, Any], *, max_tokens: int) -> Reply:
+    """Return the model's reply, unchecked. A cut-off or declined reply is returned too, because it cost tokens."""
     # A pasted key often ends in a newline, and a truncated transcript can hold half an emoji.
     connection = replace(connection, api_key=connection.api_key.strip())
     prompt = prompt.encode(errors="replace").decode()
-    match connection.kind:
-        case "anthropic":
-            return anthropic.ask(connection, prompt, schema, max_tokens, sleep)
-        case "openai":
-            return openai.ask(connection, prompt, schema, max_tokens, sleep)
-        case "command":
-            return command.ask(connection, prompt)
-    raise TransportError(f"Nido knows no kind of connection called {connection.kind!r}.", lasting=True)
+    if connection.kind == "command":
+        return command.ask(connection, prompt)
+    reply: Reply = _import_api_transport(connection).ask(connection, prompt, schema, max_tokens)
+    return reply
+
+
+def check_server(connection: Connection) -> None:
+    """Raise a TransportError unless the server answers a free request about its models."""
+    _import_api_transport(connection).check(replace(connection, api_key=connection.api_key.strip()))
+
+
+def _import_api_transport(connection: Connection) -> ModuleType:
+    """Import the transport on first use, because each vendor's package takes a second or more to load."""
+    if connection.kind not in ("anthropic", "openai"):
+        raise TransportError(f"Nido knows no kind of connection called {connection.kind!r}.", lasting=True)
+    return import_module(f"nido.llm.transports.{connection.kind}")

@@ -1,9 +1,10 @@
-"""What every transport is given, gives back and raises."""
+"""The types that all transports share."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
-LONGEST_QUOTE = 300
+ANTHROPIC_URL = "https://api.anthropic.com"
+MAX_QUOTE_LENGTH = 300
 
 
 @dataclass(frozen=True)
@@ -18,20 +19,21 @@ class Connection:
 @dataclass(frozen=True)
 class Reply:
     text: str
-    tokens: int | None  # in and out together
+    tokens: int | None  # input plus output; None if the transport does not count them
 
 
 class TransportError(Exception):
-    """There is no reply. It is `lasting` if asking again is pointless until a person changes something."""
+    """The model gave no reply. The flag is true if a retry cannot succeed until a person changes something."""
 
-    def __init__(self, message: str, *, lasting: bool) -> None:
+    def __init__(self, message: str, *, lasting: bool, status: int | None = None) -> None:
         super().__init__(message)
         self.lasting = lasting
+        self.status = status  # the HTTP status, if a server answered
 
 
-def quoting(sentence: str, words: str, key: str) -> str:
-    """Add another program's words to a sentence: on one short line, and without the key, which some echo."""
+def quoting(sentence: str, output: str, key: str) -> str:
+    """Return the sentence followed by another program's output, on one short line and with the API key removed."""
     if key:
-        words = words.replace(key, "[key]")
-    words = " ".join(words.split())[:LONGEST_QUOTE]
-    return f"{sentence} It said: {words}" if words else sentence
+        output = output.replace(key, "[key]")
+    output = " ".join(output.split())[:MAX_QUOTE_LENGTH]
+    return f"{sentence} It said: {output}" if output else sentence

@@ -1,88 +1,71 @@
-"""Chat completions, as served by OpenAI, Ollama, llama.cpp and the many others that copy them."""
+"""The transport for chat completions, as served by OpenAI, Ollama, llama.cpp and other compatible servers."""
 
 import json
 import re
-from collections.abc import Callable
-from typing import Annotated, Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-import msgspec
+import httpx2
+import openai
+from openai.types.chat import ChatCompletion
 
-from nido.llm.transports.endpoint import Endpoint
 from nido.llm.transports.exchange import Connection, Reply, TransportError
-from nido.llm.transports.rejections import Rejection
+from nido.llm.transports.http_client import CONNECT_TIMEOUT, MAX_RETRIES, ModelHttpClient
+from nido.llm.transports.http_errors import translate_errors
 
-ABOUT_THE_SCHEMA = re.compile(r"response.?format|schema|structured.output|grammar", re.IGNORECASE)
-
-
-class Part(msgspec.Struct):
-    type: str
-    text: str = ""
+_SCHEMA_ERROR = re.compile(r"response.?format|schema|structured.output|grammar", re.IGNORECASE)
 
 
-class Message(msgspec.Struct):
-    content: str | list[Part] | None = None
-
-    def text(self) -> str:
-        if isinstance(self.content, list):
-            return "".join(part.text for part in self.content if part.type == "text")
-        return self.content or ""
-
-
-class Choice(msgspec.Struct):
-    message: Message
-
-
-class Usage(msgspec.Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    total_tokens: int | None = None
-
-    def total(self) -> int | None:
-        # Servers that do not count report zero.
-        return self.total_tokens or (self.prompt_tokens or 0) + (self.completion_tokens or 0) or None
-
-
-class Completion(msgspec.Struct):
-    choices: Annotated[list[Choice], msgspec.Meta(min_length=1)]
-    usage: Usage | None = None
-
-
-def ask(
-    connection: Connection, prompt: str, schema: dict[str, Any], max_tokens: int, sleep: Callable[[float], object]
-) -> Reply:
-    headers = {"authorization": f"Bearer {connection.api_key}"} if connection.api_key else {}
-    endpoint = Endpoint(_url(connection.base_url), headers, connection.api_key, sleep)
+def ask(connection: Connection, prompt: str, schema: dict[str, Any], max_tokens: int) -> Reply:
     request: dict[str, Any] = {
         "model": connection.model,
         "messages": [{"role": "user", "content": prompt}],
-        # The older name goes first: OpenAI objects to it aloud, whereas Ollama silently ignores the newer one.
+        # The older name is tried first: OpenAI rejects it with an error, but Ollama silently ignores the newer one.
         "max_tokens": max_tokens,
         "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}},
     }
-    while True:  # each fallback removes its own cause, so it happens at most once
-        try:
-            completion = endpoint.post(request, Completion)
-        except Rejection as rejection:
-            if rejection.status not in (400, 422):
-                raise
-            if "max_tokens" in request and "max_completion_tokens" in rejection.body:
-                request["max_completion_tokens"] = request.pop("max_tokens")
-            elif "response_format" in request and ABOUT_THE_SCHEMA.search(rejection.body):
-                del request["response_format"]
-                request["messages"] = [{"role": "user", "content": _with_schema(prompt, schema)}]
-            else:
-                raise
-        else:
-            return Reply(completion.choices[0].message.text(), completion.usage.total() if completion.usage else None)
+    with _open_client(connection, MAX_RETRIES) as client:
+        while True:  # each fallback removes its own cause, so it happens at most once
+            try:
+                return _read_reply(client.chat.completions.create(**request))
+            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+                if "max_tokens" in request and "max_completion_tokens" in error.response.text:
+                    request["max_completion_tokens"] = request.pop("max_tokens")
+                elif "response_format" in request and _SCHEMA_ERROR.search(error.response.text):
+                    del request["response_format"]
+                    instruction = f"Answer with nothing but JSON that fits this schema:\n{json.dumps(schema)}"
+                    request["messages"] = [{"role": "user", "content": f"{prompt}\n\n{instruction}"}]
+                else:
+                    raise
 
 
-def _url(base_url: str) -> str:
-    base_url = base_url.strip().rstrip("/").removesuffix("/chat/completions")
-    if not base_url:  # no default, or a forgotten setting would send transcripts meant for a local model elsewhere
+def check(connection: Connection) -> None:
+    """List the server's models, which is free. Raise a TransportError if that fails."""
+    with _open_client(connection, max_retries=0) as client:
+        client.get("/models", cast_to=httpx2.Response, options={"timeout": CONNECT_TIMEOUT})  # any body will do
+
+
+def _read_reply(completion: ChatCompletion) -> Reply:
+    content: Any = completion.choices[0].message.content or ""
+    # Some servers send a list of parts, with the model's thinking in one of them.
+    text = content if isinstance(content, str) else "".join(part["text"] for part in content if part["type"] == "text")
+    if not (usage := completion.usage):
+        return Reply(text, None)
+    tokens = usage.total_tokens or (usage.prompt_tokens or 0) + (usage.completion_tokens or 0)
+    return Reply(text, int(tokens) or None)  # servers that do not count report zero
+
+
+@contextmanager
+def _open_client(connection: Connection, max_retries: int) -> Iterator[openai.OpenAI]:
+    url, key = connection.base_url.strip().rstrip("/").removesuffix("/chat/completions"), connection.api_key
+    if not url:  # no default, or a forgotten setting would send text meant for a local model elsewhere
         raise TransportError("The server's address is not set. Ollama's is http://localhost:11434/v1.", lasting=True)
-    has_path = "/" in base_url.partition("://")[2]
-    return f"{base_url}/chat/completions" if has_path else f"{base_url}/v1/chat/completions"
-
-
-def _with_schema(prompt: str, schema: dict[str, Any]) -> str:
-    return f"{prompt}\n\nAnswer with nothing but JSON that fits this schema:\n{json.dumps(schema)}"
+    has_path = "/" in url.partition("://")[2]
+    url = url if has_path else f"{url}/v1"
+    with (
+        ModelHttpClient(url, {"authorization": f"Bearer {key}"} if key else {}, openai.OpenAIError) as http,
+        translate_errors(openai, openai.OpenAIError, key),
+    ):
+        # The package requires a key, but the HTTP client decides which one is sent.
+        yield openai.OpenAI(api_key="unused", base_url=url, http_client=http, max_retries=max_retries)

@@ -5,50 +5,54 @@ import pytest
 
 from nido.errors import Refusal
 from nido.failures import amendments
-from nido.failures.judging.model import batches, paid
+from nido.failures.judging.model import spending
+from nido.failures.judging.model.judge import unjudged_turns
 from nido.failures.models import JudgeChoice, Occurrence
 from nido.pipeline.tasks import judge_with_model
 from nido.proposals.chores.install import propose_skill
 from nido.proposals.gate.revisions import preview
 from tests.support.answers import answer_to, turns_in
+from tests.support.model_judge import next_prompt, submit_answer
 from tests.support.model_servers import anthropic_error, anthropic_message, scripted_server
 from tests.support.transcripts import Transcript, corrected
 
-HINT, OTHER_HINT = "The lock file looks different now", "ロックファイルが増えています"
+CORRECTION, OTHER_CORRECTION = "The lock file looks different now", "ロックファイルが増えています"
 RULE = "Install packages with pnpm."
-KNOWS = {HINT: ("uses-npm", RULE), OTHER_HINT: ("uses-npm", RULE)}
+CORRECTIONS = {CORRECTION: ("uses-npm", RULE), OTHER_CORRECTION: ("uses-npm", RULE)}
 
 
 def ask(repo, **scope):
-    question = batches.next_question(repo.row, batches.unjudged(repo.row, **scope))
-    return question and question.prompt
+    return next_prompt(repo.row, **scope)
 
 
 def submit(repo, answer):
-    batches.submit(repo.row, answer if isinstance(answer, str) else json.dumps(answer), judge="a test model")
+    submit_answer(repo.row, answer)
     repo.import_paths()
 
 
 @pytest.fixture
-def hinted(repo):
-    repo.ingest(corrected(HINT), corrected(OTHER_HINT, "2026-07-02"))
+def unjudged_repo(repo):
+    """A repository with two indirect corrections, which the local judge does not find."""
+    repo.ingest(corrected(CORRECTION), corrected(OTHER_CORRECTION, "2026-07-02"))
     assert repo.patterns() == []
     return repo
 
 
-def test_a_model_finds_words_and_joins_what_the_local_judge_missed_and_writes_nothing(hinted):
-    before = hinted.checkout.every_byte()
+def test_a_model_finds_and_groups_what_the_local_judge_missed_and_changes_no_file(unjudged_repo):
+    before = unjudged_repo.checkout.every_byte()
 
-    submit(hinted, answer_to(ask(hinted), KNOWS))
+    submit(unjudged_repo, answer_to(ask(unjudged_repo), CORRECTIONS))
 
-    assert (hinted.only_pattern().recurrence, hinted.only_proposal().rule) == (2, RULE)
+    assert (unjudged_repo.only_pattern().recurrence, unjudged_repo.only_proposal().rule) == (2, RULE)
     assert set(Occurrence.objects.values_list("judge", flat=True)) == {"a test model"}
-    assert (ask(hinted), hinted.checkout.every_byte()) == (None, before)
+    assert (ask(unjudged_repo), unjudged_repo.checkout.every_byte()) == ("", before)
 
 
 def test_later_batches_know_the_earlier_patterns_and_can_merge_them(repo):
-    repo.ingest(corrected(HINT), corrected(OTHER_HINT, "2026-07-02"))
-    submit(repo, answer_to(ask(repo), KNOWS | {OTHER_HINT: ("second-lock-file", "Keep a single lock file.")}))
+    repo.ingest(corrected(CORRECTION), corrected(OTHER_CORRECTION, "2026-07-02"))
+    submit(
+        repo, answer_to(ask(repo), CORRECTIONS | {OTHER_CORRECTION: ("second-lock-file", "Keep a single lock file.")})
+    )
     repo.ingest(Transcript("2026-07-03").said("Carry on"))
     prompt = ask(repo)
     assert {"pattern": "uses-npm", "rule": RULE} in map(json.loads, re.findall(r'^\{"pattern".*', prompt, re.M))
@@ -59,7 +63,7 @@ def test_later_batches_know_the_earlier_patterns_and_can_merge_them(repo):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "cause"),
+    ("damage", "cause"),
     [
         (lambda answer: "I could not decide.", "does not fit the schema"),
         (lambda answer: json.dumps(answer)[:-9], "does not fit the schema"),
@@ -71,21 +75,21 @@ def test_later_batches_know_the_earlier_patterns_and_can_merge_them(repo):
         (lambda answer: answer | {"approve": True}, "does not fit the schema"),
     ],
 )
-def test_a_malformed_answer_is_refused_whole_and_loses_nothing(hinted, spoil, cause):
-    prompt = ask(hinted)
+def test_a_malformed_answer_is_refused_whole_and_loses_nothing(unjudged_repo, damage, cause):
+    prompt = ask(unjudged_repo)
 
     with pytest.raises(Refusal, match=cause):
-        submit(hinted, spoil(answer_to(prompt, KNOWS)))
+        submit(unjudged_repo, damage(answer_to(prompt, CORRECTIONS)))
 
-    assert (hinted.patterns(), ask(hinted)) == ([], prompt)
+    assert (unjudged_repo.patterns(), ask(unjudged_repo)) == ([], prompt)
 
 
-def test_an_answer_in_a_code_fence_or_sent_twice_counts_once(hinted):
-    answer = json.dumps(answer_to(ask(hinted), KNOWS))
+def test_an_answer_in_a_code_fence_or_sent_twice_counts_once(unjudged_repo):
+    answer = json.dumps(answer_to(ask(unjudged_repo), CORRECTIONS))
 
-    submit(hinted, f"Here it is:\n```json\n{answer}\n```")
+    submit(unjudged_repo, f"Here it is:\n```json\n{answer}\n```")
     with pytest.raises(Refusal, match="answered already"):
-        submit(hinted, answer)
+        submit(unjudged_repo, answer)
 
     assert Occurrence.objects.count() == 2
 
@@ -120,30 +124,34 @@ def api(settings):
         yield server
 
 
-def knowing(request):
-    return anthropic_message(json.dumps(answer_to(request.prompt, KNOWS)), input_tokens=900, output_tokens=100)
+def correct_answer(request):
+    return anthropic_message(json.dumps(answer_to(request.prompt, CORRECTIONS)), input_tokens=900, output_tokens=100)
 
 
-def test_nothing_is_sent_until_a_person_opts_in_and_nothing_is_paid_for_twice(hinted, api):
-    api.will(knowing)
-    judge_with_model(hinted.row.pk)
+def test_nothing_is_sent_until_a_person_opts_in_and_nothing_is_paid_for_twice(unjudged_repo, api):
+    api.will(correct_answer)
+    judge_with_model(unjudged_repo.row.pk)
     assert api.requests == []
 
-    paid.choose_judge(hinted.row, uses_model=True, daily_tokens=None)
-    judge_with_model(hinted.row.pk)
-    judge_with_model(hinted.row.pk)
+    spending.choose_judge(unjudged_repo.row, uses_model=True, daily_tokens=None)
+    judge_with_model(unjudged_repo.row.pk)
+    judge_with_model(unjudged_repo.row.pk)
 
-    assert (len(api.requests), paid.spent_today(hinted.row), hinted.only_pattern().recurrence) == (1, 1000, 2)
+    assert (len(api.requests), spending.spent_today(unjudged_repo.row), unjudged_repo.only_pattern().recurrence) == (
+        1,
+        1000,
+        2,
+    )
 
 
-def test_the_daily_budget_stops_the_next_batch(hinted, api, settings):
+def test_the_daily_budget_stops_the_next_batch(unjudged_repo, api, settings):
     settings.JUDGE_BATCH = 2
-    api.will(knowing)
-    paid.choose_judge(hinted.row, uses_model=True, daily_tokens=2400)
+    api.will(correct_answer)
+    spending.choose_judge(unjudged_repo.row, uses_model=True, daily_tokens=2400)
 
-    judge_with_model(hinted.row.pk)
+    judge_with_model(unjudged_repo.row.pk)
 
-    assert (len(api.requests), batches.unjudged(hinted.row).count()) == (1, 2)
+    assert (len(api.requests), unjudged_turns(unjudged_repo.row).count()) == (1, 2)
     assert "budget" in JudgeChoice.objects.get().trouble
 
 
@@ -151,14 +159,14 @@ def test_the_daily_budget_stops_the_next_batch(hinted, api, settings):
     ("step", "is_charged"),
     [(anthropic_error(401, "authentication_error"), False), (anthropic_message("No idea"), True)],
 )
-def test_trouble_pauses_the_model_and_is_shown(hinted, api, signed_in, step, is_charged):
+def test_an_error_pauses_the_model_and_is_shown(unjudged_repo, api, signed_in, step, is_charged):
     api.will(step)
-    paid.choose_judge(hinted.row, uses_model=True, daily_tokens=None)
+    spending.choose_judge(unjudged_repo.row, uses_model=True, daily_tokens=None)
 
-    judge_with_model(hinted.row.pk)
+    judge_with_model(unjudged_repo.row.pk)
 
     page = signed_in.get("/judges/").text
-    assert (batches.unjudged(hinted.row).count(), paid.spent_today(hinted.row) > 0) == (4, is_charged)
+    assert (unjudged_turns(unjudged_repo.row).count(), spending.spent_today(unjudged_repo.row) > 0) == (4, is_charged)
     assert "Nido tries again at" in page
     assert "test-key" not in page
 
@@ -181,17 +189,17 @@ def test_a_pattern_keeps_its_id_when_a_model_rewords_it_and_its_rule_when_a_mode
     main, pnpm = repo.patterns()
     amendments.rename(main, "Ours", repo.reviewer)
 
-    submit(repo, answer_to(ask(repo), {"No, use pnpm here, not npm.": KNOWS[HINT], main.title: ("", "")}))
+    submit(repo, answer_to(ask(repo), {"No, use pnpm here, not npm.": CORRECTIONS[CORRECTION], main.title: ("", "")}))
 
     assert {(p.pattern_id, p.rule) for p in repo.queue()} == {(pnpm.pk, RULE), (main.pk, "Never push to main.")}
 
 
-def test_after_an_answer_that_was_of_no_use_the_batch_is_smaller(hinted, api, settings):
+def test_after_an_invalid_answer_the_batch_is_smaller(unjudged_repo, api, settings):
     settings.JUDGE_BATCH = 4
-    api.will(anthropic_message('{"batch": 1, "corr', stop_reason="max_tokens"), knowing)
-    paid.choose_judge(hinted.row, uses_model=True, daily_tokens=None)
+    api.will(anthropic_message('{"batch": 1, "corr', stop_reason="max_tokens"), correct_answer)
+    spending.choose_judge(unjudged_repo.row, uses_model=True, daily_tokens=None)
 
-    judge_with_model(hinted.row.pk)
-    judge_with_model(hinted.row.pk)
+    judge_with_model(unjudged_repo.row.pk)
+    judge_with_model(unjudged_repo.row.pk)
 
     assert [len(turns_in(request.prompt)) for request in api.requests] == [4, 2, 2]

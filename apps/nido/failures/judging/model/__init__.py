@@ -1,1 +1,1 @@
-"""The model judge: one prompt and one answer schema, over any transport."""
+"""The model judge, and the database rows (batches and spending) that every model task uses."""

@@ -1,12 +1,86 @@
 """The `judge` task: a model says which turns are corrections, and which pattern each belongs to."""
 
+import re
+from collections.abc import Iterator
 from datetime import datetime
+from math import ceil
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.conf import settings
+from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Sum
+from django.db.models.functions import Least, Length
 
-from nido.failures.models import Answer
-from nido.ingest.models import Turn
+from nido import datafiles
+from nido.failures.judging.findings import behaviour_key
+from nido.failures.judging.model.judge_answer import SCHEMA, JudgeAnswer, clean_answer
+from nido.failures.judging.model.spending import last_request_time
+from nido.failures.judging.occurrences import groupings_for
+from nido.failures.models import Answer, Grouping, Link
+from nido.ingest.models import ToolFailure, Turn
+from nido.llm.budget import CHARACTERS_PER_TOKEN, Estimate
+from nido.llm.pacing import Backlog
+from nido.llm.task import ModelTask, Question, Scope, StoredBatch, json_lines
 from nido.repos.models import Repository
+
+_MAX_TEXT_LENGTH, _MAX_CONTEXT_LENGTH, _MAX_KNOWN_PATTERNS = 800, 300, 150
+_OVERHEAD_TOKENS_PER_TURN, _OVERHEAD_TOKENS_PER_BATCH = 90, 4000
+
+
+class JudgeTask(ModelTask[JudgeAnswer]):
+    name = "judge"
+    item_name = "turns"
+    instructions = datafiles.read_text(__file__, "instructions.md")
+    answer_type = JudgeAnswer
+    schema = SCHEMA
+
+    def find_questions(self, scope: Scope, max_size: int) -> Iterator[Question]:
+        """Yield the unjudged turns in batches, the newest conversations first."""
+        remaining = _turns_in_scope(scope).order_by("-conversation__started", "conversation", "time", "line")
+        while turns := list(remaining[:max_size]):
+            known = _known_patterns(scope.repository)
+            rules = json_lines({"pattern": name, "rule": rule} for name, (_, rule) in known.items())
+            yield Question(
+                sections={"Known patterns": rules or "None yet.", "Turns": json_lines(map(_describe_turn, turns))},
+                size=len(turns),
+                turns=[turn.pk for turn in turns],
+                known={name: grouping_id for name, (grouping_id, _) in known.items()},
+            )
+            remaining = remaining[max_size:]
+
+    def store_answer(self, repository: Repository, batch: StoredBatch, answer: JudgeAnswer, model: str) -> str:
+        clean_answer(answer, batch.turns, batch.known)
+        common = {"by": Answer.By.MODEL, "judge": model, "batch_id": batch.pk}
+        rows = [Answer(turn_id=turn, is_correction=False, **common) for turn in answer.others]
+        rows += [
+            Answer(turn_id=each.turn, is_correction=True, rule=each.rule, behaviour=each.pattern, **common)
+            for each in answer.corrections
+        ]
+        Answer.objects.bulk_create(rows, ignore_conflicts=True)  # an overlapping batch may have come first
+        _link_groupings(repository, answer, batch.known)
+        Turn.objects.filter(pk__in=batch.turns).update(judged_by="")
+        repository.evidence_changed()
+        return f"Corrections: {len(answer.corrections)}. Other turns: {len(answer.others)}."
+
+    def estimate(self, scope: Scope) -> Estimate:
+        """Add up the turns' lengths in the database, which is much faster than building every prompt."""
+        limits = {"text": _MAX_TEXT_LENGTH, "agent_said": _MAX_CONTEXT_LENGTH, "reply": _MAX_CONTEXT_LENGTH}
+        lengths = {f"{name}_length": Sum(Least(Length(name), limit), default=0) for name, limit in limits.items()}
+        totals = _turns_in_scope(scope).aggregate(count=Count("pk"), **lengths)
+        count = totals.pop("count")
+        tokens_in = sum(totals.values()) // CHARACTERS_PER_TOKEN + count * _OVERHEAD_TOKENS_PER_TURN
+        tokens_in += ceil(count / settings.JUDGE_BATCH) * _OVERHEAD_TOKENS_PER_BATCH
+        return Estimate(count, tokens_in, count * self.answer_tokens_per_item)
+
+    def measure_backlog(self, scope: Scope) -> Backlog | None:
+        """Describe the unjudged turns. They are urgent if one tool failure or suspected pattern keeps repeating."""
+        turns, last_request = _turns_in_scope(scope), last_request_time(scope.repository)
+        failures = ToolFailure.objects.filter(conversation__in=turns.values("conversation"), blocked=False)
+        repeats = max(
+            _count_most_common(failures.filter(time__gt=last_request) if last_request else failures, "signature"),
+            _count_most_common(turns, "occurrence__grouping__pattern"),
+            _count_most_common(turns, "candidate__near"),
+        )
+        totals = turns.aggregate(size=Count("pk"), oldest=Min("time"))
+        return Backlog(**totals, is_urgent=repeats >= settings.JUDGE_REPEATS) if totals["size"] else None
 
 
 def unjudged_turns(repository: Repository, session: str | None = None, since: datetime | None = None) -> QuerySet[Turn]:
@@ -14,3 +88,66 @@ def unjudged_turns(repository: Repository, session: str | None = None, since: da
     turns = Turn.objects.filter(~Exists(answered), repository=repository, withdrawn=False)
     turns = turns.filter(conversation__session__key=session) if session else turns
     return turns.filter(time__gte=since) if since else turns
+
+
+def _turns_in_scope(scope: Scope) -> QuerySet[Turn]:
+    turns = unjudged_turns(scope.repository, scope.session, scope.since)
+    return turns.filter(time__lt=scope.before) if scope.before else turns
+
+
+def _count_most_common(rows: QuerySet[Turn] | QuerySet[ToolFailure], field: str) -> int:
+    """Return how many rows have the field's most common value."""
+    counted = rows.filter(**{f"{field}__isnull": False}).values(field).annotate(count=Count("pk")).order_by("-count")
+    return next(iter(counted.values_list("count", flat=True)[:1]), 0)
+
+
+def _link_groupings(repository: Repository, answer: JudgeAnswer, known: dict[str, int]) -> None:
+    """Give each pattern name in the answer a grouping, and link the groupings that the model says are the same."""
+    keys = {c.pattern: behaviour_key(c.pattern, c.rule) for c in reversed(answer.corrections) if c.pattern}
+    stored = groupings_for(repository, list(keys.values()))
+    answered = {name: stored[key.key] for name, key in keys.items()}
+    grouping_by_name = answered | known
+    pairs = [(answered[name], known[name]) for name in answered if name in known]
+    pairs += [(grouping_by_name[merge.one], grouping_by_name[merge.other]) for merge in answer.merges]
+    Link.objects.bulk_create([Link.by_a_model(a, b) for a, b in pairs if a != b], ignore_conflicts=True)
+    Grouping.objects.filter(pk__in={pk for pair in pairs for pk in pair}).update(settled=False)
+
+
+def _known_patterns(repository: Repository) -> dict[str, tuple[int, str]]:
+    """Return a grouping id and a rule for each pattern name. The local judge's guesses are left out."""
+    trusted = Q(key__startswith="model:") | Q(kind=Grouping.Kind.ENTRY) | Q(pattern__pinned=True)
+    groupings = Grouping.objects.filter(trusted, repository=repository, pattern__first_seen__isnull=False)
+    ranked = groupings.order_by("-pattern__recurrence", "-pattern__last_seen", "pattern", "pk")
+    best: dict[int, Grouping] = {}
+    for grouping in ranked.select_related("pattern").defer("vector", "terms").iterator():
+        if not grouping.pattern_id or (grouping.pattern_id not in best and len(best) >= _MAX_KNOWN_PATTERNS):
+            break
+        if not _name_given_by_model(best.setdefault(grouping.pattern_id, grouping)) and _name_given_by_model(grouping):
+            best[grouping.pattern_id] = grouping
+    return dict(map(_describe_pattern, best.values()))
+
+
+def _name_given_by_model(grouping: Grouping) -> str:
+    return grouping.key.removeprefix("model:") if grouping.key.startswith("model:") else ""
+
+
+def _describe_pattern(grouping: Grouping) -> tuple[str, tuple[int, str]]:
+    """Return the pattern's name, with the grouping's id and the rule."""
+    if name := _name_given_by_model(grouping):  # it keeps its first rule, so that it cannot widen with each batch
+        return name, (grouping.pk, grouping.wordings[0])
+    assert grouping.pattern
+    words = re.findall(r"[a-z0-9]{1,10}", grouping.pattern.key.lower())[:4]
+    return "-".join([*words, f"p{grouping.pattern_id}"]), (grouping.pk, grouping.pattern.title)
+
+
+def _describe_turn(turn: Turn) -> dict[str, object]:
+    fields = {
+        "id": turn.pk,
+        "conversation": turn.conversation_id,
+        "agent_did": [f"{tool} {target}"[:120] for tool, target in turn.actions],
+        "agent_said": turn.agent_said[:_MAX_CONTEXT_LENGTH],
+        "how": {"refusal": "refusing that tool call", "queued": "while the agent worked"}.get(turn.kind),
+        "person": turn.text[:_MAX_TEXT_LENGTH],
+        "agent_replied": (turn.reply or turn.thinking)[:_MAX_CONTEXT_LENGTH],
+    }
+    return {name: value for name, value in fields.items() if value}

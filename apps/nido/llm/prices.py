@@ -13,8 +13,8 @@ PRICES = {
 }
 
 
-def dollars(model: str, tokens_in: int, tokens_out: int) -> float | None:
-    """The cost of any number of short requests with these totals, or None if the price is unknown."""
+def price_in_dollars(model: str, tokens_in: int, tokens_out: int) -> float | None:
+    """Return the cost of any number of short requests with these totals, or None if the price is unknown."""
     if model not in PRICES:
         return None
     price_in, price_out = PRICES[model]

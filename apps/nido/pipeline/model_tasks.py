@@ -1,0 +1,14 @@
+"""The list of model tasks."""
+
+from typing import Any
+
+from nido.failures.judging.model.judge import JudgeTask
+from nido.llm.task import ModelTask
+
+# A scheduled run takes them in this order.
+TASKS: list[ModelTask[Any]] = [JudgeTask()]
+DEFAULT_TASK = JudgeTask.name
+
+
+def find_task(name: str) -> ModelTask[Any]:
+    return {task.name: task for task in TASKS}[name]
