@@ -84,7 +84,7 @@ def test_a_token_is_shown_once_and_ends_when_it_is_revoked_or_its_member_removed
     assert (token_for(revoked), token_for(kept).repository) == (None, repo.row)
 
     signed_in.post(f"/settings/members/{Membership.objects.get().pk}/", {"role": ""})
-    assert (token_for(kept), "in no repository" in client.get("/").text) == (None, True)
+    assert (token_for(kept), "not a member of any repository" in client.get("/").text) == (None, True)
 
 
 def test_an_admin_sets_the_threshold_but_cannot_set_a_command(repo, join):

@@ -27,7 +27,7 @@ def test_a_person_answers_a_candidate_merges_a_twin_and_corrects_a_count(nido, p
     page.get_by_role("link", name="Candidates").click()
     page.wait_for_load_state()
     page.keyboard.press("y")
-    expect(page.get_by_text("No turn is in doubt")).to_be_visible()
+    expect(page.get_by_text("There are no candidates")).to_be_visible()
     assert [o["judge"] for o in nido.json("export", "occurrences") if "changelog" in o["text"]] == ["a person"]
 
 

@@ -38,7 +38,7 @@ def test_each_kind_of_guard_is_approved_in_the_browser_and_then_binds(nido, page
     expect(page.get_by_text("npm view picker")).to_be_visible()
     page.go_back()
     page.get_by_label("Commands", exact=True).fill("npm install")
-    expect(page.locator(".backtest")).to_contain_text("caught 3 of 3; would have blocked 0 of 1 other call")
+    expect(page.locator(".backtest")).to_contain_text("caught 3 of 3 occurrences; would have blocked 0 of 1 other call")
     approve(page)
     for kind, fields in FORMS.items():
         page.get_by_label("Destination").select_option(GUARDS)

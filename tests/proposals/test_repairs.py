@@ -48,7 +48,7 @@ def test_a_draft_waits_at_the_gate_with_its_checks_output_and_can_be_reverted(re
 
     page = signed_in.get("/").text
     assert (checkout.every_byte(), repo.only_proposal().remedy) == (before, "repair")
-    assert all(words in page for words in ("passed on it", "all clear", "Approve into scripts/lint.sh"))
+    assert all(words in page for words in ("passed with this repair", "all clear", "Approve into scripts/lint.sh"))
     delivery = repo.approve(repo.only_proposal())
     repo.deliver()
     assert (os.access(checkout.path / "scripts/lint.sh", os.X_OK), repo.only_pattern().status) == (True, "structured")
@@ -87,7 +87,7 @@ def test_after_three_failed_checks_there_is_no_diff_and_the_page_says_why(repo, 
     repair = ask("echo Again. >> CLAUDE.md", check_command="echo 2 tests failed; exit 1")
 
     assert (repair.state, repair.attempts, repo.only_proposal().remedy) == ("failed", 3, "checklist")
-    assert all(words in signed_in.get("/").text for words in ("gave no repair", "2 tests failed"))
+    assert all(words in signed_in.get("/").text for words in ("did not produce a repair", "2 tests failed"))
 
 
 def test_the_check_runs_on_the_diff_alone(ask, checkout):
@@ -145,7 +145,10 @@ def test_a_later_failure_does_not_hide_the_check_of_the_draft_on_offer(ask, sign
     ask(WRITE_A_CHECK, check_command="scripts/lint.sh")
     ask("exit 7")
 
-    assert all(words in signed_in.get("/").text for words in ("gave no repair", "all clear", "passed on it"))
+    assert all(
+        words in signed_in.get("/").text
+        for words in ("did not produce a repair", "all clear", "passed with this repair")
+    )
 
 
 def test_erasing_the_evidence_takes_the_draft_and_the_agents_words_with_it(repo, ask):

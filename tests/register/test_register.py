@@ -79,7 +79,7 @@ def test_changes_outside_the_gate_are_flagged_until_they_are_acknowledged(repo, 
         ("removed", "Answer in English."),
     ]
     page = signed_in.get("/guardrails/").text
-    assert ("It said: Keep commits small." in page, "<b>tabs" in page) == (True, False)
+    assert ("Earlier text: Keep commits small." in page, "<b>tabs" in page) == (True, False)
     signed_in.post("/guardrails/acknowledge/", {"guardrails": list(Guardrail.objects.values_list("pk", flat=True))})
     assert (flags(repo), AuditEvent.objects.filter(action="change acknowledged").count()) == ([], 3)
 

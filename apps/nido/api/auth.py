@@ -48,7 +48,7 @@ def endpoint(method: str, role: Role) -> Callable[[Call], View]:
                 return Denied(422, "refused", str(refusal)).response
             except OperationalError:
                 logger.exception("The database failed during a call of the API.")
-                return Denied(503, "unavailable", "The database is busy or away.", {"Retry-After": "5"}).response
+                return Denied(503, "unavailable", "The database is busy or unavailable.", {"Retry-After": "5"}).response
 
         return csrf_exempt(login_not_required(view))
 
@@ -62,7 +62,7 @@ def body_of(request: HttpRequest, shape: type[Shape]) -> Shape:
     try:
         sent = request.read(MAX_SENT_BYTES + 1)
     except UnreadablePostError:
-        raise Invalid("The body was cut short.") from None
+        raise Invalid("The request body is incomplete.") from None
     if len(sent) > MAX_SENT_BYTES:
         raise TooLarge(f"The body is larger than {MAX_SENT_BYTES:,} bytes.")
     return decoded(decompressed(sent, MAX_BYTES) if encoding == "gzip" else sent, shape)

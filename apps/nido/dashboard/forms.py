@@ -88,7 +88,9 @@ class PatternFilter(forms.Form):
 class GuardrailFilter(forms.Form):
     q = OneLine()
     kind = forms.ChoiceField(required=False, choices=[("", "Any kind"), *Guardrail.Kind.choices])
-    origin = forms.ChoiceField(required=False, choices=[("", "Any origin"), ("nido", "Nido"), ("outside", "Outside")])
+    origin = forms.ChoiceField(
+        required=False, choices=[("", "Any origin"), ("nido", "Approved in Nido"), ("outside", "Written outside Nido")]
+    )
 
 
 class Numbers(forms.Field):

@@ -30,7 +30,10 @@ def frame_of(repository: Repository, reviewer: User) -> dict[str, Any]:
         judge_is_chosen=Exists(JudgeChoice.objects.filter(repository=repository, chosen=True)),
         model_has_judged=Exists(Batch.objects.filter(repository=repository).exclude(answered_by="")),
     )
-    return facts | {"trouble": trouble_given(facts["beat_expires"]), "pending_count": facts["pending_count"] or 0}
+    return facts | {
+        "worker_warning": trouble_given(facts["beat_expires"]),
+        "pending_count": facts["pending_count"] or 0,
+    }
 
 
 def activity_of(repository: Repository, reviewer: User, **more: Subquery) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from nido.accounts.models import OWNER, Role
 from nido.repos.models import Repository
 from nido.repos.registration import is_zone
 
-_FOR_COMMITS = "The commits that you approve carry it."
+_FOR_COMMITS = "Used for the author of the commits that you approve."
 
 
 class SignInForm(forms.Form):
@@ -54,13 +54,15 @@ class TokenForm(forms.Form):
 
 
 class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
-    threshold = forms.IntegerField(min_value=1, max_value=100, help_text="The recurrence from which a note is refused.")
+    threshold = forms.IntegerField(
+        min_value=1, max_value=100, help_text="A pattern seen this many times needs a mechanism instead of a note."
+    )
     open_paths = forms.CharField(
         label="Paths open to repairs",
         required=False,
         max_length=5000,
         widget=forms.Textarea({"rows": 2}),
-        help_text="What an agent’s repair may write besides rules, skills and scripts. One a line, such as src/*.",
+        help_text="What an agent’s repair may change besides rules, skills and scripts. One path per line: src/*.",
     )
     webhook_url = forms.RegexField(
         r"^https://[\w.-]+(:\d{1,5})?(/\S*)?\Z",
@@ -68,10 +70,13 @@ class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
         required=False,
         max_length=2000,
         error_messages={"invalid": "Give an address that begins with https://."},
-        help_text="Discord, Slack, or any public address that takes {content}. It gets the morning report.",
+        help_text="Gets the morning report. Use Discord, Slack, or a public URL that accepts JSON with “content”.",
     )
     check_command = forms.CharField(
-        label="Check for repairs", required=False, max_length=2000, help_text="A shell command. It runs on this server."
+        label="Check for repairs",
+        required=False,
+        max_length=2000,
+        help_text="A shell command that an agent’s repair must pass, such as your tests. It runs on this server.",
     )
 
     class Meta:
@@ -88,6 +93,10 @@ class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
             "check_command",
         ]
         labels = {"timezone": "Time zone", "language": "Language of a new ledger", "may_delete": "Allow deleting"}
+        help_texts = {
+            "route": "How approved changes reach the repository.",
+            "forge": "The service that hosts the repository. Only pull and merge requests need it.",
+        }
 
     def __init__(self, *args: Any, is_server_admin: bool, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -73,7 +73,7 @@ def erase(request: HttpRequest, repository: Repository) -> HttpResponse:
         messages.success(request, f"Erased the uploads of {name}. Files: {erased.sources}; turns: {erased.turns}.")
         request_analysis(repository)
     else:
-        messages.error(request, "Nobody of that name has uploads here.")
+        messages.error(request, "No user with that name has uploaded to this repository.")
     return redirect(url_for("account" if name == user.username else "settings", repository))
 
 

@@ -25,7 +25,7 @@ def candidate_page(request: HttpRequest, repository: Repository) -> HttpResponse
         "candidate": candidate,
         "repeats": repeats,
         "left": len(offers),
-        "a_week": A_WEEK,
+        "weekly_limit": A_WEEK,
         "has_more": Candidate.objects.filter(turn__repository=repository).exists(),
         "amendments": Amendment.objects.filter(repository=repository, answers_candidate=True, undone=None)[:5],
     }

@@ -45,7 +45,7 @@ def install_kit(request: HttpRequest, repository: Repository) -> HttpResponse:
 def look_for_ideas(request: HttpRequest, repository: Repository) -> HttpResponse:
     try:
         count = propose_ideas(repository)
-        messages.info(request, f"Ideas for skills at the end of the queue: {count}.")
+        messages.info(request, f"Skill ideas found: {count}. Any ideas are at the end of the queue.")
     except Refusal as refusal:
         messages.error(request, str(refusal))
     return redirect(url_for("queue", repository))

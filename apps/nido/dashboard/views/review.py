@@ -73,7 +73,9 @@ def _review_form(view: Posted) -> Callable[..., HttpResponse]:
     def wrapper(request: HtmxRequest, proposal_id: int) -> HttpResponse:
         proposal, form = _proposals.filter(pk=proposal_id).first(), ReviewForm(request.POST)
         if proposal is None:
-            return _leave(request, "That proposal is gone: new evidence settled it, or joined it to another.", "/")
+            return _leave(
+                request, "That proposal is gone: after new evidence, it was withdrawn or merged into another.", "/"
+            )
         try:
             return view(request, proposal, form)
         except decisions.AlreadyDecided as refusal:
@@ -122,7 +124,7 @@ def reject(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpRe
 def answer(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
     following, given = successor(proposal), AnswerForm(request.POST)
     if not given.is_valid():
-        raise Refusal("That answer could not be read.")
+        raise Refusal("Choose Snooze, Mute or Fixed elsewhere.")
     by = {"reviewer": reviewer_of(request), "reason": given.cleaned_data["reason"]}
     match given.cleaned_data["answer"]:
         case "fixed":
