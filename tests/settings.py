@@ -12,12 +12,9 @@ atexit.register(shutil.rmtree, _scratch, ignore_errors=True)
 for _name in ("HOME", "NIDO_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
     os.environ[_name] = f"{_scratch}/{_name.lower()}"
     os.mkdir(os.environ[_name])  # noqa: PTH102
+_CLEARED = ("GIT_AUTHOR", "GIT_COMMITTER", "GIT_DIR", "XDG_", "NIDO_JUDGE", "ANTHROPIC_", "OPENAI_")
 for _name in list(os.environ):
-    if _name.startswith(("GIT_AUTHOR", "GIT_COMMITTER", "XDG_", "NIDO_JUDGE", "ANTHROPIC_")) or _name in (
-        "DATABASE_URL",
-        "REDIS_URL",
-        "GIT_DIR",
-    ):
+    if _name.startswith((*_CLEARED, "DATABASE_URL", "REDIS_URL")):
         del os.environ[_name]
 os.environ |= {"TZ": "UTC", "GIT_CONFIG_NOSYSTEM": "1", "NIDO_EMBEDDINGS": "off"}
 

@@ -45,14 +45,14 @@ import threading
 from nido.cli.backups import saving, tables
 from nido.repos.models import Repository
 
-def read(model, original=tables.read):
+def read(model, original=tables.read_table):
     fields = {"name": model._meta.db_table, "path": "/late", "branch": "main", "timezone": "UTC"}
     writer = threading.Thread(target=Repository.objects.create, kwargs=fields)
     if model._meta.db_table == "auth_user":
         writer.start(), writer.join()
     return original(model)
 
-tables.read = read
+tables.read_table = read
 saving.save(open("midway", "wb"))
 print(Repository.objects.filter(path="/late").count())
 """

@@ -129,3 +129,11 @@ def test_serve_picks_up_new_lines_and_log_edits(nido, checkout, projects):
     checkout.write({".learnings/HEALS.md": heal(count=3)})
 
     eventually(lambda: [pattern["recurrence"] for pattern in nido.json("export", "patterns")] == [3, 1])
+
+
+@pytest.mark.parametrize("command", ["--help", "heal --help", "push --help", "feedback next --help"])
+def test_help_and_the_commands_for_a_laptop_do_not_load_django(nido, command):
+    imported = nido(*command.split(), PYTHONPROFILEIMPORTTIME="1").stderr
+
+    assert "nido.cli.main" in imported
+    assert "django" not in imported

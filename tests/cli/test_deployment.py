@@ -19,7 +19,7 @@ from django.utils import timezone
 
 from nido.config import environment
 from nido.config.logging import JsonFormatter, RedactingFormatter
-from nido.config.proxy import forwarded
+from nido.config.proxy import trust_proxy
 from nido.pipeline import heartbeat
 from tests.support.reviewer import Reviewer
 from tests.support.services import eventually, free_port, redis_server
@@ -46,13 +46,13 @@ def test_the_compose_files_own_commands_deliver_while_every_slow_slot_is_taken(n
     port, log, running = str(free_port()), tmp_path / "log", ["web", "worker", "beat"]
     (tmp_path / "sitecustomize.py").write_text(ENDLESS_TASK)
 
-    def here(words):
+    def localize(words):
         """Only the address and the programs' folder differ from a container's."""
         program, *rest = (word.replace("8642", port).replace("0.0.0.0", "127.0.0.1") for word in words)
         return [nido.program.with_name(program), *rest]
 
     def is_healthy(name):
-        check = here(SERVICES[name]["healthcheck"]["test"][1:])
+        check = localize(SERVICES[name]["healthcheck"]["test"][1:])
         return subprocess.run(check, env=nido.env, capture_output=True).returncode == 0
 
     checkout.git("clone", "--quiet", "--bare", ".", remote := tmp_path / "remote.git")
@@ -63,7 +63,7 @@ def test_the_compose_files_own_commands_deliver_while_every_slow_slot_is_taken(n
         nido(*SERVICES["migrate"]["command"][1:])
         assert not any(map(is_healthy, running))
         for name in running:
-            command = here(SERVICES[name]["command"])
+            command = localize(SERVICES[name]["command"])
             nido.started.append(subprocess.Popen(command, env=nido.env, cwd=tmp_path, stdout=output, stderr=output))
         nido("repo", "add", remote, "--name", "app")
         nido("import", corrected().write(tmp_path), "--repo", "app")
@@ -79,7 +79,7 @@ def test_the_compose_files_own_commands_deliver_while_every_slow_slot_is_taken(n
         eventually(lambda: "pnpm" in checkout.git("-C", remote, "show", "main:CLAUDE.md"))
         eventually(lambda: '"task": "nido.pipeline.tasks.deliver_approvals"' in log.read_text())
         report = json.loads(
-            subprocess.run(here(["nido", "doctor", "--json"]), env=nido.env, capture_output=True).stdout
+            subprocess.run(localize(["nido", "doctor", "--json"]), env=nido.env, capture_output=True).stdout
         )
         assert {"database", "broker", "workers", "beat", "git app"} <= {c["check"] for c in report["checks"] if c["ok"]}
         while busy := list(tmp_path.glob("busy-*")):
@@ -135,7 +135,7 @@ def test_behind_a_proxy_only_its_host_and_https_are_served(nido):
 
 
 @pytest.mark.parametrize(
-    ("peer", "header", "count", "client", "believed"),
+    ("peer", "header", "count", "client", "is_trusted"),
     [
         ("10.0.0.1", "192.0.2.1, 192.0.2.7", 1, "192.0.2.7", True),
         ("10.0.0.1", "192.0.2.1, 192.0.2.7:4000, 10.0.0.2", 2, "192.0.2.7", True),
@@ -144,32 +144,32 @@ def test_behind_a_proxy_only_its_host_and_https_are_served(nido):
         ("192.0.2.9", "192.0.2.7", 1, "192.0.2.9", False),
     ],
 )
-def test_only_a_trusted_proxy_names_the_client_and_the_scheme(rf, settings, peer, header, count, client, believed):
+def test_only_a_trusted_proxy_names_the_client_and_the_scheme(rf, settings, peer, header, count, client, is_trusted):
     settings.TRUSTED_PROXIES, settings.PROXY_COUNT = [ip_network("10.0.0.0/8")], count
     request = rf.get("/", REMOTE_ADDR=peer, HTTP_X_FORWARDED_FOR=header, HTTP_X_FORWARDED_PROTO="https")
 
-    seen = forwarded(lambda request: request.META)(request)
+    seen = trust_proxy(lambda request: request.META)(request)
 
-    assert (seen["REMOTE_ADDR"], "HTTP_X_FORWARDED_PROTO" in seen) == (client, believed)
+    assert (seen["REMOTE_ADDR"], "HTTP_X_FORWARDED_PROTO" in seen) == (client, is_trusted)
 
 
 def test_the_public_address_is_an_origin(monkeypatch):
     monkeypatch.setenv("NIDO_URL", "https://Nido.Example.org:443/")
-    assert environment.origin("NIDO_URL") == PUBLIC
+    assert environment.read_origin("NIDO_URL") == PUBLIC
 
     monkeypatch.setenv("NIDO_URL", f"{PUBLIC}/nido")
     with pytest.raises(ImproperlyConfigured, match="NIDO_URL must be an address with no path"):
-        environment.origin("NIDO_URL")
+        environment.read_origin("NIDO_URL")
 
 
 def test_a_secret_may_come_from_a_file(monkeypatch, tmp_path):
     monkeypatch.setenv("NIDO_GIT_TOKENS_FILE", str(tmp_path / "tokens"))
     with pytest.raises(ImproperlyConfigured, match="NIDO_GIT_TOKENS_FILE"):
-        environment.tokens("NIDO_GIT_TOKENS")
+        environment.read_tokens("NIDO_GIT_TOKENS")
 
     (tmp_path / "tokens").write_text("a.example=one\nb.example=two\n")
 
-    assert environment.tokens("NIDO_GIT_TOKENS") == {"a.example": "one", "b.example": "two"}
+    assert environment.read_tokens("NIDO_GIT_TOKENS") == {"a.example": "one", "b.example": "two"}
 
 
 @pytest.mark.parametrize("formatter", [JsonFormatter(), RedactingFormatter()])

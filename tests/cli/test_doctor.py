@@ -6,7 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from nido.cli.commands import doctor
+from nido.cli.doctor import checks
+from nido.cli.subcommands import doctor
 from nido.failures.models import JudgeChoice
 from nido.language.meaning import hub
 from tests.support.deliveries import routed
@@ -18,7 +19,7 @@ KEY = "plain-words-for-a-key"
 @pytest.fixture
 def wrong(db, capsys, monkeypatch):
     """Runs the doctor, and returns what is wrong."""
-    monkeypatch.setattr(doctor, "is_new", lambda: False)  # the tests' database is no file
+    monkeypatch.setattr(checks, "is_database_missing", lambda: False)  # the tests' database is no file
 
     def run():
         status, report = doctor.run(Namespace(json=True)), json.loads(capsys.readouterr().out)

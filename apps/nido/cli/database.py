@@ -1,4 +1,4 @@
-"""Bringing the database up to date, so that no command needs a set-up step."""
+"""Creates or migrates the database before a command runs, and refuses one from a newer release."""
 
 import sqlite3
 import sys
@@ -11,59 +11,75 @@ from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 
 from nido.errors import Refusal
 
-_MIGRATION_LOCK = 0x6E69646F  # any number that no other program on this database uses
+_POSTGRES_LOCK_ID = 0x6E69646F  # any number that no other program on this database uses
 _COPIES_KEPT = 3
 
 
 def migrate_if_needed() -> None:
-    is_new_file = connection.vendor == "sqlite" and not _ready_mark().exists()
-    if is_new_file or is_behind():
-        with one_at_a_time():
-            if connection.vendor == "sqlite" and (applied := applied_migrations()) and is_behind():
+    is_new_file = connection.vendor == "sqlite" and not _ready_file().exists()
+    if is_new_file or set(applied_migrations()) != _known_migrations():
+        with migration_lock():
+            refuse_newer_database()
+            if connection.vendor == "sqlite" and (applied := applied_migrations()) and has_pending_migrations():
                 _copy_sqlite_file(len(applied))
             migrate()
 
 
 def migrate() -> None:
-    """Call inside `one_at_a_time`."""
+    """Bring the schema up to date. The caller must hold `migration_lock`."""
     if not connection.introspection.table_names():
         _create_tables()
     else:
         call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
-    _ready_mark().touch()
+    _ready_file().touch()
 
 
 def _create_tables() -> None:
-    """An empty database has no history to replay, and replaying it would take seconds."""
-    executor = MigrationExecutor(connection)
+    """Create the tables of an empty database from the models, and record every migration as applied.
+
+    This takes a tenth of a second; running the migrations takes seconds, even when they are squashed.
+    A test checks that both give the same schema.
+    """
+    recorder = MigrationRecorder(connection)
     with connection.schema_editor() as editor:
-        editor.create_model(executor.recorder.Migration)
+        editor.create_model(recorder.Migration)
         for model in apps.get_models():
             editor.create_model(model)
-        applied = (executor.recorder.Migration(app=app, name=name) for app, name in executor.loader.graph.nodes)
-        executor.recorder.migration_qs.bulk_create(applied)
+        recorder.migration_qs.bulk_create(recorder.Migration(app=app, name=name) for app, name in _known_migrations())
 
 
-def is_behind() -> bool:
-    executor = MigrationExecutor(connection)
-    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+def has_pending_migrations() -> bool:
+    return bool(_known_migrations() - set(applied_migrations()))
 
 
 def applied_migrations() -> list[tuple[str, str]]:
-    return sorted(MigrationExecutor(connection).recorder.applied_migrations())
+    return sorted(MigrationRecorder(connection).applied_migrations())
 
 
-def from_a_newer_nido(migrations: list[tuple[str, str]]) -> bool:
-    return not set(migrations) <= set(MigrationLoader(None).graph.nodes)
+def _known_migrations() -> set[tuple[str, str]]:
+    return set(MigrationLoader(None).graph.nodes)
+
+
+def find_unknown_migrations(migrations: list[tuple[str, str]]) -> list[str]:
+    """Return the names of the migrations that this version lacks. They come from a newer release."""
+    return [f"{app}.{name}" for app, name in sorted(set(migrations) - _known_migrations())]
+
+
+def refuse_newer_database() -> None:
+    if unknown := find_unknown_migrations(applied_migrations()):
+        raise Refusal(
+            f"This database was migrated by a newer Nido (this version lacks {unknown[0]}), so it was left unchanged. "
+            "Upgrade Nido, or restore an older backup into a new NIDO_HOME or DATABASE_URL."
+        )
 
 
 @contextmanager
-def one_at_a_time() -> Iterator[None]:
+def migration_lock() -> Iterator[None]:
     if connection.vendor == "sqlite":
         from filelock import FileLock
 
@@ -71,29 +87,32 @@ def one_at_a_time() -> Iterator[None]:
             yield
         return
     with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+        cursor.execute("SELECT pg_advisory_lock(%s)", [_POSTGRES_LOCK_ID])
         try:
             yield
         finally:
-            cursor.execute("SELECT pg_advisory_unlock(%s)", [_MIGRATION_LOCK])
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [_POSTGRES_LOCK_ID])
 
 
-def _ready_mark() -> Path:
-    """Until it exists, nobody opens the SQLite file outside the lock: two switches to WAL at once would fail."""
+def _ready_file() -> Path:
+    """Return the file that marks the SQLite database as set up.
+
+    Until it exists, the database is opened only under the lock: two processes that switch it to WAL at once fail.
+    """
     return Path(settings.NIDO_HOME) / ".ready"
 
 
 def _copy_sqlite_file(version: int) -> None:
-    """Named for its state, so that an upgrade that keeps failing never crowds out the last good copy."""
+    """Copy the database before an upgrade. The name holds its version, so retries do not push out older copies."""
     folder = Path(settings.NIDO_HOME) / "backups"
     target = folder / f"before-upgrade-{version:04}.sqlite3"
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            (draft := Path(scratch, "copy")).touch(mode=0o600)
-            with closing(sqlite3.connect(draft)) as copy:
+            (temporary := Path(scratch, "copy")).touch(mode=0o600)
+            with closing(sqlite3.connect(temporary)) as copy:
                 connection.connection.backup(copy)
-            draft.replace(target)
+            temporary.replace(target)
     except (OSError, sqlite3.Error) as error:
         raise Refusal(f"The database was not upgraded, because it could not be copied to {folder}: {error}.") from None
     for old in sorted(set(folder.glob("before-upgrade-*.sqlite3")) - {target}, reverse=True)[_COPIES_KEPT - 1 :]:

@@ -1,41 +1,73 @@
-"""The `nido` command."""
+"""The `nido` command: parses the arguments, sets Django up, and runs one subcommand."""
 
 import gc
 import io
 import os
 import sys
+from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from importlib import import_module
+
+# Each command's module and summary. Only the module of the chosen command is imported.
+COMMANDS = {
+    "serve": ("serve", "Serve the dashboard, and keep importing the registered repositories."),
+    "link": ("link", "Print a new sign-in link for the running server."),
+    "repo": ("repo", "Manage repositories."),
+    "import": ("import_files", "Import transcripts and logs."),
+    "export": ("export", "Print stored data as JSON or CSV."),
+    "health": ("health", "Print the weekly figures."),
+    "feedback": ("feedback", "Have a model find the corrections in your conversations."),
+    "nightly": ("nightly", "Run the nightly maintenance now."),
+    "user": ("user", "Manage accounts."),
+    "doctor": ("doctor", "Check the database, broker, workers, git access and model."),
+    "backup": ("backup", "Write all of Nido's data to one file."),
+    "restore": ("restore", "Load a backup into an empty database."),
+    "migrate": ("migrate", "Bring the database up to date. Other commands do this by themselves."),
+    "worker": ("worker", "Run a Celery worker. Needs REDIS_URL."),
+    "beat": ("beat", "Run Celery's scheduler. Needs REDIS_URL."),
+}
+# These work in any checkout, without Django or a database. Each has its own parser in `nido.kit`.
+KIT_COMMANDS = {
+    "heal": "Find, verify and log fixes for failed commands in this checkout.",
+    "push": "Send this checkout's transcripts to a team's server.",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
-    if argv and argv[0] == "heal":  # it works in any checkout, with no Django and no database
-        from nido.kit.heal import cli as heal
-
-        return heal.main(argv[1:])
-    if argv and argv[0] == "push":  # so does this
-        from nido.kit.push import cli as push
-
-        return push.main(argv[1:])
-    from nido.cli.arguments import CURRENT_SESSION, build_parser
-
-    parser = build_parser()
-    options = parser.parse_args(argv)
-    if getattr(options, "session", None) == CURRENT_SESSION:
-        options.session = os.environ.get("CLAUDE_CODE_SESSION_ID")
-        if not options.session:
-            parser.error("--session needs an ID here, because CLAUDE_CODE_SESSION_ID is not set")
+    name = argv[0] if argv else ""
+    if name in KIT_COMMANDS:
+        return int(import_module(f"nido.kit.{name}.cli").main(argv[1:]))
+    options = _build_parser(name).parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    if options.module == "feedback":
+    if name == "feedback":
         from nido.kit.push import cli as push
 
-        if (by_token := push.feedback(options)) is not None:
-            return by_token
+        if (remote_status := push.feedback(options)) is not None:  # this checkout is logged in to a team's server
+            return remote_status
+    return _run_with_django(name, options)
 
-    gc.disable()  # loading makes many objects and no garbage: collecting meanwhile is a tenth of start-up
-    # Django loads only now, so that `--help` is instant, and the importer's child processes never load it.
+
+def _build_parser(chosen: str) -> ArgumentParser:
+    """Return a parser that lists every command, and knows the arguments of the chosen one."""
+    parser = ArgumentParser(prog="nido", description="Review a coding agent's failures, and approve rules for it.")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, (module_name, summary) in COMMANDS.items():
+        subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if name == chosen:
+            module = import_module(f"nido.cli.subcommands.{module_name}")
+            subparser.set_defaults(run=module.run)
+            if hasattr(module, "add_arguments"):
+                module.add_arguments(subparser)
+    for name, summary in KIT_COMMANDS.items():
+        subparsers.add_parser(name, help=summary)
+    return parser
+
+
+def _run_with_django(name: str, options: Namespace) -> int:
+    """Run the command on an up-to-date database, and turn an expected error into one line."""
+    gc.disable()  # loading Django makes many objects and no garbage, and collecting would slow it by a tenth
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.db import OperationalError
@@ -47,12 +79,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ["DJANGO_SETTINGS_MODULE"] = "nido.config.settings"
     try:
         django.setup()
-        if options.module not in ("doctor", "restore"):  # these must meet the database as it is
+        if name not in ("doctor", "restore"):  # these check the database themselves, and must not migrate it first
             migrate_if_needed()
-        command = import_module(f"nido.cli.commands.{options.module}")
         gc.freeze()
         gc.enable()
-        status: int | None = command.run(options)
+        status: int | None = options.run(options)
         sys.stdout.flush()
     except (Refusal, ImproperlyConfigured) as error:
         return _fail(str(error))
@@ -63,7 +94,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except KeyboardInterrupt:
-        return _fail("Interrupted. Nothing is lost; run it again to go on.")
+        return _fail("Interrupted. Nothing is lost; run it again to continue.")
     return status or 0
 
 

@@ -1,1 +1,1 @@
-"""Settings, routes, the Celery app and the `nido` command."""
+"""The Django project: settings, URLs, the Celery app, logging and middleware."""

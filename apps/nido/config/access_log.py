@@ -1,4 +1,4 @@
-"""A log line for each request. It names the route and never the URL, which may hold a token."""
+"""Middleware that logs each request. It logs the route and never the URL, which may hold a token."""
 
 import logging
 import time
@@ -8,18 +8,18 @@ from django.http import HttpRequest, HttpResponse
 
 logger = logging.getLogger(__name__)
 
-_POLLED = {"healthz", "activity"}
+_POLLED_ROUTES = {"healthz", "activity"}
 
 
 def log_requests(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     def middleware(request: HttpRequest) -> HttpResponse:
         started = time.monotonic()
         response, match = get_response(request), request.resolver_match
-        if not (match and match.url_name in _POLLED and response.status_code < 400):
+        if not (match and match.url_name in _POLLED_ROUTES and response.status_code < 400):
             route, status = f"/{match.route}" if match else None, response.status_code
-            facts: dict[str, object] = {"method": request.method, "route": route, "status": status}
-            facts |= {"seconds": round(time.monotonic() - started, 3), "client": request.META.get("REMOTE_ADDR")}
-            logger.info("%s %s %s", request.method, route or "(no route)", status, extra={"facts": facts})
+            fields: dict[str, object] = {"method": request.method, "route": route, "status": status}
+            fields |= {"seconds": round(time.monotonic() - started, 3), "client": request.META.get("REMOTE_ADDR")}
+            logger.info("%s %s %s", request.method, route or "(no route)", status, extra={"fields": fields})
         return response
 
     return middleware

@@ -1,4 +1,4 @@
-"""Signs of life for a container's health check, which is `python -m nido.config.alive NAME…`."""
+"""A container's health check: `python -m nido.config.alive NAME…` fails unless each process was active lately."""
 
 import os
 import sys
@@ -7,24 +7,26 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-_FRESH_SECONDS = 60
+_MAX_AGE_SECONDS = 60
 
 
-def marker(name: str) -> Callable[..., None]:
-    def mark(**_: object) -> None:
+def build_alive_handler(name: str) -> Callable[..., None]:
+    """Return a Celery signal handler that touches the file which `is_alive` checks."""
+
+    def touch(**_: object) -> None:
         if folder := os.environ.get("NIDO_ALIVE_FOLDER"):
             Path(folder).mkdir(parents=True, exist_ok=True)
             Path(folder, name).touch()
 
-    return mark
+    return touch
 
 
 def is_alive(name: str) -> bool:
     with suppress(KeyError, OSError):
-        return time.time() - Path(os.environ["NIDO_ALIVE_FOLDER"], name).stat().st_mtime < _FRESH_SECONDS
+        return time.time() - Path(os.environ["NIDO_ALIVE_FOLDER"], name).stat().st_mtime < _MAX_AGE_SECONDS
     return False
 
 
 if __name__ == "__main__":
-    silent = [name for name in sys.argv[1:] if not is_alive(name)]
-    sys.exit(f"No sign of life from: {', '.join(silent)}." if silent else 0)
+    inactive = [name for name in sys.argv[1:] if not is_alive(name)]
+    sys.exit(f"No recent activity from: {', '.join(inactive)}." if inactive else 0)

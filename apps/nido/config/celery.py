@@ -15,12 +15,12 @@ app.set_default()  # threads have no current app of their own
 
 @signals.setup_logging.connect
 def _keep_djangos_logging(**_: object) -> None:
-    """With no receiver here, Celery would add handlers of its own, which redact nothing."""
+    """Stop Celery from adding its own log handlers, which redact nothing. It adds none if this signal is handled."""
     logging.captureWarnings(True)
 
 
 def run_in_threads() -> None:
-    """The same tasks and schedule as a team's workers and beat, on an in-memory broker."""
+    """Start a worker and the scheduler in threads of this process, on an in-memory broker."""
     from celery.beat import Service
 
     # Several threads, so that a long analysis never holds up a delivery. With a prefetch limit, this transport

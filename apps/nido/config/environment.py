@@ -1,4 +1,4 @@
-"""Reading settings from the environment. A wrong value is refused by its variable's name."""
+"""Reads settings from environment variables. The error for a wrong value names its variable."""
 
 import os
 import re
@@ -17,7 +17,7 @@ import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
 
-def home() -> Path:
+def create_data_folder() -> Path:
     try:
         path = Path(os.environ.get("NIDO_HOME") or platformdirs.user_data_dir("nido")).expanduser().resolve()
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -26,8 +26,8 @@ def home() -> Path:
     return path
 
 
-def secret(variable: str) -> str:
-    """From the variable, or from the file that the same name with `_FILE` points to."""
+def read_secret(variable: str) -> str:
+    """Return the variable's value, or the content of the file that `<variable>_FILE` names."""
     value, path = os.environ.get(variable, "").strip(), os.environ.get(f"{variable}_FILE", "").strip()
     if value and path:
         raise ImproperlyConfigured(f"Set {variable} or {variable}_FILE, not both.")
@@ -37,26 +37,27 @@ def secret(variable: str) -> str:
         raise ImproperlyConfigured(f"{variable}_FILE must name a text file that Nido can read.") from None
 
 
-def secret_key(folder: Path) -> str:
-    if given := secret("NIDO_SECRET_KEY"):
+def read_secret_key(folder: Path) -> str:
+    """Return NIDO_SECRET_KEY, or else the key in the data folder, which the first run creates."""
+    if given := read_secret("NIDO_SECRET_KEY"):
         if len(given) < 50 or len(set(given)) < 5:
             raise ImproperlyConfigured("NIDO_SECRET_KEY must be at least 50 random characters.")
         return given
     path = folder / "secret-key"
     try:
         if not path.exists():
-            # Linked into place, so that two first runs agree on one whole key.
-            with tempfile.NamedTemporaryFile("w", dir=folder) as draft, suppress(FileExistsError):
-                draft.write(secrets.token_urlsafe(50))
-                draft.flush()
-                os.link(draft.name, path)
+            # A hard link never overwrites, so two first runs at once get the same complete key.
+            with tempfile.NamedTemporaryFile("w", dir=folder) as temporary, suppress(FileExistsError):
+                temporary.write(secrets.token_urlsafe(50))
+                temporary.flush()
+                os.link(temporary.name, path)
         return path.read_text().strip()
     except OSError as error:
         raise ImproperlyConfigured(f"NIDO_HOME must be a folder that Nido can write to: {error}") from None
 
 
-def database(folder: Path) -> dict[str, Any]:
-    if url := _url("DATABASE_URL", "postgres", "postgresql"):
+def read_database(folder: Path) -> dict[str, Any]:
+    if url := read_url("DATABASE_URL", "postgres", "postgresql"):
         try:
             config = dict(dj_database_url.parse(url, conn_max_age=60, conn_health_checks=True))
         except ValueError:
@@ -72,51 +73,43 @@ def database(folder: Path) -> dict[str, Any]:
     }
 
 
-def redis_url() -> str:
-    return _url("REDIS_URL", "redis", "rediss")
-
-
-def names(variable: str) -> list[str]:
+def read_names(variable: str) -> list[str]:
     listed = [name.strip() for name in os.environ.get(variable, "").split(",") if name.strip()]
     if any("/" in name or " " in name for name in listed):
         raise ImproperlyConfigured(f"{variable} must be names separated by commas, with no slash or space.")
     return listed
 
 
-def tokens(variable: str) -> dict[str, str]:
-    pairs = [pair.strip().partition("=") for pair in re.split("[,\n]", secret(variable)) if pair.strip()]
+def read_tokens(variable: str) -> dict[str, str]:
+    pairs = [pair.strip().partition("=") for pair in re.split("[,\n]", read_secret(variable)) if pair.strip()]
     if not all(re.fullmatch(r"[\w.:-]+", host) and re.fullmatch(r"[!-~]+", token) for host, _, token in pairs):
         raise ImproperlyConfigured(f"{variable} must be HOST=TOKEN pairs separated by commas.")
     return {host.lower(): token for host, _, token in pairs}
 
 
-def one_of(variable: str, default: str, *others: str) -> str:
+def read_choice(variable: str, default: str, *others: str) -> str:
     value = os.environ.get(variable, "").strip() or default
     if value not in (default, *others):
         raise ImproperlyConfigured(f"{variable} must be one of: {', '.join(filter(None, (default, *others)))}.")
     return value
 
 
-def some_of(variable: str, *choices: str) -> frozenset[str]:
+def read_choices(variable: str, *choices: str) -> frozenset[str]:
     chosen = frozenset(filter(None, map(str.strip, os.environ.get(variable, "").split(","))))
     if not chosen <= set(choices):
         raise ImproperlyConfigured(f"{variable} must be some of these, separated by commas: {', '.join(choices)}.")
     return chosen
 
 
-def time_of_day(variable: str, *, default: str) -> time:
+def read_time_of_day(variable: str, *, default: str) -> time:
     if not (found := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", os.environ.get(variable, "").strip() or default)):
         raise ImproperlyConfigured(f"{variable} must be a time of day in UTC, such as {default}.")
     return time(int(found[1]), int(found[2]))
 
 
-def web_address(variable: str) -> str:
-    return _url(variable, "https", "http")
-
-
-def origin(variable: str) -> str:
-    """As a browser writes it: in lower case, and without the usual port."""
-    if not (url := web_address(variable)):
+def read_origin(variable: str) -> str:
+    """Return a URL as a browser's Origin header has it: in lower case, and without the default port."""
+    if not (url := read_url(variable, "https", "http")):
         return ""
     parts = urlsplit(url.lower())
     if not parts.hostname or "@" in parts.netloc or parts.path.strip("/") or parts.query or parts.fragment:
@@ -124,7 +117,7 @@ def origin(variable: str) -> str:
     return f"{parts.scheme}://{parts.netloc.removesuffix(':443' if parts.scheme == 'https' else ':80')}"
 
 
-def networks(variable: str, *, default: str) -> list[IPv4Network | IPv6Network]:
+def read_networks(variable: str, *, default: str) -> list[IPv4Network | IPv6Network]:
     listed = os.environ.get(variable, "").strip() or default
     try:
         return [ip_network(network.strip(), strict=False) for network in listed.split(",")]
@@ -132,39 +125,42 @@ def networks(variable: str, *, default: str) -> list[IPv4Network | IPv6Network]:
         raise ImproperlyConfigured(f"{variable} must be addresses or ranges, separated by commas.") from None
 
 
-def command(variable: str) -> list[str]:
+def read_command(variable: str) -> list[str]:
     try:
         return shlex.split(os.environ.get(variable, ""))
     except ValueError as error:
         raise ImproperlyConfigured(f"{variable} must be a command: {error}.") from None
 
 
-def number(variable: str, *, default: int, most: int) -> int:
+def read_number(variable: str, *, default: int, maximum: int) -> int:
     value = os.environ.get(variable, "").strip() or str(default)
-    if not value.isdecimal() or not 0 < int(value) <= most:
-        raise ImproperlyConfigured(f"{variable} must be a number from 1 to {most}.")
+    if not value.isdecimal() or not 0 < int(value) <= maximum:
+        raise ImproperlyConfigured(f"{variable} must be a number from 1 to {maximum}.")
     return int(value)
 
 
 def judge() -> dict[str, Any]:
-    """How to reach a model. Only the environment can say, so that no page can redirect a key or start a program."""
-    url, vendor_key = _url("NIDO_JUDGE_URL", "https", "http"), secret("ANTHROPIC_API_KEY")
-    kind = one_of("NIDO_JUDGE", "", "anthropic", "openai", "command") or ("anthropic" if vendor_key else "")
-    needs = {"openai": ["NIDO_JUDGE_URL", "NIDO_JUDGE_MODEL"], "command": ["NIDO_JUDGE_COMMAND"]}.get(kind, [])
-    for variable in needs:
+    """Return how to reach the model. No page can set this, so none can redirect a key or start a program."""
+    url, anthropic_key = read_url("NIDO_JUDGE_URL", "https", "http"), read_secret("ANTHROPIC_API_KEY")
+    kind = read_choice("NIDO_JUDGE", "", "anthropic", "openai", "command") or ("anthropic" if anthropic_key else "")
+    required = {"openai": ["NIDO_JUDGE_URL", "NIDO_JUDGE_MODEL"], "command": ["NIDO_JUDGE_COMMAND"]}.get(kind, [])
+    for variable in required:
         if not os.environ.get(variable):
-            raise ImproperlyConfigured(f"NIDO_JUDGE={kind} needs {variable}.")
+            raise ImproperlyConfigured(f"NIDO_JUDGE={kind} required {variable}.")
+    key = read_secret("NIDO_JUDGE_KEY")
+    if kind == "anthropic" and not key:  # a gateway that was set for ANTHROPIC_API_KEY must get no other key
+        key, url = anthropic_key, url or os.environ.get("ANTHROPIC_BASE_URL", "")
     return {
         "kind": kind,
         "model": os.environ.get("NIDO_JUDGE_MODEL", ""),
         "base_url": url,
-        "api_key": secret("NIDO_JUDGE_KEY") or (vendor_key if kind == "anthropic" else ""),
+        "api_key": key,
         "command": os.environ.get("NIDO_JUDGE_COMMAND", ""),
     }
 
 
-def _url(variable: str, *schemes: str) -> str:
-    url = secret(variable)
+def read_url(variable: str, *schemes: str) -> str:
+    url = read_secret(variable)
     try:
         parts = urlsplit(url)
         is_valid = parts.scheme in schemes and parts.port != 0

@@ -3,37 +3,37 @@
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from nido.config import environment
+from nido.config import environment as env
 
-NIDO_HOME = environment.home()
-REDIS_URL = environment.redis_url()
-SECRET_KEY = environment.secret_key(NIDO_HOME)
-DATABASES = {"default": environment.database(NIDO_HOME)}
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *environment.names("NIDO_ALLOWED_HOSTS")]
-EMBEDDINGS = environment.one_of("NIDO_EMBEDDINGS", "on", "off") == "on"
-GIT_TOKENS = environment.tokens("NIDO_GIT_TOKENS")
-JUDGE = environment.judge()
-JUDGE_BATCH = environment.number("NIDO_JUDGE_BATCH", default=60, most=500)
-JUDGE_BUFFER = environment.number("NIDO_JUDGE_BUFFER", default=JUDGE_BATCH, most=10_000)
-JUDGE_REPEATS = environment.number("NIDO_JUDGE_REPEATS", default=3, most=1000)
-JUDGE_COOLDOWN = environment.number("NIDO_JUDGE_COOLDOWN", default=10, most=10_000)
-JUDGE_HOURLY_CAP = environment.number("NIDO_JUDGE_HOURLY_CAP", default=20, most=10_000)
-JUDGE_MAX_WAIT = environment.number("NIDO_JUDGE_MAX_WAIT", default=60, most=100_000)
-NIGHTLY_AT = environment.time_of_day("NIDO_NIGHTLY_AT", default="03:00")
-NIGHTLY_PAID = environment.some_of("NIDO_NIGHTLY_PAID", "judge", "repair")
-PUBLIC_URL = environment.origin("NIDO_URL")
+NIDO_HOME = env.create_data_folder()
+REDIS_URL = env.read_url("REDIS_URL", "redis", "rediss")
+SECRET_KEY = env.read_secret_key(NIDO_HOME)
+DATABASES = {"default": env.read_database(NIDO_HOME)}
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *env.read_names("NIDO_ALLOWED_HOSTS")]
+EMBEDDINGS = env.read_choice("NIDO_EMBEDDINGS", "on", "off") == "on"
+GIT_TOKENS = env.read_tokens("NIDO_GIT_TOKENS")
+JUDGE = env.judge()
+JUDGE_BATCH = env.read_number("NIDO_JUDGE_BATCH", default=60, maximum=500)
+JUDGE_BUFFER = env.read_number("NIDO_JUDGE_BUFFER", default=JUDGE_BATCH, maximum=10_000)
+JUDGE_REPEATS = env.read_number("NIDO_JUDGE_REPEATS", default=3, maximum=1000)
+JUDGE_COOLDOWN = env.read_number("NIDO_JUDGE_COOLDOWN", default=10, maximum=10_000)
+JUDGE_HOURLY_CAP = env.read_number("NIDO_JUDGE_HOURLY_CAP", default=20, maximum=10_000)
+JUDGE_MAX_WAIT = env.read_number("NIDO_JUDGE_MAX_WAIT", default=60, maximum=100_000)
+NIGHTLY_AT = env.read_time_of_day("NIDO_NIGHTLY_AT", default="03:00")
+NIGHTLY_PAID = env.read_choices("NIDO_NIGHTLY_PAID", "judge", "repair")
+PUBLIC_URL = env.read_origin("NIDO_URL")
 BEHIND_PROXY = PUBLIC_URL.startswith("https://")
-TRUSTED_PROXIES = environment.networks("NIDO_TRUSTED_PROXIES", default="127.0.0.0/8,::1")
-PROXY_COUNT = environment.number("NIDO_PROXY_COUNT", default=1, most=10)
-MAX_REQUEST_MB = environment.number("NIDO_MAX_REQUEST_MB", default=256 if PUBLIC_URL else 1024, most=100_000)
-LOG_FORMAT = environment.one_of("NIDO_LOG_FORMAT", *(("json", "text") if REDIS_URL else ("text", "json")))
-LOG_LEVEL = environment.one_of("NIDO_LOG_LEVEL", *(("info", "warning") if REDIS_URL else ("warning", "info"))).upper()
-WEBHOOK_URL = environment.web_address("NIDO_WEBHOOK_URL")
-KEEP_TURNS_DAYS = environment.number("NIDO_KEEP_TURNS_DAYS", default=365, most=100_000)
-REPAIR_COMMAND = environment.command("NIDO_REPAIR_COMMAND")
-REPAIR_ENV = environment.names("NIDO_REPAIR_ENV")
-REPAIR_SECONDS = environment.number("NIDO_REPAIR_SECONDS", default=900, most=86_400)
-REPAIR_MAX_LINES = environment.number("NIDO_REPAIR_MAX_LINES", default=400, most=5000)
+TRUSTED_PROXIES = env.read_networks("NIDO_TRUSTED_PROXIES", default="127.0.0.0/8,::1")
+PROXY_COUNT = env.read_number("NIDO_PROXY_COUNT", default=1, maximum=10)
+MAX_REQUEST_MB = env.read_number("NIDO_MAX_REQUEST_MB", default=256 if PUBLIC_URL else 1024, maximum=100_000)
+LOG_FORMAT = env.read_choice("NIDO_LOG_FORMAT", *(("json", "text") if REDIS_URL else ("text", "json")))
+LOG_LEVEL = env.read_choice("NIDO_LOG_LEVEL", *(("info", "warning") if REDIS_URL else ("warning", "info"))).upper()
+WEBHOOK_URL = env.read_url("NIDO_WEBHOOK_URL", "https", "http")
+KEEP_TURNS_DAYS = env.read_number("NIDO_KEEP_TURNS_DAYS", default=365, maximum=100_000)
+REPAIR_COMMAND = env.read_command("NIDO_REPAIR_COMMAND")
+REPAIR_ENV = env.read_names("NIDO_REPAIR_ENV")
+REPAIR_SECONDS = env.read_number("NIDO_REPAIR_SECONDS", default=900, maximum=86_400)
+REPAIR_MAX_LINES = env.read_number("NIDO_REPAIR_MAX_LINES", default=400, maximum=5000)
 
 # A wheel has the templates and static files inside the package; a checkout has them at its root.
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -110,7 +110,8 @@ if PUBLIC_URL:
     ALLOWED_HOSTS.append(f"[{_host}]" if ":" in _host else _host)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 if BEHIND_PROXY:
-    MIDDLEWARE = ["nido.config.proxy.forwarded", *MIDDLEWARE, "django.middleware.clickjacking.XFrameOptionsMiddleware"]
+    MIDDLEWARE.insert(0, "nido.config.proxy.trust_proxy")
+    MIDDLEWARE.append("django.middleware.clickjacking.XFrameOptionsMiddleware")
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
@@ -125,29 +126,29 @@ LOGGING = {
         "text": {"()": "nido.config.logging.RedactingFormatter"},
         "json": {"()": "nido.config.logging.JsonFormatter"},
     },
-    "filters": {"no_ticks": {"()": "nido.config.logging.WithoutIdleTicks"}},
+    "filters": {"idle_tasks": {"()": "nido.config.logging.IdleTaskFilter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "nido": {"level": LOG_LEVEL},
-        "celery.app.trace": {"level": LOG_LEVEL, "filters": ["no_ticks"]},
+        "celery.app.trace": {"level": LOG_LEVEL, "filters": ["idle_tasks"]},
         "django": {"handlers": [], "level": "ERROR"},
         "waitress.queue": {"level": "ERROR"},
     },
 }
 
-# Each has slots of its own in every worker, so that no analysis or model run delays a delivery.
-PROMPT_QUEUE, SLOW_QUEUE = "prompt", "celery"
-_PROMPT_TASKS = ["deliver_approvals", "sweep", "refresh_clones"] if REDIS_URL else []
-CELERY_TASK_ROUTES = {f"nido.pipeline.tasks.{name}": {"queue": PROMPT_QUEUE} for name in _PROMPT_TASKS}
-# A page that wakes a task waits for the broker, so one that refuses or hangs is given up on at once.
-_IMPATIENT = {"socket_connect_timeout": 1, "socket_timeout": 1, "max_retries": 0}
+# Every worker serves the two queues separately, so that no analysis or model run delays a delivery.
+URGENT_QUEUE, SLOW_QUEUE = "prompt", "celery"
+_URGENT_TASKS = ["deliver_approvals", "sweep", "refresh_clones"] if REDIS_URL else []
+CELERY_TASK_ROUTES = {f"nido.pipeline.tasks.{name}": {"queue": URGENT_QUEUE} for name in _URGENT_TASKS}
+# A view that queues a task waits for the broker, so give up quickly if the broker is down.
+_SHORT_TIMEOUTS = {"socket_connect_timeout": 1, "socket_timeout": 1, "max_retries": 0}
 CELERY_BROKER_URL = REDIS_URL or "memory://localhost"
-CELERY_BROKER_TRANSPORT_OPTIONS = _IMPATIENT if REDIS_URL else {"polling_interval": 0.05}
+CELERY_BROKER_TRANSPORT_OPTIONS = _SHORT_TIMEOUTS if REDIS_URL else {"polling_interval": 0.05}
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
-CELERY_TASK_PUBLISH_RETRY = False  # the sweep makes up for a lost message
+CELERY_TASK_PUBLISH_RETRY = False  # the periodic `sweep` task finds the work of a lost message
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_IMPORTS = ["nido.pipeline.tasks"]
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # keeps no file

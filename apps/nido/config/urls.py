@@ -1,4 +1,4 @@
-"""Routes. Each needs sign-in unless its view says otherwise."""
+"""The URLs. Each needs sign-in unless its view says otherwise."""
 
 from django.urls import include, path
 

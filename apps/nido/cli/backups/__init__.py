@@ -1,1 +1,1 @@
-"""All of Nido's rows in one file that either database can load."""
+"""Backups: all of Nido's rows in one file, which loads into SQLite or Postgres."""

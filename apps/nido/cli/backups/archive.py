@@ -1,4 +1,4 @@
-"""The backup file: gzipped JSON lines. A header, then each table's heading and rows, then the number of rows."""
+"""The backup format, gzipped JSON lines: a header, each table's header and rows, and the number of rows."""
 
 import gzip
 import json
@@ -11,76 +11,77 @@ import msgspec
 
 from nido.errors import Refusal
 
-NEWER = "A newer Nido made this backup. Upgrade this one, then restore it."
-_FORMAT = 1
-_OPENING = b'{"nido_backup":'
-_UNREADABLE = (OSError, EOFError, zlib.error, ValueError)
+NEWER_BACKUP_MESSAGE = "A newer Nido made this backup. Upgrade this one, then restore it."
+_FORMAT_VERSION = 1
+_PREFIX = b'{"nido_backup":'
+_READ_ERRORS = (OSError, EOFError, zlib.error, ValueError)
 
 Row = list[Any]
 
 
 @dataclass(frozen=True)
 class Header:
-    made: str
-    home: str
+    made: str  # when, in ISO 8601
+    home: str  # the data folder at that time
     migrations: list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Heading:
+class TableHeader:
     table: str
     columns: list[str]
-    last_id: int  # the highest ever given out, which may be a deleted row's
+    last_id: int  # the highest id ever used, even by a deleted row
 
 
-def write(file: IO[bytes], header: Header, content: Iterable[Heading | Row]) -> int:
+def write(file: IO[bytes], header: Header, content: Iterable[TableHeader | Row]) -> int:
+    """Write a backup, and return the number of rows in it."""
     rows = 0
-    with gzip.GzipFile("", "wb", compresslevel=4, fileobj=file) as packed:
-        packed.write(_line({"nido_backup": _FORMAT, **asdict(header)}))
+    with gzip.GzipFile("", "wb", compresslevel=4, fileobj=file) as compressed:
+        compressed.write(_encode_line({"nido_backup": _FORMAT_VERSION, **asdict(header)}))
         for item in content:
             rows += isinstance(item, list)
-            packed.write(_line(item if isinstance(item, list) else asdict(item)))
-        packed.write(_line({"rows": rows}))
+            compressed.write(_encode_line(item if isinstance(item, list) else asdict(item)))
+        compressed.write(_encode_line({"rows": rows}))
     return rows
 
 
 def is_backup(file: IO[bytes]) -> bool:
     try:
-        return _unpacked(file).read(len(_OPENING)) == _OPENING
-    except _UNREADABLE:
+        return _open_gzip(file).read(len(_PREFIX)) == _PREFIX
+    except _READ_ERRORS:
         return False
 
 
-def checked_header(file: IO[bytes]) -> Header:
-    """Reads to the end, where the checksum is, so that damage is found before the database is touched."""
+def read_verified_header(file: IO[bytes]) -> Header:
+    """Return the header, after reading the whole file, so that damage is found before the database is changed."""
     if not is_backup(file):
         raise Refusal("This file is not a backup that `nido backup` made, or its beginning is damaged.")
     try:
-        lines, rows, last = _unpacked(file), 0, b""
+        lines, rows, last = _open_gzip(file), 0, b""
         first = json.loads(lines.readline())
-        if first["nido_backup"] != _FORMAT:
-            raise Refusal(NEWER)
+        if first["nido_backup"] != _FORMAT_VERSION:
+            raise Refusal(NEWER_BACKUP_MESSAGE)
         for last in lines:
             rows += last.startswith(b"[")
-        if last != _line({"rows": rows}):
+        if last != _encode_line({"rows": rows}):
             raise EOFError
         return msgspec.convert(first, Header)
-    except _UNREADABLE:
+    except _READ_ERRORS:
         raise Refusal("This backup is damaged or cut short. Nothing was restored.") from None
 
 
-def content(file: IO[bytes]) -> Iterator[Heading | Row]:
-    for item in map(json.loads, _unpacked(file)):
+def read_content(file: IO[bytes]) -> Iterator[TableHeader | Row]:
+    for item in map(json.loads, _open_gzip(file)):
         if isinstance(item, list):
             yield item
         elif "table" in item:
-            yield Heading(**item)
+            yield TableHeader(**item)
 
 
-def _unpacked(file: IO[bytes]) -> gzip.GzipFile:
+def _open_gzip(file: IO[bytes]) -> gzip.GzipFile:
     file.seek(0)
     return gzip.GzipFile(mode="rb", fileobj=file)
 
 
-def _line(item: object) -> bytes:
+def _encode_line(item: object) -> bytes:
     return json.dumps(item, separators=(",", ":")).encode() + b"\n"

@@ -1,8 +1,11 @@
-"""Writing a backup of one moment, while others go on writing to the database."""
+"""Writes a consistent backup while other processes keep writing to the database."""
 
+import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
+from pathlib import Path
 from typing import IO
 
 from django.conf import settings
@@ -10,23 +13,45 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from nido.cli.backups import archive, tables
-from nido.cli.database import applied_migrations, from_a_newer_nido
+from nido.cli.database import applied_migrations
 from nido.errors import Refusal
 
 
 def save(file: IO[bytes]) -> int:
-    """Returns the number of rows."""
+    """Write a backup to an open file, and return the number of rows."""
     with _snapshot():
         migrations = applied_migrations()
-        if from_a_newer_nido(migrations):
-            raise Refusal("A newer Nido has migrated this database, so a backup by this one would miss data.")
         header = archive.Header(timezone.now().isoformat(timespec="seconds"), str(settings.NIDO_HOME), migrations)
-        kept = [model for name, model in sorted(tables.tables_at(migrations).items()) if name not in tables.TRANSIENT]
-        return archive.write(file, header, chain.from_iterable(map(tables.read, kept)))
+        models = tables.models_after(migrations)
+        kept = [models[name] for name in sorted(models) if name not in tables.NOT_BACKED_UP]
+        return archive.write(file, header, chain.from_iterable(map(tables.read_table, kept)))
+
+
+def save_to_path(path: Path) -> int:
+    """Write a backup to a path, and return the number of rows. An older backup there stays until it is complete."""
+    if path.exists() and not _may_replace(path):
+        raise Refusal(f"{path} exists and is not a backup, so it is left alone. Give another name.")
+    path = path.resolve()
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".nido-") as folder:
+        (temporary := Path(folder, "backup")).touch(mode=0o600)
+        with temporary.open("wb") as file:
+            rows = save(file)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    return rows
+
+
+def _may_replace(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return not path.stat().st_size or archive.is_backup(file)
 
 
 @contextmanager
 def _snapshot() -> Iterator[None]:
+    """Open a read-only transaction, in which every table is seen as it was at the start."""
     with connection.cursor() as cursor:
         if connection.vendor == "sqlite":
             cursor.execute("BEGIN DEFERRED")  # `atomic` would take the write lock

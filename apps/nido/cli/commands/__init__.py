@@ -1,1 +1,1 @@
-"""One module for each command. Its `run` takes the parsed arguments, and may return an exit status."""
+"""What the actions of `nido feedback`, `nido repo` and `nido user` do. Their arguments are in `subcommands`."""

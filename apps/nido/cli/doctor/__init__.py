@@ -1,1 +1,1 @@
-"""What `nido doctor` looks at. No check changes anything or spends money."""
+"""The checks of `nido doctor`. None of them changes anything or costs money."""

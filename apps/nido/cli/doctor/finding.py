@@ -7,4 +7,4 @@ from dataclasses import dataclass
 class Finding:
     check: str
     detail: str
-    mend: str = ""  # only if something is wrong
+    advice: str = ""  # how to fix it; empty if nothing is wrong

@@ -1,4 +1,4 @@
-"""`nido user`. No password passes through it: it prints links at which people set their own."""
+"""The actions of `nido user`: add, reset, disable, erase and list."""
 
 from argparse import Namespace
 from dataclasses import asdict
@@ -19,28 +19,28 @@ from nido.privacy.erasing import erase_uploads
 
 def run(options: Namespace) -> None:
     if options.action == "list":
-        _list()
+        _print_users()
         return
-    user = _add(options) if options.action == "add" else User.objects.filter(username=options.username).first()
+    user = _build_user(options) if options.action == "add" else User.objects.filter(username=options.username).first()
     if user is None:
         raise Refusal(f"No account is named {options.username}.")
     if options.action == "erase":
-        _erase(user, is_meant=options.yes)
+        _erase_uploads(user, confirmed=options.yes)
         return
-    # Its old password, links, sessions and tokens end here.
+    # Each of the other actions invalidates the account's password, links, sessions and tokens.
     user.set_unusable_password()
     user.is_active = options.action != "disable"
     user.save()
     user.tokens.filter(revoked=None).update(revoked=timezone.now())
-    done = {"add": "account added", "reset": "password reset", "disable": "account disabled"}[options.action]
-    audit(COMMAND_LINE, None, done, user.username + " (admin)" * user.is_superuser)
+    event = {"add": "account added", "reset": "password reset", "disable": "account disabled"}[options.action]
+    audit(COMMAND_LINE, None, event, user.username + " (admin)" * user.is_superuser)
     link = server_address() + reverse("set-password", query={"token": password_token(user)})
     print(link if user.is_active else f"Disabled {user.username}. `nido user reset` lets them in again.")
 
 
-def _add(options: Namespace) -> User:
+def _build_user(options: Namespace) -> User:
     if options.username.lower() == OWNER:
-        raise Refusal(f"The name {OWNER} is kept for sign-in links; choose another.")
+        raise Refusal(f"The name {OWNER} is reserved for sign-in links; choose another.")
     user = User(username=options.username, email=options.email, is_superuser=options.admin, password="!")
     try:
         user.full_clean()
@@ -49,17 +49,17 @@ def _add(options: Namespace) -> User:
     return user
 
 
-def _erase(user: User, *, is_meant: bool) -> None:
-    if not is_meant:
+def _erase_uploads(user: User, *, confirmed: bool) -> None:
+    if not confirmed:
         count = Source.objects.filter(pushed_by=user).count()
-        raise Refusal(f"{user.username} has uploaded {count} files. To erase them for good, add --yes.")
+        raise Refusal(f"{user.username} has uploaded {count} files. To erase them permanently, add --yes.")
     counts = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in asdict(erase_uploads(user)).items())
     audit(COMMAND_LINE, None, "uploads erased", f"{user.username}: {counts}")
     print(f"Erased {counts}.")
 
 
-def _list() -> None:
+def _print_users() -> None:
     for user in User.objects.order_by("username").prefetch_related("memberships__repository"):
         roles = [f"{each.get_role_display().lower()} of {each.repository.name}" for each in user.memberships.all()]
-        facts = ["disabled"] * (not user.is_active) + ["admin of the server"] * user.is_superuser + roles
-        print(f"{user.username}: {', '.join(facts) or 'in no repository'}")
+        labels = ["disabled"] * (not user.is_active) + ["admin of the server"] * user.is_superuser + roles
+        print(f"{user.username}: {', '.join(labels) or 'in no repository'}")

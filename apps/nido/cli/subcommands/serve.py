@@ -1,4 +1,4 @@
-"""`nido serve`."""
+"""`nido serve` runs the web server and watches for new transcripts. Without Redis, it also runs the tasks."""
 
 import logging
 import os
@@ -7,26 +7,36 @@ import socket
 import sys
 import threading
 import webbrowser
-from argparse import Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
+from pathlib import Path
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from waitress.server import create_server
 
-from nido.cli.arguments import DEFAULT_PORT
-from nido.cli.commands.link import ADDRESS_FILE
+from nido.cli.subcommands.link import ADDRESS_FILE
 from nido.config.celery import run_in_threads
-from nido.dashboard.sign_in_links import LINK_MINUTES, sign_in_path
 from nido.errors import Refusal
-from nido.pipeline.tasks import request_embeddings
-from nido.pipeline.watcher import watch
-from nido.repos.registration import open_checkout
 
 logger = logging.getLogger(__name__)
 
+DEFAULT_PORT = 8642
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("path", nargs="?", metavar="PATH", help="a checkout to register")
+    parser.add_argument("--port", type=_parse_port, metavar="N", help=f"default: {DEFAULT_PORT}, or else a free one")
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
+    parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
+
 
 def run(options: Namespace) -> None:
+    from nido.dashboard.sign_in_links import LINK_MINUTES, sign_in_path
+    from nido.pipeline.tasks import request_embeddings
+    from nido.pipeline.watcher import watch
+    from nido.repos.registration import open_checkout
+
     repository = open_checkout(options.path) if options.path else None
     listener = _listen(options.host, options.port)
     server = create_server(
@@ -37,10 +47,10 @@ def run(options: Namespace) -> None:
         max_request_body_size=settings.MAX_REQUEST_MB << 20,
         connection_limit=300,  # a proxy keeps many idle ones open
         asyncore_use_poll=True,
-        clear_untrusted_proxy_headers=not settings.BEHIND_PROXY,  # then `config.proxy` decides whom to believe
+        clear_untrusted_proxy_headers=not settings.BEHIND_PROXY,  # behind a proxy, `config.proxy` checks them
     )
     host = "127.0.0.1" if options.host == "0.0.0.0" else options.host
-    ADDRESS_FILE.write_text(address := f"http://{host}:{listener.getsockname()[1]}")
+    Path(settings.NIDO_HOME, ADDRESS_FILE).write_text(address := f"http://{host}:{listener.getsockname()[1]}")
 
     if not settings.REDIS_URL:
         run_in_threads()
@@ -60,7 +70,14 @@ def run(options: Namespace) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         server.run()
-    _leave()
+    sys.stderr.flush()
+    os._exit(0)  # without waiting for threads: every task and import resumes from the database
+
+
+def _parse_port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise ArgumentTypeError(f"{text} is not a port between 0 and 65535")
+    return int(text)
 
 
 def _listen(host: str, port: int | None) -> socket.socket:
@@ -72,9 +89,3 @@ def _listen(host: str, port: int | None) -> socket.socket:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown address"
         raise Refusal(f"Cannot listen on {host}, port {port or DEFAULT_PORT}: {cause.lower()}.") from None
-
-
-def _leave() -> None:
-    """At once: every task and import resumes from its rows, so none is waited for."""
-    sys.stderr.flush()
-    os._exit(0)

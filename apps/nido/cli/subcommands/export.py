@@ -1,0 +1,30 @@
+"""`nido export` prints stored data as JSON or CSV."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from nido.cli.options import add_repo_option
+
+_KINDS = ["entries", "occurrences", "candidates", "patterns", "proposals", "guardrails", "audit"]
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("kind", choices=_KINDS, metavar="KIND", help=", ".join(_KINDS))
+    add_repo_option(parser)
+    parser.add_argument("--format", choices=["json", "csv"], default="json")
+
+
+def run(options: Namespace) -> None:
+    from nido.exports.serialising import as_csv, as_json
+    from nido.exports.tables import EXPORTS
+    from nido.pipeline.analysis import analyse
+    from nido.pipeline.refresh import update_register
+    from nido.repos.registration import find_repository
+
+    repository = find_repository(options.repo)
+    if options.kind not in ("entries", "audit"):
+        analyse(repository, wait=True)
+    if options.kind == "guardrails":
+        update_register(repository, wait=True)
+    export, write = EXPORTS[options.kind], as_json if options.format == "json" else as_csv
+    sys.stdout.write(write(export.items(repository), export.columns))
