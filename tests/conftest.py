@@ -19,9 +19,23 @@ from tests.support.services import postgres_server
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 
+# These start a browser, a server or the `nido` command, or read a large data set.
+SLOW_FIXTURES = {"browser", "nido", "postgres", "release", "shared_data"}
+
 
 def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out the slow tests")
     parser.addoption("--postgres", action="store_true", help="run the suite on Postgres instead of SQLite")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m slow` is applied
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
 @pytest.fixture(scope="session")
@@ -58,7 +72,7 @@ def scratch_folders(tmp_path, monkeypatch):
 
 @pytest.fixture
 def projects():
-    """Where Claude Code would keep a project's transcripts."""
+    """The folder where Claude Code would keep a project's transcripts."""
     return Path(os.environ["CLAUDE_CONFIG_DIR"], "projects", "-any-name")
 
 
@@ -94,7 +108,7 @@ def nido_command(request, tmp_path, scratch_folders):
 
 @pytest.fixture
 def clock(monkeypatch):
-    """Call it with a time in ISO 8601, and that is now."""
+    """A function that stops the clock at a time, given in ISO 8601."""
     return lambda moment: monkeypatch.setattr(timezone, "now", lambda: datetime.fromisoformat(moment).astimezone(UTC))
 
 

@@ -1,1 +1,1 @@
-"""What the actions of `nido feedback`, `nido repo` and `nido user` do. Their arguments are in `subcommands`."""
+"""The action of `nido repo`. Its arguments are in `subcommands`."""

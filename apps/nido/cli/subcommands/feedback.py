@@ -26,6 +26,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from nido.cli.commands import feedback
+    from nido.cli.actions import feedback
 
     feedback.run(options)
