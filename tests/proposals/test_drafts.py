@@ -97,10 +97,7 @@ def test_a_proposal_that_was_worked_on_leaves_the_queue_with_its_pattern_and_kee
     assert repo.only_proposal().rule == "Install with pnpm only."
 
 
-def test_a_common_habit_is_worded_only_once_two_conversations_name_it(repo):
-    repo.ingest(corrected("the build is failing"))
-    assert repo.only_proposal().rule == ""
+def test_complaints_that_word_no_rule_are_given_none(repo):
+    repo.ingest(corrected("the build is failing"), corrected("that is way over-engineered", "2026-07-02"))
 
-    repo.ingest(corrected("lint is failing again", "2026-07-02"))
-
-    assert repo.only_proposal().rule == "Make the checks pass before finishing."
+    assert {(proposal.rule, proposal.verdict) for proposal in repo.queue()} == {("", "patch")}

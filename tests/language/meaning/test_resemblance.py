@@ -6,7 +6,6 @@ import pytest
 
 from nido.language.meaning import hub
 from nido.language.meaning.comparison import NEAR, Relation, Subject, resemble, text_to_embed
-from nido.language.meaning.habits import habit_in
 
 PAIRS = tomllib.loads(Path(__file__).with_name("rule_pairs.toml").read_text(encoding="utf-8"))
 needs_embedding = pytest.mark.skipif(
@@ -69,19 +68,9 @@ def test_a_near_cosine_alone_only_offers() -> None:
     assert relation(a, b, None) is Relation.NONE
 
 
-def test_complaints_about_one_habit_join_across_languages() -> None:
-    assert relation(complaint("That is way over-engineered"), complaint("この設計は複雑すぎます"), 0.5) is Relation.SAME
-
-
-def test_a_reply_can_name_the_habit_but_its_wording_joins_nothing() -> None:
-    assert habit_in("Which flag is that?", "Sorry, I made it up.") == "Look up names and numbers; never make them up."
+def test_the_wording_of_a_reply_joins_nothing() -> None:
     reply = "Understood, I will restore the header layout."
     assert relation(complaint("Too wide", reply), complaint("Purple?", reply), None) is Relation.NONE
-
-
-@pytest.mark.parametrize("text", ["CI is red and this is overkill", "Don't break backwards compatibility", ""])
-def test_two_habits_or_the_reverse_of_one_name_none(text: str) -> None:
-    assert habit_in(text) == ""
 
 
 def test_entries_join_on_meaning_and_terms_together() -> None:
@@ -102,11 +91,6 @@ def test_a_subject_with_no_wording_resembles_nothing() -> None:
 
 
 @needs_embedding
-def test_complaints_about_one_habit_are_near_enough_to_be_compared() -> None:
-    assert cosine_of(complaint("Is this a band-aid?"), complaint("それは対症療法です")) >= NEAR
-
-
-def test_words_that_the_glossary_lacks_need_a_high_cosine() -> None:
-    a, b = rule("Read a file before editing it."), rule("編集する前にファイルを読む。")
-    assert relation(a, b, 0.9) is Relation.SAME
-    assert relation(a, b, 0.7) is Relation.TWIN
+def test_a_translated_rule_is_offered_as_a_twin() -> None:
+    a, b = rule("Do not edit generated files."), rule("生成されたファイルを編集しない。")
+    assert relation(a, b, cosine_of(a, b)) is Relation.TWIN

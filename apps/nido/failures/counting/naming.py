@@ -1,13 +1,11 @@
 """Choosing, among a pattern's occurrences, the words that stand for it."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 from nido.failures.models import Occurrence
 from nido.formats.logs.entry import EntryKind
-from nido.language.meaning.habits import habit_in
-from nido.language.words.detection import detect_language
 
 _MAX_TITLE = 140
 
@@ -19,16 +17,6 @@ def best_worded(occurrences: Sequence[Occurrence]) -> Occurrence | None:
     return max(worded, key=lambda o: (bool(o.entry and o.entry.rule), votes[o.rule], o.time, o.rule), default=None)
 
 
-def habitual_rule(occurrences: Sequence[Occurrence]) -> str:
-    """Where complaints in two conversations name the same common habit, the rule that answers it (in English only)."""
-    conversations = defaultdict(set)
-    for turn in (occurrence.turn for occurrence in occurrences if occurrence.turn):
-        if detect_language(turn.text) == "en" and (rule := habit_in(turn.text, turn.reply)):
-            conversations[rule].add(turn.conversation_id)
-    most, rule = max(((len(seen), rule) for rule, seen in conversations.items()), default=(0, ""))
-    return rule if most > 1 else ""
-
-
 def title_of(occurrences: Sequence[Occurrence]) -> str:
     first = min(occurrences, key=lambda occurrence: (occurrence.time, occurrence.text))
     ledger = [o.entry.title for o in occurrences if o.entry and o.entry.kind == EntryKind.LEDGER]
@@ -37,8 +25,6 @@ def title_of(occurrences: Sequence[Occurrence]) -> str:
         title = min(ledger)
     elif worded:
         title = worded.rule
-    elif rule := habitual_rule(occurrences):
-        title = rule
     elif first.entry:
         is_identifier = re.fullmatch(r"\w+(?:_\w+)+", first.entry.title)
         title = first.entry.title.replace("_", " ").capitalize() if is_identifier else first.entry.title

@@ -10,7 +10,7 @@ from nido.failures.grouping.neighbours import Neighbours, subject_of, terms_of, 
 from nido.failures.models import Grouping, Link
 from nido.repos.models import Repository
 
-BY_WORDING, BY_MEANING = "wording-1", "meaning-1"
+BY_WORDING, BY_MEANING = "wording-2", "meaning-2"  # with a new name, every grouping is compared again
 _BATCH = 200
 
 

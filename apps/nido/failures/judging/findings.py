@@ -10,7 +10,6 @@ from nido.failures.judging.preventable import is_preventable
 from nido.failures.models import Answer, Grouping
 from nido.formats.logs.entry import EntryKind
 from nido.ingest.models import Entry, ToolFailure, Turn
-from nido.language.meaning.habits import habit_in
 from nido.language.words.rules import rule_from_correction, rule_from_log
 from nido.language.words.similarity import gist
 
@@ -92,7 +91,7 @@ def _assessed(turn: Turn, found: Assessment) -> Finding | None:
     if not found.is_correction:
         return Finding(found.score, is_sure=False) if found.is_candidate else None
     rule = rule_from_correction(turn.text, turn.reply)
-    key = wording_key(turn, rule) if rule or found.names_behaviour or habit_in(turn.text, turn.reply) else None
+    key = wording_key(turn, rule) if rule or found.names_behaviour else None
     return Finding(found.score, rule=rule, key=key, judge=LOCAL_JUDGE)
 
 

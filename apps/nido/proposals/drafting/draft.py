@@ -7,7 +7,7 @@ from zlib import crc32
 
 from django.db.models import F
 
-from nido.failures.counting.naming import best_worded, habitual_rule
+from nido.failures.counting.naming import best_worded
 from nido.failures.models import Occurrence, Pattern
 from nido.failures.verdict import Verdict
 from nido.formats.logs.heals.procedures import procedure_in
@@ -40,7 +40,7 @@ def draft(
     )
     if not proposal.reworded:
         is_logged = bool(proposal.logged_rule)
-        proposal.wording = _wording(source, occurrences, places, is_review=review is not None, is_logged=is_logged)
+        proposal.wording = _wording(source, places, is_review=review is not None, is_logged=is_logged)
         if proposal.logged_rule:
             proposal.wording = replace(proposal.wording, when="", check="")
         wants_guard = pattern.verdict == Verdict.PROCESS or failed or proposal.chosen_destination == GUARDS
@@ -87,11 +87,9 @@ def _is_nidos(entry: Entry, pattern: Pattern) -> bool:
     return added.exists() or bare(entry.rule) in map(bare, written.values_list("rule", flat=True))
 
 
-def _wording(
-    source: Occurrence | None, evidence: Sequence[Occurrence], places: Places, *, is_review: bool, is_logged: bool
-) -> Wording:
+def _wording(source: Occurrence | None, places: Places, *, is_review: bool, is_logged: bool) -> Wording:
     if source is None:
-        return _completed(Wording(habitual_rule(evidence)))
+        return Wording()
     wording, entry = Wording(" ".join(source.rule.split())), source.entry
     if entry and is_review and (review := entry.skill_review):
         rule = " ".join(review.change.split())

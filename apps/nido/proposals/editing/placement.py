@@ -11,10 +11,8 @@ from nido.formats.rulefiles import Item, Rule, skill_facts
 from nido.formats.rulefiles.adding import add_section, extend_list, start_list, titled
 from nido.formats.rulefiles.blocks import CODE_SPAN, lines_of
 from nido.formats.rulefiles.outline import Block, Section, sections_in
-from nido.language.meaning.glossary import translated
 from nido.language.words.detection import language_of_prose
 from nido.language.words.lexicon import lexicon
-from nido.language.words.similarity import Gist
 from nido.language.words.terms import terms_in
 
 
@@ -289,11 +287,11 @@ def _job(text: str) -> set[str]:
 
 
 def _terms(text: str, concepts: Mapping[str, re.Pattern[str]], *ignored: str) -> set[str]:
-    """The content words, in English where known. Any name of a concept becomes "#concept"."""
+    """Return the content words. Any name of a concept becomes "#concept"."""
     words, found = lexicon(language_of_prose(text)), set()
     for name, pattern in concepts.items():
         text, count = pattern.subn(" ", text)
         found |= {f"#{name}"} if count else set()
     for name in ignored:
         text = WORDS[name].sub(" ", text)
-    return found | translated(Gist(frozenset(terms_in(text, words)))).wanted
+    return found | set(terms_in(text, words))

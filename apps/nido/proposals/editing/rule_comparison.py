@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from nido.formats.rulefiles.blocks import CODE_SPAN
-from nido.language.meaning.glossary import translated
 from nido.language.words.prose import sentences
 from nido.language.words.similarity import Gist, gist, opposed
 from nido.proposals.editing.placement import PATTERNS, WORDS, plain
@@ -86,7 +85,7 @@ def _read(text: str) -> _Reading:
     bare = text[:_READ_LENGTH].replace("**", "")
     lowered = plain(bare)
     is_read = len(text) <= _READ_LENGTH and not _UNREAD_SCRIPT.search(lowered)
-    parts = tuple(translated(gist(sentence)) for sentence in sentences(bare))
+    parts = tuple(gist(sentence) for sentence in sentences(bare))
     return _Reading(
         words=_words(text),
         whole=gist(bare) if is_read else Gist(),
