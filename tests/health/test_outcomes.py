@@ -4,10 +4,10 @@ import random
 import pytest
 
 from nido.exports.tables import EXPORTS
-from nido.failures.outcome import chance_of_silence, quiet_conversations_needed
 from nido.guards.examples import completed
 from nido.health.figures import figures_of
 from nido.health.models import Outcome
+from nido.health.significance import chance_of_silence, quiet_conversations_needed
 from tests.support.answers import answer_to
 from tests.support.logs import ledger_entry
 from tests.support.model_judge import next_prompt, submit_answer

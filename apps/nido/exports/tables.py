@@ -8,6 +8,7 @@ from typing import Any
 from nido.exports.audit_log import audit_log
 from nido.failures.models import Candidate, Occurrence, Pattern
 from nido.health.figures import figures_of
+from nido.health.outcomes import current_result
 from nido.ingest.models import Entry
 from nido.proposals.drafting.guards.backtest import backtest_of
 from nido.proposals.models import Proposal
@@ -55,12 +56,6 @@ def _patterns(repository: Repository) -> Iterable[Pattern]:
 def _proposals(repository: Repository) -> Iterable[Proposal]:
     decided = Proposal.objects.filter(repository=repository).exclude(state=Proposal.State.PENDING)
     return [*queue(repository), *decided.select_related("pattern").order_by("pk")]
-
-
-def _outcome(pattern: Pattern) -> str | None:
-    """Of its latest fix, unless that has been taken out."""
-    latest = next(reversed(list(pattern.outcomes.all())), None)
-    return "regressed" if pattern.has_regressed else latest.result.value if latest and not latest.ended else None
 
 
 def _guardrails(repository: Repository) -> Iterable[Guardrail]:
@@ -115,7 +110,7 @@ EXPORTS = {
     "candidates": Export(_candidates, _fields("score", path="turn.source.path", line="turn.line", text="turn.text")),
     "patterns": Export(
         _patterns,
-        _fields(*_PATTERN, "first_seen", "last_seen", "promotion_due") | {"outcome": _outcome},
+        _fields(*_PATTERN, "first_seen", "last_seen", "promotion_due") | {"outcome": current_result},
     ),
     "audit": Export(audit_log, _fields("time", "actor", "action", "detail")),
     "guardrails": Export(

@@ -1,12 +1,11 @@
 """Occurrences, and the patterns that they group into."""
 
-from datetime import datetime
-
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 
-from nido.failures.status import Status, StatusChange
+from nido.failures.status import Status, StatusChange, Trial
 from nido.failures.verdict import Verdict
 from nido.ingest.models import Entry, ToolFailure, Turn
 from nido.repos.models import Repository
@@ -56,10 +55,11 @@ class Pattern(models.Model):
 
     @property
     def changes(self) -> list[StatusChange]:
-        return [
-            StatusChange(datetime.fromisoformat(time), Status(status), *rest)
-            for time, status, *rest in self.status_changes
-        ]
+        return list(map(StatusChange.from_json, self.status_changes))
+
+    @property
+    def fix_trials(self) -> list[Trial]:
+        return list(map(Trial.from_json, self.trials))
 
     @property
     def has_regressed(self) -> bool:
@@ -228,6 +228,20 @@ class Fix(models.Model):
     guard = models.CharField(max_length=64, blank=True, help_text="Its name.")
     excused = models.JSONField(default=list, help_text="Occurrences since then that are no regression.")
     ledger_day = models.DateField()  # as the logs have it, so that reading them back finds no second fix
+
+    def end(self) -> None:
+        """Record that the fix has been taken out of the repository."""
+        self.ended = timezone.now()
+        self.save(update_fields=["ended"])
+        self.pattern.needs_recount()
+
+    def resume(self) -> None:
+        """Record that the fix is back. What happened while it was out is no regression."""
+        meanwhile = Occurrence.objects.filter(grouping__pattern=self.pattern, time__gte=self.ended)
+        self.excused += meanwhile.values_list("pk", flat=True)
+        self.ended = None
+        self.save(update_fields=["ended", "excused"])
+        self.pattern.needs_recount()
 
 
 class LedgerCount(models.Model):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import Any, Self
 
 
 class Status(StrEnum):
@@ -19,6 +20,30 @@ class StatusChange:
     status: Status
     is_regression: bool = False
     is_enforced: bool = False
+
+    def to_json(self) -> list[Any]:
+        return [self.time.isoformat(), self.status.value, self.is_regression, self.is_enforced]
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> Self:
+        return cls(datetime.fromisoformat(stored[0]), Status(stored[1]), *stored[2:])
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The time during which one fix was in force, and when the behaviour first came back in spite of it."""
+
+    fix_id: int | None  # None if only a log tells of the fix
+    applied: datetime
+    ended: datetime | None
+    regressed: datetime | None
+
+    def to_json(self) -> list[Any]:
+        return [self.fix_id, *(time and time.isoformat() for time in (self.applied, self.ended, self.regressed))]
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> Self:
+        return cls(stored[0], *(time and datetime.fromisoformat(time) for time in stored[1:]))
 
 
 @dataclass(frozen=True)
@@ -45,6 +70,12 @@ class Happening:
 def regressed_at(fix: Applied, occurrences: Sequence[Happening]) -> datetime | None:
     since = (o.time for o in occurrences if o.began > fix.time and o.occurrence_id not in fix.excused)
     return min((time for time in since if not fix.ended or time < fix.ended), default=None)
+
+
+def trials(fixes: Sequence[Applied], occurrences: Sequence[Happening]) -> list[Trial]:
+    """Return the trial of each fix, oldest first."""
+    ordered = sorted(set(fixes), key=lambda fix: (fix.time, fix.status))
+    return [Trial(fix.fix_id, fix.time, fix.ended, regressed_at(fix, occurrences)) for fix in ordered]
 
 
 def history(fixes: Sequence[Applied], occurrences: Sequence[Happening]) -> list[StatusChange]:

@@ -16,7 +16,7 @@ from nido.failures.models import Candidate, Occurrence, Pattern
 from nido.health.judging_depth import human_turns
 from nido.health.models import Figures, Outcome
 from nido.health.outcomes import firings_in, outcomes_of
-from nido.health.ratio import Activity, Course, Trial, Week, monday_of, weeks
+from nido.health.ratio import Activity, Course, Week, monday_of, weeks
 from nido.ingest.models import Source
 from nido.repos.models import Repository
 
@@ -100,10 +100,9 @@ def _derived(repository: Repository) -> tuple[Snapshot, list[Outcome]]:
         turns=Counter(map(week_of, human_turns(repository).values_list("time", flat=True))),
         caught=Counter(week_of(firing.time) for firing in firings),
     )
-    trials = [Trial(outcome.applied, outcome.held, outcome.regressed, outcome.ended) for outcome in outcomes]
     snapshot = Snapshot(
         computed=timezone.now(),
-        weeks=weeks(courses_of(patterns), activity, trials, timezone.localdate(timezone=zone), zone),
+        weeks=weeks(courses_of(patterns), activity, outcomes, timezone.localdate(timezone=zone), zone),
         caught_by={week: Counter(f.guard for f in firings if week_of(f.time) == week) for week in activity.caught},
         turns=activity.turns.total(),
         unjudged=unjudged_turns(repository).count(),

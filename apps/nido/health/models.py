@@ -1,5 +1,7 @@
 """Figures that are derived again whenever the evidence has changed, and the reports that are kept."""
 
+from datetime import datetime
+
 from django.db import models
 
 from nido.failures.models import Pattern
@@ -37,6 +39,14 @@ class Outcome(models.Model):
     @property
     def result(self) -> "Outcome.Result":
         return self.Result.REGRESSED if self.regressed else self.Result.HELD if self.held else self.Result.TOO_EARLY
+
+    def result_at(self, time: datetime) -> str:
+        """Return the result as it stood then, or "" if the fix was not in force and had neither held nor regressed."""
+        if self.regressed and self.regressed < time:
+            return self.Result.REGRESSED
+        if self.held and self.held < time:
+            return self.Result.HELD
+        return self.Result.TOO_EARLY if self.applied < time and not (self.ended and self.ended < time) else ""
 
 
 class Figures(models.Model):

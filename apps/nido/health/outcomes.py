@@ -1,26 +1,29 @@
-"""Each fix's outcome: held, regressed or too early."""
+"""Deriving each fix's outcome: held, regressed or too early. `derive_outcome` holds the whole decision."""
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from itertools import zip_longest
 
 from django.db.models.functions import Coalesce
 
 from nido.failures.counting.exemptions import branches_lacking
-from nido.failures.models import Fix, Occurrence, Pattern
-from nido.failures.outcome import quiet_conversations_needed
+from nido.failures.models import Answer, Fix, Occurrence, Pattern
+from nido.failures.status import Trial
 from nido.guards.firings import fired
-from nido.health.judging_depth import Looked, Scrutiny, conversations_of, scrutiny_behind
+from nido.health.judging_depth import Depth, JudgedConversation, judged_conversations
 from nido.health.models import Outcome
+from nido.health.significance import quiet_conversations_needed
 from nido.ingest.models import ToolFailure
 from nido.repos.models import Repository
 
 
 @dataclass(frozen=True)
 class Firing:
+    """One tool call that a guard blocked."""
+
     guard: str
     time: datetime
     source_id: int
@@ -29,10 +32,10 @@ class Firing:
 
 
 @dataclass(frozen=True)
-class _Seen:
+class FoundOccurrence:
     occurrence_id: int
-    conversation_id: int
-    judge: str
+    conversation: JudgedConversation
+    depth: Depth  # the judging that it took to find it
 
 
 def firings_in(repository: Repository) -> list[Firing]:
@@ -41,68 +44,90 @@ def firings_in(repository: Repository) -> list[Firing]:
     return [Firing(guard, *row[1:]) for row in rows if (guard := fired(row[0]))]
 
 
+def derive_outcome(
+    trial: Trial,
+    next_trial: Trial | None,
+    occurrences: Sequence[FoundOccurrence],
+    conversations: dict[Depth, list[JudgedConversation]],
+    exempt: Collection[int],
+    branches_without_fix: Collection[str],
+) -> Outcome:
+    """Return one fix's outcome, unsaved, by comparing the conversations before it with those since.
+
+    `conversations` lists, oldest first, those that were judged at least as deeply as each key.
+    `exempt` has the ids of the occurrences that are no regression.
+    """
+    # What happens once a later fix is live belongs to that fix.
+    ended = min(filter(None, [trial.ended, next_trial.applied if next_trial else None]), default=None)
+    regressed = None if ended and trial.regressed and trial.regressed > ended else trial.regressed
+
+    # A conversation that was judged less deeply than the earlier evidence may only seem quiet.
+    depths = [each.depth for each in occurrences if each.conversation.started <= trial.applied]
+    comparable = conversations[max(depths, default=Depth.LOCAL)]
+    affected = {each.conversation for each in occurrences if each.occurrence_id not in exempt}
+    # These stay out when their branch is merged or deleted, or they would pass for quiet ones.
+    left_out = {each.conversation for each in occurrences} - affected
+    start = bisect_right(comparable, trial.applied, key=lambda each: each.started)
+    end = bisect_right(comparable, ended, key=lambda each: each.started) if ended else len(comparable)
+    since = [each for each in comparable[start:end] if each.branch not in branches_without_fix and each not in left_out]
+
+    outcome = Outcome(fix_id=trial.fix_id, applied=trial.applied, ended=ended, regressed=regressed)
+    outcome.before, outcome.occurred_before = start, len(affected.intersection(comparable[:start]))
+    outcome.since, outcome.occurred_since = len(since), len(affected.intersection(since))
+    if needed := quiet_conversations_needed(outcome.occurred_before, outcome.before):
+        outcome.needs = max(needed - len(since), 0)
+        if not outcome.needs and affected.isdisjoint(since[:needed]):
+            reached = since[needed - 1].started
+            outcome.held = None if regressed and regressed < reached else reached
+    return outcome
+
+
 def outcomes_of(repository: Repository, patterns: Sequence[Pattern], firings: Sequence[Firing]) -> list[Outcome]:
-    if not (tried := [pattern for pattern in patterns if pattern.trials]):
+    """Load what `derive_outcome` needs, and return the unsaved outcome of every fix of these patterns."""
+    if not (with_fixes := [pattern for pattern in patterns if pattern.trials]):
         return []
-    looked = conversations_of(repository)
-    pools = {level: [each for each in looked if each.scrutiny >= level] for level in Scrutiny}
+    judged = judged_conversations(repository)
+    by_depth = {depth: [each for each in judged if each.depth >= depth] for depth in Depth}
+    occurrences, has_branches = _occurrences_by_pattern(repository, judged), any(each.branch for each in judged)
     fixes = Fix.objects.filter(pattern__repository=repository).in_bulk()
-    seen: dict[int, list[_Seen]] = defaultdict(list)
-    evidence = Occurrence.objects.filter(repository=repository, denied=False, entry=None)
-    evidence = evidence.exclude(grouping__pattern__trials=[]).exclude(grouping__pattern=None)
-    conversation = Coalesce("turn__conversation", "failure__conversation")
-    for pattern_id, *facts in evidence.values_list("grouping__pattern", "pk", conversation, "judge"):
-        seen[pattern_id].append(_Seen(*facts))
-    started, has_branches = {each.conversation_id: each.started for each in looked}, any(e.branch for e in looked)
     outcomes = []
-    for pattern in tried:
-        for outcome in _blank_outcomes(pattern):
-            fix, own = fixes.get(outcome.fix_id or 0), [s for s in seen[pattern.pk] if s.conversation_id in started]
-            earlier = [s for s in own if started[s.conversation_id] <= outcome.applied]
-            pool = pools[max((scrutiny_behind(s.judge) for s in earlier), default=Scrutiny.LOCAL)]
-            lacking = branches_lacking(repository, fix.commit) if fix and has_branches else set()
-            # They stay out when their branch is merged or deleted, or they would pass for quiet ones.
-            excused = {s.conversation_id for s in own if fix and s.occurrence_id in fix.excused}
-            occurred_in = {s.conversation_id for s in own if not fix or s.occurrence_id not in fix.excused}
-            _count(outcome, pool, occurred_in, lacking, excused - occurred_in)
-            if fix:
-                outcome.remedy, until = fix.remedy, outcome.ended or datetime.max.replace(tzinfo=fix.time.tzinfo)
-                outcome.fired = (
-                    sum(f.guard == fix.guard and fix.time < f.time < until for f in firings) if fix.guard else None
-                )
+    for pattern in with_fixes:
+        trials = pattern.fix_trials
+        for trial, next_trial in zip_longest(trials, trials[1:]):
+            fix = fixes.get(trial.fix_id or 0) or Fix()  # of a fix that only a log tells of, nothing more is known
+            lacking = branches_lacking(repository, fix.commit) if has_branches else set()
+            outcome = derive_outcome(trial, next_trial, occurrences[pattern.pk], by_depth, fix.excused, lacking)
+            outcome.repository, outcome.pattern, outcome.remedy = repository, pattern, fix.remedy
+            if fix.guard:
+                times = (firing.time for firing in firings if firing.guard == fix.guard and firing.time > fix.time)
+                outcome.fired = sum(not outcome.ended or time < outcome.ended for time in times)
             outcomes.append(outcome)
     return outcomes
 
 
-def _blank_outcomes(pattern: Pattern) -> list[Outcome]:
-    trials: list[list[Any]] = [
-        [fix_id, *(time and datetime.fromisoformat(time) for time in times)] for fix_id, *times in pattern.trials
-    ]
-    outcomes = []
-    for position, (fix_id, applied, ended, regressed) in enumerate(trials):
-        # What happens once a later fix is live is that one's doing.
-        successor = next((later[1] for later in trials[position + 1 :]), None)
-        ended = min(filter(None, [ended, successor]), default=None)
-        facts = {
-            "applied": applied,
-            "ended": ended,
-            "regressed": None if ended and regressed and regressed > ended else regressed,
-        }
-        outcomes.append(Outcome(repository_id=pattern.repository_id, pattern=pattern, fix_id=fix_id, **facts))
-    return outcomes
+def current_result(pattern: Pattern) -> str | None:
+    """Return the result of the pattern's latest fix, or None if it has no fix in force."""
+    if pattern.has_regressed:
+        return Outcome.Result.REGRESSED.value
+    latest = next(reversed(list(pattern.outcomes.all())), None)
+    return latest.result.value if latest and not latest.ended else None
 
 
-def _count(outcome: Outcome, pool: list[Looked], occurred_in: set[int], lacking: set[str], excused: set[int]) -> None:
-    split = bisect_right(pool, outcome.applied, key=lambda each: each.started)
-    end = bisect_right(pool, outcome.ended, key=lambda each: each.started) if outcome.ended else len(pool)
-    since = [each for each in pool[split:end] if each.branch not in lacking and each.conversation_id not in excused]
-    outcome.before, outcome.since = split, len(since)
-    outcome.occurred_before = sum(each.conversation_id in occurred_in for each in pool[:split])
-    outcome.occurred_since = sum(each.conversation_id in occurred_in for each in since)
-    if needed := quiet_conversations_needed(outcome.occurred_before, outcome.before):
-        outcome.needs = max(needed - len(since), 0)
-        reached = None if outcome.needs else since[needed - 1].started
-        is_quiet = not any(each.conversation_id in occurred_in for each in since[:needed])
-        outcome.held = (
-            reached if reached and is_quiet and not (outcome.regressed and outcome.regressed < reached) else None
-        )
+def _occurrences_by_pattern(
+    repository: Repository, judged: Sequence[JudgedConversation]
+) -> dict[int, list[FoundOccurrence]]:
+    conversations = {each.conversation_id: each for each in judged}
+    rows = Occurrence.objects.filter(repository=repository, denied=False)
+    rows = rows.exclude(grouping__pattern__trials=[]).exclude(grouping__pattern=None)
+    confirmed = Answer.objects.filter(turn__occurrence__in=rows, stands=True, is_correction=True)
+    # A person's answer outranks a model's, and sorts after it.
+    depths = {
+        turn: Depth.CANDIDATES_ANSWERED if by == Answer.By.PERSON else Depth.EVERY_TURN
+        for turn, by in confirmed.order_by("by").values_list("turn", "by")
+    }
+    found = defaultdict(list)
+    where = Coalesce("turn__conversation", "failure__conversation")
+    for pattern_id, pk, conversation, turn in rows.values_list("grouping__pattern", "pk", where, "turn"):
+        if conversation in conversations:
+            found[pattern_id].append(FoundOccurrence(pk, conversations[conversation], depths.get(turn, Depth.LOCAL)))
+    return found

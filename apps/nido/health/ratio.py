@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import date, datetime, time, timedelta, tzinfo
 
 from nido.failures.status import Status, StatusChange, standing_at
+from nido.health.models import Outcome
 
 WEEK = timedelta(weeks=1)
 SMALL_SAMPLE, FEW_TURNS = 10, 100
@@ -20,24 +21,6 @@ class Course:
     recurring_since: date | None
     changes: Sequence[StatusChange]
     pattern_id: int = 0
-
-
-@dataclass(frozen=True)
-class Trial:
-    """What became of one fix."""
-
-    applied: datetime
-    held: datetime | None
-    regressed: datetime | None
-    ended: datetime | None
-
-    def result_at(self, time: datetime) -> str:
-        """Empty if it was not yet applied, or was taken out before anything could be said."""
-        if self.regressed and self.regressed < time:
-            return "regressed"
-        if self.held and self.held < time:
-            return "held"
-        return "too_early" if self.applied < time and not (self.ended and self.ended < time) else ""
 
 
 @dataclass(frozen=True)
@@ -106,24 +89,26 @@ def bounds(monday: date, zone: tzinfo) -> tuple[datetime, datetime]:
 
 
 def weeks(
-    courses: Sequence[Course], activity: Activity, trials: Sequence[Trial], today: date, zone: tzinfo
+    courses: Sequence[Course], activity: Activity, outcomes: Sequence[Outcome], today: date, zone: tzinfo
 ) -> list[Week]:
     """Every week from the first evidence to today, as things stood at its end. Courses come most pressing first."""
     first = min([*(course.first_seen for course in courses), *activity.corrections], default=None)
     result = []
     monday = monday_of(min(first, today)) if first else date.max
     while monday <= today:
-        result.append(_week(monday, courses, activity, trials, zone))
+        result.append(_week(monday, courses, activity, outcomes, zone))
         monday += WEEK
     return result
 
 
-def _week(monday: date, courses: Sequence[Course], activity: Activity, trials: Sequence[Trial], zone: tzinfo) -> Week:
+def _week(
+    monday: date, courses: Sequence[Course], activity: Activity, outcomes: Sequence[Outcome], zone: tzinfo
+) -> Week:
     (start, end), following = bounds(monday, zone), monday + WEEK
     known = [(course, standing_at(course.changes, end)) for course in courses if course.first_seen < following]
     recurring = [(course, state) for course, state in known if (course.recurring_since or date.max) < following]
     unfixed = [course.pattern_id for course, state in recurring if state.status is not Status.STRUCTURED]
-    statuses, results = Counter(state.status for _, state in known), Counter(t.result_at(end) for t in trials)
+    statuses, results = Counter(state.status for _, state in known), Counter(o.result_at(end) for o in outcomes)
     return Week(
         monday=monday,
         patterns=len(known),
@@ -138,7 +123,7 @@ def _week(monday: date, courses: Sequence[Course], activity: Activity, trials: S
         held=results["held"],
         regressed=results["regressed"],
         too_early=results["too_early"],
-        regressions=sum(start <= trial.regressed < end for trial in trials if trial.regressed),
+        regressions=sum(start <= outcome.regressed < end for outcome in outcomes if outcome.regressed),
         most_pressing=tuple(unfixed[:_NAMED]),
     )
 

@@ -16,7 +16,7 @@ from nido.health.figures import counted_patterns
 from nido.health.models import Outcome
 from nido.health.outcomes import firings_in
 from nido.health.overview import Scope
-from nido.health.ratio import WEEK, Trial, bounds
+from nido.health.ratio import WEEK, bounds
 from nido.ingest.models import Turn
 
 
@@ -56,8 +56,7 @@ def _outcomes(scope: Scope, *results: str) -> list[Row]:
     rows = []
     for repository in scope.repositories:
         for outcome in Outcome.objects.filter(repository=repository).select_related("pattern").reverse():
-            trial = Trial(outcome.applied, outcome.held, outcome.regressed, outcome.ended)
-            if (result := trial.result_at(scope.end_of(repository))) in results:
+            if (result := outcome.result_at(scope.end_of(repository))) in results:
                 rows.append(_outcome_row(outcome, result))
     return rows
 

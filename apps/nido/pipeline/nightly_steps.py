@@ -20,17 +20,17 @@ from nido.pipeline.refresh import update_figures
 from nido.privacy.retention import expire_turns
 from nido.proposals.chores.guard_self_test import self_test
 from nido.proposals.chores.ideas.chore import propose_ideas
+from nido.proposals.chores.obsolete_rules import propose_retirements
 from nido.proposals.chores.sync import offer_what_was_left_out
 from nido.proposals.models import Repair
 from nido.proposals.queue import queue
 from nido.proposals.repairs.requests import ask_an_agent
 from nido.proposals.repairs.running import run_queued_repairs
 from nido.register.models import UNACKNOWLEDGED, Guardrail
-from nido.register.refresh import refresh_register
-from nido.register.retiring import propose_retirements
 from nido.repos import clones
 from nido.repos.leases import lease
 from nido.repos.models import Repository
+from nido.writeback.approved_rules import sync_register
 from nido.writeback.deliver import write_lease
 
 _REPAIRS_A_NIGHT = 2
@@ -69,7 +69,7 @@ def recount(repository: Repository) -> str:
 
 
 def register(repository: Repository) -> str:
-    refresh_register(repository, wait=True)
+    sync_register(repository, wait=True)
     rows, retiring = Guardrail.objects.filter(repository=repository), propose_retirements(repository)
     rules, flagged = rows.filter(in_force=True).count(), rows.filter(UNACKNOWLEDGED).count()
     return f"Rules in force: {rules}; changed outside the gate: {flagged}; proposed for retiring: {retiring}."

@@ -2,13 +2,13 @@
 
 from nido.health.figures import figures_of
 from nido.pipeline.analysis import analyse
-from nido.register.refresh import refresh_register
-from nido.register.retiring import propose_retirements
+from nido.proposals.chores.obsolete_rules import propose_retirements
 from nido.repos.models import Repository
+from nido.writeback.approved_rules import sync_register
 
 
 def update_register(repository: Repository, *, wait: bool = False) -> None:
-    if refresh_register(repository, wait=wait):
+    if sync_register(repository, wait=wait):
         propose_retirements(repository)
 
 

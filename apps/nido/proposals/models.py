@@ -11,6 +11,7 @@ from nido.failures.verdict import Verdict
 from nido.guards.wording import describe
 from nido.proposals.change import Change, decode_change
 from nido.proposals.destinations import AGENT_DRAFT, destination_at
+from nido.proposals.details import Details
 from nido.proposals.remedies import Remedy, Wording
 from nido.repos.models import Repository
 
@@ -37,7 +38,9 @@ class Proposal(models.Model):
     pattern = models.ForeignKey(Pattern, models.CASCADE, null=True, related_name="proposals")
     chore = models.CharField(max_length=20, blank=True, help_text="The remedy of one that has no pattern.")
     chore_key = models.TextField(blank=True, help_text="What the chore is about.")
-    details = models.JSONField(default=dict, help_text="Whatever else its kind needs.")
+    details: "models.JSONField[Details, Details]" = models.JSONField(
+        default=dict, help_text="Whatever else its kind needs."
+    )
     guard = models.JSONField(default=dict, help_text="As its form holds it; `guards.examples` completes it.")
     snoozed_until = models.DateTimeField(null=True)
     fix = models.OneToOneField(Fix, models.PROTECT, null=True)

@@ -3,7 +3,6 @@
 from django.conf import settings
 from django.db import models
 
-from nido.proposals.models import Decision
 from nido.repos.models import Repository
 
 
@@ -29,7 +28,9 @@ class Guardrail(models.Model):
     always_loaded = models.BooleanField(default=False)
     commit = models.CharField(max_length=64, blank=True, help_text="The last that changed it.")
     in_force = models.BooleanField(default=True)
-    approval = models.ForeignKey(Decision, models.PROTECT, null=True, help_text="The one that first wrote it.")
+    approval = models.ForeignKey(
+        "proposals.Decision", models.PROTECT, null=True, help_text="The one that first wrote it."
+    )
     is_as_approved = models.BooleanField(default=False)
     flag = models.CharField(max_length=10, choices=Flag, blank=True, help_text="What was done to it outside the gate.")
     earlier_text = models.TextField(blank=True)

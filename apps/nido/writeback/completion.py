@@ -11,6 +11,7 @@ from nido.proposals.editing.workspace import Moved, Workspace
 from nido.proposals.gate import decisions
 from nido.proposals.gate.going_live import went_live
 from nido.proposals.models import Proposal
+from nido.proposals.states import change_state
 from nido.repos.git import GitError
 from nido.repos.tree import Tree
 from nido.writeback.models import NOT_LIVE, UNFINISHED, Delivery, Step
@@ -32,19 +33,19 @@ def committed(delivery: Delivery) -> None:
     text = f"Committed, not live: it binds the agent once the {delivery.repository.request_noun} is merged."
     # One that has been cancelled meanwhile stays with the worker, who takes it back.
     if _settle(delivery, State.COMMITTED, text, only={"cancelled_by": None}):
-        _proposal(delivery, state=Proposal.State.COMMITTED)
+        change_state(delivery.decision.proposal, Proposal.State.COMMITTED)
 
 
 @transaction.atomic
 def requeued(delivery: Delivery, reason: str) -> None:
     if _settle(delivery, State.QUEUED, reason, due=timezone.now()):
-        _proposal(delivery, state=Proposal.State.APPROVED)
+        change_state(delivery.decision.proposal, Proposal.State.APPROVED)
 
 
 @transaction.atomic
 def returned(delivery: Delivery, reason: str, *, only: dict[str, Any] | None = None) -> None:
     if _settle(delivery, State.RETURNED, f"Back for review: {reason}", only=only, detail=reason, commit=""):
-        _proposal(delivery, state=Proposal.State.PENDING, returned_because=reason)
+        change_state(delivery.decision.proposal, Proposal.State.PENDING, returned_because=reason)
         if pattern := delivery.decision.proposal.pattern:
             pattern.needs_recount()  # which drafts it again, from what has come in meanwhile
 
@@ -82,7 +83,3 @@ def _settle(delivery: Delivery, state: State, text: str, only: dict[str, Any] | 
     delivery.refresh_from_db(fields=["state", "commit", "detail"])
     delivery.record(Step.END, text, went_well=state != State.RETURNED)
     return True
-
-
-def _proposal(delivery: Delivery, **fields: Any) -> None:
-    Proposal.objects.filter(pk=delivery.decision.proposal_id).update(**fields)

@@ -6,12 +6,12 @@ from typing import Any
 from django.db import transaction
 
 from nido.failures import recurrence
-from nido.failures.counting.evidence import Authors, Evidence, gather
+from nido.failures.counting.evidence import Authors, gather
 from nido.failures.counting.exemptions import note_excuses
 from nido.failures.counting.ledger_claims import OwnCounts
 from nido.failures.counting.naming import key_of, title_of
 from nido.failures.models import Fix, Occurrence, Pattern
-from nido.failures.status import Status, history, regressed_at
+from nido.failures.status import Status, history, trials
 from nido.failures.verdict import judge
 from nido.formats.logs.entry import EntryKind
 from nido.repos.models import Repository
@@ -47,12 +47,6 @@ def recount(repository: Repository, then: Callable[[Counted], None]) -> None:
             then(counted)
 
 
-def _trials(evidence: Evidence) -> list[list[object]]:
-    fixes = sorted(set(evidence.fixes), key=lambda fix: (fix.time, fix.status))
-    times = {fix: (fix.time, fix.ended, regressed_at(fix, evidence.happenings)) for fix in fixes}
-    return [[fix.fix_id, *(time and time.isoformat() for time in times[fix])] for fix in fixes]
-
-
 def _derive(
     repository: Repository, occurrences: Sequence[Occurrence], fixes: Sequence[Fix], authors: Authors, own: OwnCounts
 ) -> dict[str, Any]:
@@ -70,8 +64,8 @@ def _derive(
         "verdict": judgement.verdict.value,
         "reason": judgement.reason,
         "status": (changes[-1].status if changes else Status.OPEN).value,
-        "status_changes": [[c.time.isoformat(), c.status.value, c.is_regression, c.is_enforced] for c in changes],
-        "trials": _trials(evidence),
+        "status_changes": [change.to_json() for change in changes],
+        "trials": [trial.to_json() for trial in trials(evidence.fixes, evidence.happenings)],
         "recurring_since": recurrence.recurring_since(evidence.sightings, evidence.claims, repository.threshold),
     }
     if not occurrences:

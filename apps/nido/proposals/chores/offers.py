@@ -1,18 +1,21 @@
 """Putting a chore into the queue, once."""
 
-from typing import Any
+from collections.abc import Collection
+from typing import Any, Unpack
 
 from django.db import transaction
 
+from nido.proposals.details import Details
 from nido.proposals.models import LIVE, Proposal
 from nido.proposals.queue import place_proposals
 from nido.proposals.remedies import Remedy
+from nido.proposals.states import change_states
 from nido.repos.models import Repository
 
 
 @transaction.atomic
 def offer(
-    repository: Repository, chore: Remedy, key: str, *, title: str, reason: str, path: str, **details: Any
+    repository: Repository, chore: Remedy, key: str, *, title: str, reason: str, path: str, **details: Unpack[Details]
 ) -> Proposal:
     repository.lock()
     live = Proposal.objects.filter(repository=repository, chore=chore, chore_key=key, state__in=LIVE).first()
@@ -35,3 +38,9 @@ def offer_once(repository: Repository, chore: Remedy, key: str, **facts: Any) ->
     if earlier.exclude(state__in=[Proposal.State.PENDING, Proposal.State.WITHDRAWN]).exists():
         return None
     return offer(repository, chore, key, **facts)
+
+
+def withdraw_all_but(repository: Repository, chore: Remedy, still_due: Collection[int]) -> None:
+    """Take a kind of chore out of the queue, except for the proposals whose ids are given."""
+    others = Proposal.objects.filter(repository=repository, chore=chore).exclude(pk__in=still_due)
+    change_states(others, Proposal.State.WITHDRAWN)

@@ -18,11 +18,6 @@ def propose_retiring(repository: Repository, path: str, text: str, reason: str) 
     )
 
 
-def withdraw_all_but(repository: Repository, still_due: list[int]) -> None:
-    pending = Proposal.objects.filter(repository=repository, chore=Remedy.RETIRE, state=Proposal.State.PENDING)
-    pending.exclude(pk__in=still_due).update(state=Proposal.State.WITHDRAWN)
-
-
 def build(proposal: Proposal, edits: Edits) -> None:
     rules = [rule for rule in rules_in(edits.text(proposal.destination)) if rule.text == proposal.details["text"]]
     if not rules:

@@ -2,10 +2,7 @@
 
 from functools import partial
 
-from django.utils import timezone
-
 from nido.errors import Refusal
-from nido.failures.models import Fix, Pattern
 from nido.formats.encoding import decode
 from nido.formats.rulefiles.undoing import without_edit
 from nido.proposals.change import FileChange
@@ -14,6 +11,7 @@ from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.guard_files import guard_added_by, guards_in, with_guard, without_guard
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
+from nido.proposals.states import change_state
 
 
 def propose_revert(delivered: Proposal, commit: str) -> Proposal:
@@ -55,9 +53,9 @@ def build(proposal: Proposal, edits: Edits) -> None:
 
 def delivered(proposal: Proposal) -> None:
     original = Proposal.objects.get(pk=proposal.chore_key)
-    Proposal.objects.filter(pk=original.pk).update(state=Proposal.State.REVERTED)
-    Fix.objects.filter(proposal=original).update(ended=timezone.now())
-    Pattern.objects.filter(fixes__proposal=original).update(counted_with="")
+    change_state(original, Proposal.State.REVERTED)
+    if original.fix:
+        original.fix.end()
 
 
 def _without_guard(file: FileChange, text: str) -> str:

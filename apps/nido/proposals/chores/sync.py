@@ -35,8 +35,15 @@ def propose_sync(repository: Repository, *, may_start_ledger: bool = True) -> Pr
     edits = Edits(repository, Workspace.after_queue(repository))
     _build(edits, may_start_ledger)
     edits.change(Remedy.SYNC)
-    words = {"title": "Sync the ledger", "reason": _REASON, "path": LEDGER}
-    return offer(repository, Remedy.SYNC, "", **words, may_start_ledger=may_start_ledger)
+    return offer(
+        repository,
+        Remedy.SYNC,
+        "",
+        title="Sync the ledger",
+        reason=_REASON,
+        path=LEDGER,
+        may_start_ledger=may_start_ledger,
+    )
 
 
 def offer_what_was_left_out(repository: Repository) -> None:

@@ -15,6 +15,7 @@ from nido.proposals.drafting.suggestion import Places
 from nido.proposals.editing.heals import waiting_skill_review
 from nido.proposals.models import LIVE, UNPLACED, Decision, Proposal
 from nido.proposals.queue import place_proposals
+from nido.proposals.states import change_state
 from nido.repos.git import GitError
 from nido.repos.models import Repository
 from nido.repos.tree import Tree
@@ -66,15 +67,16 @@ def _refresh(pattern: Pattern, occurrences: Sequence[Occurrence], places: Places
     is_wanted = review or (live and live.requested) or _is_due(pattern, occurrences, proposals)
     if pattern.dismissed or not occurrences or not is_wanted:
         if live and pattern.pinned:
-            Proposal.objects.filter(pk=live.pk).update(state=Proposal.State.WITHDRAWN)  # a person may have worded it
+            change_state(live, Proposal.State.WITHDRAWN)  # a person may have worded it
         elif live:
             live.delete()
         return
     withdrawn = (proposal for proposal in proposals if proposal.state == Proposal.State.WITHDRAWN)
     proposal = live or next(withdrawn, None) or Proposal(pattern=pattern)
     proposal.repository = pattern.repository
+    if proposal.state == Proposal.State.WITHDRAWN:
+        change_state(proposal, Proposal.State.PENDING)
     before = _stored(proposal)
-    proposal.state = Proposal.State.PENDING
     draft(proposal, occurrences, places, review)
     if _stored(proposal) != before:
         proposal.save()

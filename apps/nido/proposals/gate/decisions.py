@@ -18,6 +18,7 @@ from nido.proposals.gate.revisions import NoteForbidden, preview
 from nido.proposals.models import LIVE, UNPLACED, Decision, Proposal, Revision
 from nido.proposals.queue import place_proposals
 from nido.proposals.remedies import Remedy, Wording
+from nido.proposals.states import change_state
 from nido.repos.git import GitError
 from nido.repos.models import Repository
 
@@ -166,9 +167,8 @@ def decide(
             content=encode_change(change),
         )
     )
-    proposal.state, proposal.returned_because = Proposal.State.PENDING if kind == Decision.Kind.UNDONE else kind, ""
-    proposal.place = UNPLACED
     proposal.save()
+    change_state(proposal, Proposal.State.PENDING if kind == Decision.Kind.UNDONE else Proposal.State(kind))
     _pin(proposal)
     place_proposals(proposal.repository)
     name, email = signature(reviewer, proposal.repository)

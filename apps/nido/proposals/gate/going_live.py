@@ -5,14 +5,16 @@ from django.utils import timezone
 from nido.failures.models import Fix, Pattern
 from nido.proposals.change import Change
 from nido.proposals.chores.kinds import CHORES
+from nido.proposals.details import Details
 from nido.proposals.editing.guard_files import guard_added_by
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
+from nido.proposals.states import change_state
 
 
 def went_live(proposal: Proposal, change: Change, commit: str) -> None:
     """Call under the repository's lock."""
-    Proposal.objects.filter(pk=proposal.pk).update(state=Proposal.State.DELIVERED)
+    change_state(proposal, Proposal.State.DELIVERED)
     if proposal.pattern_id is None:
         CHORES[proposal.chore].delivered(proposal)
     else:
@@ -25,7 +27,7 @@ def went_live(proposal: Proposal, change: Change, commit: str) -> None:
             guard=guard_added_by(change.files).get("name", "") if change.remedy == Remedy.GUARD else "",
             ledger_day=change.day,
         )
-        owed = {"left_out": change.left_out} if change.left_out else {}
+        owed: Details = {"left_out": list(change.left_out)} if change.left_out else {}
         Proposal.objects.filter(pk=proposal.pk).update(fix=fix, details=proposal.details | owed)
         Pattern.objects.filter(pk=fix.pattern_id).update(counted_with="")
     proposal.repository.evidence_changed()

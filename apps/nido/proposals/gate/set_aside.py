@@ -13,6 +13,7 @@ from nido.failures.models import FIXED_ELSEWHERE, Fix, Pattern
 from nido.failures.status import Status
 from nido.proposals.gate.decisions import decide, reload_pending
 from nido.proposals.models import Decision, Proposal
+from nido.proposals.states import change_states
 from nido.repos.git import GitError
 from nido.repos.models import Repository
 
@@ -55,7 +56,7 @@ def done_snoozing() -> QuerySet[Proposal]:
 def wake_snoozed(repository: Repository) -> None:
     if woken := list(done_snoozing().filter(repository=repository).values_list("pk", flat=True)):
         with transaction.atomic():
-            done_snoozing().filter(pk__in=woken).update(state=Proposal.State.PENDING)
+            change_states(done_snoozing().filter(pk__in=woken), Proposal.State.PENDING)
             Pattern.objects.filter(proposals__in=woken).update(counted_with="")
             repository.evidence_changed()
 

@@ -12,8 +12,9 @@ from nido.proposals.chores.ideas.drafts import Idea, from_habit, from_requests, 
 from nido.proposals.chores.ideas.evidence import requests_of, skills_of, turns_of
 from nido.proposals.chores.ideas.requests import repeated
 from nido.proposals.chores.ideas.sequences import habits
-from nido.proposals.chores.offers import offer_once
+from nido.proposals.chores.offers import offer_once, withdraw_all_but
 from nido.proposals.destinations import NEW_SKILL
+from nido.proposals.details import Details
 from nido.proposals.editing.edits import Edits
 from nido.proposals.models import UNPLACED, Proposal
 from nido.proposals.remedies import Remedy
@@ -40,7 +41,7 @@ def propose_ideas(repository: Repository) -> int:
             if proposal := _offer(repository, idea, own, {*skills, *(each.destination for each in known)}):
                 known.append(proposal)
                 waiting.append(proposal.pk)
-        earlier.filter(state=Proposal.State.PENDING).exclude(pk__in=waiting).update(state=Proposal.State.WITHDRAWN)
+        withdraw_all_but(repository, Remedy.IDEA, waiting)
     return len(waiting)
 
 
@@ -75,14 +76,14 @@ def _offer(repository: Repository, idea: Idea, own: Proposal | None, taken: Coll
     title, path = f"New skill: {idea.summary[:200]}", NEW_SKILL.replace("<name>", name)
     if proposal := offer_once(repository, Remedy.IDEA, key, title=title, reason=idea.reason, path=path):
         proposal.rule, proposal.suggestion_reason, proposal.suggested_destination = title, idea.reason, path
-        proposal.details |= {
-            "kind": idea.kind,
-            "marks": idea.marks,
-            "name": name,
-            "description": idea.description,
-            "steps": idea.steps,
-            "evidence": idea.evidence,
-        }
+        proposal.details = Details(
+            kind=idea.kind,
+            marks=[list(mark) for mark in idea.marks],
+            name=name,
+            description=idea.description,
+            steps=list(idea.steps),
+            evidence=list(idea.evidence),
+        )
         proposal.place = UNPLACED
         proposal.save(update_fields=["rule", "suggestion_reason", "suggested_destination", "details", "place"])
     return proposal

@@ -4,13 +4,16 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
-from nido.formats.encoding import decode
+from nido.formats.encoding import Uneditable, decode
 from nido.formats.rulefiles import paths_named, rules_in
 from nido.proposals.chores.guard_self_test import faults_in
-from nido.proposals.chores.retire import propose_retiring, withdraw_all_but
+from nido.proposals.chores.offers import withdraw_all_but
+from nido.proposals.chores.retire import propose_retiring
 from nido.proposals.editing.edits import Edits
+from nido.proposals.editing.guard_files import GUARDS, guards_in
 from nido.proposals.editing.rule_comparison import compare, duplicates
 from nido.proposals.editing.workspace import Workspace
+from nido.proposals.remedies import Remedy
 from nido.register.models import Guardrail
 from nido.repos.models import Repository
 from nido.repos.policy import is_writable
@@ -31,20 +34,29 @@ def propose_retirements(repository: Repository) -> int:
     rows = list(Guardrail.objects.filter(repository=repository, in_force=True).select_related("approval__proposal"))
     written = [row for row in rows if row.kind == Guardrail.Kind.INSTRUCTION and is_writable(row.path)]
     tree = Tree.at_tip(repository)
-    _, faults = faults_in(Edits(repository, Workspace(tree)))
-    binding = (row for row in rows if row.kind == Guardrail.Kind.GUARD and row.text.startswith(("Blocks", "Asks")))
-    guards = [row for row in binding if row.is_as_approved and row.details[0] not in faults]
+    enforcing = _enforcing_guards(Edits(repository, Workspace(tree)))
+    guards = [r for r in rows if r.kind == Guardrail.Kind.GUARD and r.is_as_approved and r.details[0] in enforcing]
     waiting: list[int] = []
     for reasons in (_replaced(written, guards), _repeated(written, tree), _about_nothing(written, tree)):
         for row, reason in reasons:
             if len(waiting) < _AT_A_TIME and (offered := propose_retiring(repository, row.path, row.text, reason)):
                 waiting.append(offered.pk)
-    withdraw_all_but(repository, waiting)
+    withdraw_all_but(repository, Remedy.RETIRE, waiting)
     return len(set(waiting))
 
 
+def _enforcing_guards(edits: Edits) -> set[str]:
+    """Return the names of the guards that pass their self-test, and that block or ask rather than warn."""
+    try:
+        guards = [guard for _, guard in guards_in(edits.text(GUARDS))]
+    except Uneditable:
+        return set()
+    _, faults = faults_in(edits)
+    return {str(guard.get("name")) for guard in guards if guard.get("action", "block") != "warn"} - faults.keys()
+
+
 def _replaced(written: Sequence[Guardrail], guards: Sequence[Guardrail]) -> Reasons:
-    """A guard that only warns replaces nothing."""
+    """Yield the written rules that one of these guards enforces."""
     texts = [row.text for row in written]
     for guard in guards:
         if not (guard.approval and (proposal := guard.approval.proposal).pattern_id):

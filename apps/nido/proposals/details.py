@@ -1,0 +1,34 @@
+"""The type of `Proposal.details`. It is stored as JSON, so keys may be added here but never renamed."""
+
+from typing import TypedDict
+
+
+class IdeaEvidence(TypedDict):
+    """One place in a source that supports a skill idea."""
+
+    source: int
+    line: int
+    text: str
+
+
+class Details(TypedDict, total=False):
+    # A proposal for a pattern:
+    entry: int  # the id of the log entry that its words were drafted from
+    is_skill_review: bool  # that entry is a Skill Review Proposal
+    overrides: str  # the plugin's skill that the new skill overrides
+    left_out: list[str]  # the log updates that could not be part of its commit
+    sync_offered: bool  # a proposal to make those updates has been offered
+    # Reverting:
+    reverts_a_repair: bool
+    # Syncing the ledger:
+    may_start_ledger: bool
+    # Retiring a rule:
+    text: str
+    # Mending a guard, or a skill idea:
+    name: str  # of the guard or the skill
+    # A skill idea:
+    kind: str
+    marks: list[list[str]]  # the commands or terms by which the same idea is recognised later
+    description: str
+    steps: list[str]
+    evidence: list[IdeaEvidence]
