@@ -1,4 +1,4 @@
-// What every page does: keys, polling, menus and dropped files.
+// Behaviour shared by all pages: keyboard shortcuts, polling, menus and dropped files.
 
 const isField = (element) => element.matches("input, textarea, select, [contenteditable]");
 
@@ -33,15 +33,15 @@ document.addEventListener("htmx:configRequest", (event) => {
   event.detail.headers["X-CSRFToken"] = document.querySelector("[name=csrfmiddlewaretoken]").value;
 });
 
-// A poll must not replace what is unchanged, or in use: it would steal the focus and repeat itself to screen readers.
-const lastAnswer = new WeakMap();
+// Skip a poll's swap if nothing changed or a menu is open. It would take the focus, and screen readers would repeat the text.
+const lastResponse = new WeakMap();
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-  const asker = detail.requestConfig.elt;
-  if (asker.id === "activity") {
-    if (lastAnswer.get(asker) === detail.serverResponse) detail.shouldSwap = false;
-    lastAnswer.set(asker, detail.serverResponse);
+  const requester = detail.requestConfig.elt;
+  if (requester.id === "activity") {
+    if (lastResponse.get(requester) === detail.serverResponse) detail.shouldSwap = false;
+    lastResponse.set(requester, detail.serverResponse);
   }
-  if (asker.matches("[data-unless-menu]") && document.querySelector(".menu[open], dialog[open]")) detail.shouldSwap = false;
+  if (requester.matches("[data-pause-while-menu-open]") && document.querySelector(".menu[open], dialog[open]")) detail.shouldSwap = false;
 });
 
 const showOffline = (shown) => (document.getElementById("offline").hidden = !shown);

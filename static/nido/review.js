@@ -1,13 +1,13 @@
 // The review page: only a diff that is on the screen can be approved.
 
-const holdApproval = () => (document.getElementById("approve").disabled = true);
+const disableApprove = () => (document.getElementById("approve").disabled = true);
 
-// From the first keystroke until the diff is redrawn, the button would approve something else.
+// Disable Approve from the first keystroke until the diff is redrawn, because the diff on the screen is outdated.
 let edits = 0;
 document.addEventListener("input", ({ target }) => {
-  if (!target.closest("#wording") || target.matches(".finder")) return;
+  if (!target.closest("#wording") || target.matches(".folder-search")) return;
   edits += 1;
-  holdApproval();
+  disableApprove();
 });
 
 let editsSent = 0;
@@ -21,7 +21,7 @@ document.addEventListener("htmx:afterSwap", ({ target }) => {
     const field = document.getElementById(drafted.dataset.field);
     if (field.value === drafted.dataset.typed) field.value = drafted.value;
   }
-  if (editsSent !== edits) holdApproval();
+  if (editsSent !== edits) disableApprove();
 });
 
 // Approve and Reject unlock a moment after each new diff appears, so that input meant for the last one cannot reach them.
@@ -62,7 +62,7 @@ document.addEventListener("click", (event) => {
   lockButtons(); // start the delay again, so that rapid tapping never gets through
 }, { capture: true });
 
-// While a decision is on its way, the Undo on the screen is still that of the one before.
+// While a decision is being sent, the Undo button still belongs to the previous one. Hold back "z" until the response.
 document.addEventListener("htmx:beforeSend", ({ target, detail }) => {
   if (!target.closest("#buttons")) return;
   deciding = true;

@@ -6,7 +6,7 @@ import pytest
 from django.test import Client
 
 from nido.accounts.models import Membership, Role, Token
-from nido.accounts.tokens import token_for
+from nido.accounts.tokens import find_token
 from nido.errors import Refusal
 from nido.repos.registration import add_repository
 from tests.support.reviewer import Reviewer
@@ -80,11 +80,11 @@ def test_a_token_is_shown_once_and_ends_when_it_is_revoked_or_its_member_removed
     revoked, kept = (shown_once(client.post("/account/", {"form": "token", "name": name})) for name in "ab")
     assert kept not in client.get("/account/").text + str(Token.objects.values())
 
-    client.post(f"/tokens/{token_for(revoked).pk}/revoke/")
-    assert (token_for(revoked), token_for(kept).repository) == (None, repo.row)
+    client.post(f"/tokens/{find_token(revoked).pk}/revoke/")
+    assert (find_token(revoked), find_token(kept).repository) == (None, repo.row)
 
     signed_in.post(f"/settings/members/{Membership.objects.get().pk}/", {"role": ""})
-    assert (token_for(kept), "not a member of any repository" in client.get("/").text) == (None, True)
+    assert (find_token(kept), "not a member of any repository" in client.get("/").text) == (None, True)
 
 
 def test_an_admin_sets_the_threshold_but_cannot_set_a_command(repo, join):

@@ -81,8 +81,8 @@ def test_with_no_session_every_page_leads_to_sign_in_whatever_the_token(repo, cl
 
     found = answers(client, pages(paths), method, headers=bearer)
 
-    turned_away = ("/sign-in/", "/admin/login/")  # which leads on to the first
-    assert [path for path, answer in found.items() if not answer.get("Location", "").startswith(turned_away)] == []
+    sign_in_redirect = ("/sign-in/", "/admin/login/")  # which leads on to the first
+    assert [path for path, answer in found.items() if not answer.get("Location", "").startswith(sign_in_redirect)] == []
     assert len(found) > 60
 
 

@@ -1,10 +1,10 @@
-from nido.dashboard.diffs import diff_of
+from nido.dashboard.diffs import build_file_diff
 from nido.dashboard.templatetags.nido import with_code
 from nido.proposals.change import FileChange
 
 
 def rows(before, after):
-    [hunk] = diff_of(FileChange("a.md", before.encode(), after.encode())).hunks
+    [hunk] = build_file_diff(FileChange("a.md", before.encode(), after.encode())).hunks
     return hunk
 
 

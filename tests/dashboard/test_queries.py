@@ -72,11 +72,11 @@ def test_the_pane_keeps_to_the_queues_order_through_every_change(repo, monkeypat
         everything = repo.queue()
         for proposal in everything:
             tab = [other for other in everything if other.tab == proposal.tab]
-            at, shown = tab.index(proposal), pane.queue_pane(repo.row, current=proposal)
+            at, shown = tab.index(proposal), pane.build_queue_pane(repo.row, current=proposal)
             assert (shown.items, shown.more) == (tab[max(at - 2, 0) : at + 2], len(tab[at + 2 :]))
             assert shown.counts[shown.tab] == len(tab)
-            assert pane.successor(proposal) == next(iter(tab[at + 1 :] or tab[:at][::-1]), None)
-        assert pane.queue_pane(repo.row).items[0] == everything[0]
+            assert pane.next_proposal(proposal) == next(iter(tab[at + 1 :] or tab[:at][::-1]), None)
+        assert pane.build_queue_pane(repo.row).items[0] == everything[0]
         return [proposal.title for proposal in everything]
 
     repo.ingest(*said("Never use tabs.", 4, "2026-01-01"), *said("Never log passwords.", 3, "2026-04-01"))

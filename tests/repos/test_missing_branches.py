@@ -118,7 +118,8 @@ def test_the_form_refuses_or_chooses_like_the_command(signed_in, remote, kept_cl
     assert (refused.status_code, "develop, main" in refused.text, kept_clones()) == (400, True, [])
 
     git(remote, "branch", "--delete", "--force", "develop")
-    signed_in.post("/repositories/add/", {"path": str(remote)})
+    added = signed_in.post("/repositories/add/", {"path": str(remote)}, follow=True)
+    assert "its only branch, main" in added.text
     assert Repository.objects.get().branch == "main"
 
 

@@ -1,15 +1,15 @@
-"""Members, their credentials, and the record of what they did. Secrets are stored only as digests."""
+"""Memberships, invitations, tokens and the audit log. Secrets are stored only as hashes."""
 
 from django.conf import settings
 from django.db import models
 
 from nido.repos.models import Repository
 
-OWNER = "owner"  # the account that sign-in links open
+OWNER = "owner"  # the username of the account that sign-in links use
 
 
 class Role(models.IntegerChoices):
-    """Each may do all that those below it may."""
+    """A role in a repository. A higher role may do everything that a lower one may."""
 
     VIEWER = 1
     REVIEWER = 2
@@ -36,7 +36,7 @@ class Invitation(models.Model):
 
 
 class Token(models.Model):
-    """Lets a laptop upload and judge for one repository. It opens no page, so it can never approve."""
+    """Lets a laptop upload and judge for one repository. It works only in the API, so it cannot approve."""
 
     digest = models.CharField(max_length=64, unique=True)
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tokens")
@@ -48,7 +48,7 @@ class Token(models.Model):
 
 
 class Tally(models.Model):
-    """How often something has been tried in the window that ends at `until`."""
+    """A rate limit counter: the number of attempts in the time window that ends at `until`."""
 
     key = models.CharField(max_length=64, primary_key=True)
     count = models.PositiveIntegerField(default=0)
@@ -56,7 +56,7 @@ class Tally(models.Model):
 
 
 class AuditEvent(models.Model):
-    """A change of a setting or of who may do what. Decisions and amendments are their own record."""
+    """A change to a setting or a permission. Decisions and amendments have their own tables."""
 
     time = models.DateTimeField(auto_now_add=True)
     repository = models.ForeignKey(Repository, models.SET_NULL, null=True)

@@ -7,8 +7,8 @@ from nido.accounts.models import Role
 from nido.repos.models import Repository
 
 
-def repositories_of(user: User) -> QuerySet[Repository]:
-    """Each has the person's `role` on it."""
+def repositories_with_role(user: User) -> QuerySet[Repository]:
+    """Return the repositories that the user may see, each annotated with the user's `role`."""
     if user.is_superuser:
         return Repository.objects.annotate(role=Value(Role.ADMIN.value))
     return Repository.objects.filter(memberships__user=user).annotate(role=F("memberships__role"))

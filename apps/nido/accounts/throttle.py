@@ -1,4 +1,4 @@
-"""Limiting how often something is tried. The counts are rows, so that every server process shares them."""
+"""Rate limits. The counters are database rows, so all server processes share them."""
 
 import hashlib
 from datetime import timedelta
@@ -12,10 +12,10 @@ from nido.accounts.models import Tally
 
 
 @transaction.atomic
-def wait_before(what: str, *, limit: int, window: timedelta) -> int:
-    """Counts one try. Returns 0 if it may go ahead, else the seconds until one may."""
+def count_attempt(action: str, *, limit: int, window: timedelta) -> int:
+    """Count one attempt. Return 0 if it is allowed, or else the number of seconds to wait."""
     now = timezone.now()
-    tally, _ = Tally.objects.select_for_update().get_or_create(key=_key(what), defaults={"until": now + window})
+    tally, _ = Tally.objects.select_for_update().get_or_create(key=_key(action), defaults={"until": now + window})
     if tally.until <= now:
         tally.count, tally.until = 0, now + window
     if tally.count >= limit:
@@ -25,9 +25,9 @@ def wait_before(what: str, *, limit: int, window: timedelta) -> int:
     return 0
 
 
-def refund(what: str) -> None:
-    Tally.objects.filter(key=_key(what), count__gt=0).update(count=F("count") - 1)
+def uncount_attempt(action: str) -> None:
+    Tally.objects.filter(key=_key(action), count__gt=0).update(count=F("count") - 1)
 
 
-def _key(what: str) -> str:
-    return hashlib.sha256(what.encode(errors="replace")).hexdigest()
+def _key(action: str) -> str:
+    return hashlib.sha256(action.encode(errors="replace")).hexdigest()

@@ -1,4 +1,4 @@
-"""Issuing and recognising tokens."""
+"""Issuing, revoking and looking up API tokens."""
 
 import hashlib
 import secrets
@@ -16,26 +16,26 @@ _PREFIX = "nido_"
 _LAST_USE_PRECISION = timedelta(minutes=1)
 
 
-def digest_of(secret: str) -> str:
-    """A fast hash will do, since the secret is random and long."""
+def hash_secret(secret: str) -> str:
+    """Return the hash to store. A fast hash is enough, because the secret is long and random."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def issue_token(user: User, repository: Repository, name: str) -> str:
     secret = _PREFIX + secrets.token_hex(24)
-    Token.objects.create(digest=digest_of(secret), user=user, repository=repository, name=name)
+    Token.objects.create(digest=hash_secret(secret), user=user, repository=repository, name=name)
     audit(user, repository, "token issued", name)
     return secret
 
 
-def revoke_token(token: Token, by: User) -> None:
+def revoke_token(token: Token, actor: User) -> None:
     if Token.objects.filter(pk=token.pk, revoked=None).update(revoked=timezone.now()):
-        audit(by, token.repository, "token revoked", f"{token.name}, of {token.user.username}")
+        audit(actor, token.repository, "token revoked", f"{token.name}, of {token.user.username}")
 
 
-def token_for(secret: str) -> Token | None:
-    """It is only as good as its owner's membership."""
-    valid = Token.objects.filter(digest=digest_of(secret), revoked=None, user__is_active=True)
+def find_token(secret: str) -> Token | None:
+    """Return the token with this secret, if it is not revoked and its owner is still an active member."""
+    valid = Token.objects.filter(digest=hash_secret(secret), revoked=None, user__is_active=True)
     token, now = valid.select_related("user", "repository").first(), timezone.now()
     if token is None or not role_in(token.user, token.repository):
         return None

@@ -1,1 +1,1 @@
-"""The upload API."""
+"""The JSON API that laptops use to upload transcripts and submit judgements."""

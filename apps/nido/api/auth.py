@@ -1,4 +1,4 @@
-"""What every call of the API passes through: its token, role, rate and size. Every refusal is JSON."""
+"""Checks for every API call: token, role, rate limit and body size. Errors are returned as JSON."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -12,8 +12,8 @@ from django.views.decorators.csrf import csrf_exempt
 
 from nido.accounts.models import Role, Token
 from nido.accounts.roles import role_in
-from nido.accounts.throttle import wait_before
-from nido.accounts.tokens import token_for
+from nido.accounts.throttle import count_attempt
+from nido.accounts.tokens import find_token
 from nido.errors import Refusal
 from nido.formats.upload import MAX_BYTES, MAX_SENT_BYTES, Invalid, Shape, TooLarge, decoded, decompressed
 
@@ -25,40 +25,40 @@ Call = Callable[[HttpRequest, Token], Mapping[str, object]]
 View = Callable[[HttpRequest], HttpResponse]
 
 
-class Denied(Exception):
+class ApiError(Exception):
     def __init__(self, status: int, code: str, message: str, headers: Mapping[str, str] | None = None) -> None:
         self.response = JsonResponse({"error": code, "message": message}, status=status, headers=headers)
 
 
 def endpoint(method: str, role: Role) -> Callable[[Call], View]:
-    """No cookie is looked at, so there is no request to forge."""
+    """Turn a function into a JSON view that needs a token. It reads no cookie, so it needs no CSRF check."""
 
     def decorate(call: Call) -> View:
         @wraps(call)
         def view(request: HttpRequest) -> HttpResponse:
             try:
-                return JsonResponse(dict(call(request, _admit(request, method, role))))
-            except Denied as denied:
-                return denied.response
+                return JsonResponse(dict(call(request, _authorize(request, method, role))))
+            except ApiError as error:
+                return error.response
             except TooLarge as error:
-                return Denied(413, "too_large", str(error)).response
+                return ApiError(413, "too_large", str(error)).response
             except Invalid as error:
-                return Denied(400, "invalid", str(error)).response
+                return ApiError(400, "invalid", str(error)).response
             except Refusal as refusal:
-                return Denied(422, "refused", str(refusal)).response
+                return ApiError(422, "refused", str(refusal)).response
             except OperationalError:
                 logger.exception("The database failed during a call of the API.")
-                return Denied(503, "unavailable", "The database is busy or unavailable.", {"Retry-After": "5"}).response
+                return ApiError(503, "unavailable", "The database is busy or down.", {"Retry-After": "5"}).response
 
         return csrf_exempt(login_not_required(view))
 
     return decorate
 
 
-def body_of(request: HttpRequest, shape: type[Shape]) -> Shape:
+def parse_body(request: HttpRequest, shape: type[Shape]) -> Shape:
     encoding = request.headers.get("Content-Encoding", "identity").lower()
     if request.content_type != "application/json" or encoding not in ("identity", "gzip"):
-        raise Denied(415, "unsupported", "Send application/json, plain or with Content-Encoding: gzip.")
+        raise ApiError(415, "unsupported", "Send application/json, plain or with Content-Encoding: gzip.")
     try:
         sent = request.read(MAX_SENT_BYTES + 1)
     except UnreadablePostError:
@@ -68,16 +68,16 @@ def body_of(request: HttpRequest, shape: type[Shape]) -> Shape:
     return decoded(decompressed(sent, MAX_BYTES) if encoding == "gzip" else sent, shape)
 
 
-def _admit(request: HttpRequest, method: str, role: Role) -> Token:
+def _authorize(request: HttpRequest, method: str, role: Role) -> Token:
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-    token = token_for(secret.strip()) if scheme.lower() == "bearer" else None
+    token = find_token(secret.strip()) if scheme.lower() == "bearer" else None
     if token is None:
-        raise Denied(401, "unauthorized", "The token is missing, wrong or revoked.", {"WWW-Authenticate": "Bearer"})
-    if wait := wait_before(f"api {token.pk}", limit=CALLS_A_MINUTE, window=timedelta(minutes=1)):
+        raise ApiError(401, "unauthorized", "The token is missing, wrong or revoked.", {"WWW-Authenticate": "Bearer"})
+    if wait := count_attempt(f"api {token.pk}", limit=CALLS_A_MINUTE, window=timedelta(minutes=1)):
         message = f"A token may make {CALLS_A_MINUTE} calls a minute."
-        raise Denied(429, "too_many_calls", message, {"Retry-After": str(wait)})
+        raise ApiError(429, "too_many_calls", message, {"Retry-After": str(wait)})
     if request.method != method:
-        raise Denied(405, "wrong_method", f"Use {method}.", {"Allow": method})
+        raise ApiError(405, "wrong_method", f"Use {method}.", {"Allow": method})
     if (role_in(token.user, token.repository) or 0) < role:
-        raise Denied(403, "forbidden", f"This needs the role of {role.label.lower()} in {token.repository.name}.")
+        raise ApiError(403, "forbidden", f"This needs the role of {role.label.lower()} in {token.repository.name}.")
     return token

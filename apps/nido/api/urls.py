@@ -1,4 +1,4 @@
-"""Version 1 of the API. A change that an older laptop cannot follow needs a new version."""
+"""Routes of version 1 of the API. A change that would break an older client needs a new version."""
 
 from django.urls import path
 

@@ -1,4 +1,4 @@
-"""All that a token can do: say whose it is, upload, and judge turns. Analysis is left to a worker."""
+"""The API's endpoints: show a token's status, upload, and judge turns. A worker does the analysis later."""
 
 from datetime import datetime
 from typing import Annotated
@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from nido.accounts.models import Role, Token
 from nido.accounts.roles import role_in
 from nido.api import feedback
-from nido.api.auth import Denied, body_of, endpoint
+from nido.api.auth import ApiError, endpoint, parse_body
 from nido.formats.upload import Upload, checked_text, checked_time, clean
 from nido.ingest.pushes import store_upload
 from nido.pipeline.tasks import request_analysis
@@ -41,7 +41,7 @@ def status(request: HttpRequest, token: Token) -> dict[str, object]:
 
 @endpoint("POST", Role.VIEWER)
 def uploads(request: HttpRequest, token: Token) -> dict[str, int]:
-    clean(upload := body_of(request, Upload))
+    clean(upload := parse_body(request, Upload))
     store_upload(token.repository, token.user, upload)
     request_analysis(token.repository)
     return upload.counts()
@@ -49,13 +49,13 @@ def uploads(request: HttpRequest, token: Token) -> dict[str, int]:
 
 @endpoint("POST", Role.REVIEWER)
 def next_batch(request: HttpRequest, token: Token) -> dict[str, str]:
-    prompt, progress = feedback.next_batch(token.repository, *_scope(request, token))
+    prompt, progress = feedback.next_batch(token.repository, *_parse_scope(request, token))
     return {"text": prompt, "progress": progress}
 
 
 @endpoint("POST", Role.REVIEWER)
 def submit(request: HttpRequest, token: Token) -> dict[str, str]:
-    sent = body_of(request, Submission)
+    sent = parse_body(request, Submission)
     _check_repository(sent.repository, token)
     judge = f"{checked_text(sent.judge.strip(), 100, 'judge') or 'a model'}, for {token.user.username}"
     receipt = feedback.submit(token.repository, sent.answer, judge)
@@ -65,11 +65,11 @@ def submit(request: HttpRequest, token: Token) -> dict[str, str]:
 
 @endpoint("POST", Role.REVIEWER)
 def report(request: HttpRequest, token: Token) -> dict[str, str]:
-    return {"text": feedback.report(token.repository, *_scope(request, token))}
+    return {"text": feedback.report(token.repository, *_parse_scope(request, token))}
 
 
-def _scope(request: HttpRequest, token: Token) -> tuple[str, datetime | None]:
-    scope = body_of(request, Scope)
+def _parse_scope(request: HttpRequest, token: Token) -> tuple[str, datetime | None]:
+    scope = parse_body(request, Scope)
     _check_repository(scope.repository, token)
     since = token.repository.in_zone(scope.since)
     return checked_text(scope.session or "", 100, "session"), since and checked_time(since, "since")
@@ -77,4 +77,4 @@ def _scope(request: HttpRequest, token: Token) -> tuple[str, datetime | None]:
 
 def _check_repository(name: str | None, token: Token) -> None:
     if name not in (None, token.repository.name):
-        raise Denied(403, "forbidden", f"This token is for the repository {token.repository.name}.")
+        raise ApiError(403, "forbidden", f"This token is for the repository {token.repository.name}.")

@@ -1,1 +1,1 @@
-"""Views and forms."""
+"""The web pages: views, forms and access checks."""

@@ -1,4 +1,4 @@
-"""Who may open which route. Reading takes a viewer and changing a reviewer, unless the view says otherwise."""
+"""Access checks. Unless a view says otherwise, GET needs the viewer role and POST the reviewer role."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -9,7 +9,7 @@ from django.db.models import Model
 from django.http import Http404, HttpRequest
 
 from nido.accounts.models import Membership, Role, Token
-from nido.accounts.roles import repositories_of
+from nido.accounts.roles import repositories_with_role
 from nido.failures.models import Amendment, Pattern
 from nido.health.models import Report
 from nido.ingest.models import Source, Turn
@@ -19,8 +19,8 @@ from nido.writeback.models import Delivery
 
 View = TypeVar("View", bound=Callable[..., Any])
 
-# A route's argument, and how to get from it to the repository. One that is missing here opens nothing.
-_OWNERS: dict[str, tuple[type[Model], str]] = {
+# For each URL argument: its model, and the lookup from there to the repository. An unlisted argument gives a 404.
+_PATHS_TO_REPOSITORY: dict[str, tuple[type[Model], str]] = {
     "amendment_id": (Amendment, "repository"),
     "decision_id": (Decision, "proposal__repository"),
     "delivery_id": (Delivery, "repository"),
@@ -37,7 +37,7 @@ SERVER_ADMIN = Role.ADMIN + 1
 
 def needs(role: int) -> Callable[[View], View]:
     def mark(view: View) -> View:
-        view.role_needed = role  # type: ignore[attr-defined]
+        view.required_role = role  # type: ignore[attr-defined]
         return view
 
     return mark
@@ -50,12 +50,12 @@ def reviewer_of(request: HttpRequest) -> User:
 
 def visible_repositories(request: HttpRequest) -> list[Repository]:
     if "repositories" not in vars(request):
-        vars(request)["repositories"] = list(repositories_of(reviewer_of(request)))
+        vars(request)["repositories"] = list(repositories_with_role(reviewer_of(request)))
     return list(vars(request)["repositories"])
 
 
 def role_of(request: HttpRequest, repository_id: int) -> int:
-    """0 for a stranger."""
+    """Return the user's role in the repository, or 0 if they are not a member."""
     if reviewer_of(request).is_superuser:
         return SERVER_ADMIN
     return next((vars(each)["role"] for each in visible_repositories(request) if each.pk == repository_id), 0)
@@ -63,23 +63,23 @@ def role_of(request: HttpRequest, repository_id: int) -> int:
 
 def check_role(request: HttpRequest, view: Callable[..., Any], repository_id: int) -> None:
     if not (role := role_of(request, repository_id)):
-        raise Http404  # a stranger does not learn that it exists
-    if role < getattr(view, "role_needed", Role.VIEWER if request.method in ("GET", "HEAD") else Role.REVIEWER):
+        raise Http404  # hide the repository from non-members
+    if role < getattr(view, "required_role", Role.VIEWER if request.method in ("GET", "HEAD") else Role.REVIEWER):
         raise PermissionDenied
 
 
-def check_route(request: HttpRequest, view: Callable[..., Any], arguments: dict[str, Any]) -> None:
-    """For a route that names no row, `pages.with_repository` does the checking."""
+def check_route_access(request: HttpRequest, view: Callable[..., Any], arguments: dict[str, Any]) -> None:
+    """Check the role for each row that the URL names. `pages.with_repository` checks URLs that name none."""
     if reviewer_of(request).is_superuser:
         return
-    if getattr(view, "role_needed", 0) == SERVER_ADMIN or (
+    if getattr(view, "required_role", 0) == SERVER_ADMIN or (
         request.resolver_match and request.resolver_match.namespace == "admin"
     ):
         raise PermissionDenied
     for name, value in arguments.items():
-        if name not in _OWNERS:
+        if name not in _PATHS_TO_REPOSITORY:
             raise Http404
-        model, path = _OWNERS[name]
-        # A row that is gone is the view's to explain.
+        model, path = _PATHS_TO_REPOSITORY[name]
+        # If the row does not exist, let the view explain that.
         if repository_id := model._default_manager.filter(pk=value).values_list(path, flat=True).first():
             check_role(request, view, repository_id)

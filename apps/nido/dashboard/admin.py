@@ -1,4 +1,4 @@
-"""Django's admin, for what is rare: accounts, and memberships across repositories."""
+"""Django's admin site, for managing accounts and their memberships in all repositories."""
 
 from typing import Any
 
@@ -13,32 +13,32 @@ from nido.accounts.models import Membership
 from nido.dashboard.access import reviewer_of
 
 
-class Site(admin.AdminSite):
+class SuperuserAdminSite(admin.AdminSite):
     site_header = site_title = "Nido"
 
     def has_permission(self, request: HttpRequest) -> bool:
         return request.user.is_active and request.user.is_superuser
 
     def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
-        """There is one door, and it is throttled. Whoever gets here has passed it."""
+        """Skip the admin's own login form. The user has already passed Nido's rate-limited sign-in."""
         return redirect("admin:index")
 
 
-site = Site()
+site = SuperuserAdminSite()
 
 
-class Memberships(admin.TabularInline):  # type: ignore[type-arg]
+class MembershipInline(admin.TabularInline):  # type: ignore[type-arg]
     model, extra = Membership, 0
 
 
 @admin.register(User, site=site)
-class Accounts(UserAdmin):  # type: ignore[type-arg]
+class AccountAdmin(UserAdmin):  # type: ignore[type-arg]
     fieldsets = [(None, {"fields": ["username", "password", "first_name", "email", "is_active", "is_superuser"]})]
     list_display, list_filter = ["username", "email", "is_active", "is_superuser"], ["is_active"]
-    inlines = [Memberships]
+    inlines = [MembershipInline]
 
     def has_delete_permission(self, request: HttpRequest, obj: User | None = None) -> bool:
-        return False  # its part of the audit log would go with it; disable it instead
+        return False  # deleting would remove its decisions from the audit log; disable the account instead
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         user = form.instance

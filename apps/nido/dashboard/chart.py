@@ -1,4 +1,4 @@
-"""The geometry of the health chart, in percent, so that the SVG stretches while its text does not."""
+"""Coordinates for the health chart. They are percentages, so the SVG stretches while its text does not."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class Chart:
     gridlines: list[tuple[int, int]]  # y, and the percentage that it stands for
 
 
-def chart_of(weeks: Sequence[Week]) -> Chart:
+def build_chart(weeks: Sequence[Week]) -> Chart:
     def point(position: int, ratio: float, size: int = 0) -> Point:
         x = 100 * (position + 0.5) / len(weeks)
         return Point(round(x, 2), round(100 - 100 * ratio, 2), weeks[position], size < SMALL_SAMPLE)

@@ -1,4 +1,4 @@
-"""A file's change as rows of styled text. The template escapes every piece; no HTML is built here."""
+"""Turns a file's change into rows of styled text. It builds no HTML; the template escapes every piece."""
 
 import difflib
 import re
@@ -17,10 +17,10 @@ from nido.proposals.change import Change, FileChange
 from nido.proposals.editing.guard_files import SCRIPT
 
 _LEXER = get_lexer_by_name("markdown", handlecodeblocks=False)
-_MAX_STYLED = 2000  # longer lines are shown whole, but plain
+_MAX_STYLED_LENGTH = 2000  # longer lines are shown whole, but plain
 _CONTEXT_LINES = 2
-_ALIKE = 0.5
-_WORD = re.compile(r"[A-Za-z0-9_]+|.", re.DOTALL)  # so Japanese and Chinese go by character
+_MIN_SIMILARITY = 0.5
+_WORD = re.compile(r"[A-Za-z0-9_]+|.", re.DOTALL)  # Japanese and Chinese are compared by character
 _INVISIBLE = frozenset({"Cc", "Cf", "Co", "Cn", "Zl", "Zp", "Zs"})
 _BLANK_LETTERS = re.compile("[\u115f\u1160\u2800\u3164\uffa0\ufe00-\ufe0e\U000e0100-\U000e01ef]")
 
@@ -51,9 +51,11 @@ class FileDiff:
 
 
 @lru_cache(maxsize=32)
-def diff_of(file: FileChange) -> FileDiff:
+def build_file_diff(file: FileChange) -> FileDiff:
     before, after = (re.findall(r"[^\n]*\n|[^\n]+", decode(data or b"")) for data in (file.before, file.after))
-    patch = PatchSet(list(_terminated(difflib.unified_diff(before, after, "before", "after", n=_CONTEXT_LINES))))
+    patch = PatchSet(
+        list(_mark_missing_newline(difflib.unified_diff(before, after, "before", "after", n=_CONTEXT_LINES)))
+    )
     hunks = [list(_rows(hunk, is_markdown=file.path.lower().endswith(".md"))) for patched in patch for hunk in patched]
     return FileDiff(
         file.path,
@@ -66,12 +68,12 @@ def diff_of(file: FileChange) -> FileDiff:
     )
 
 
-def diffs_of(change: Change) -> list[FileDiff]:
-    """The guards' script comes last, so that it pushes no shorter diff out of sight."""
-    return sorted(map(diff_of, change.shown), key=lambda diff: diff.path == SCRIPT)
+def build_diffs(change: Change) -> list[FileDiff]:
+    """Return a diff for each file. The long guard script comes last, so that the others stay visible."""
+    return sorted(map(build_file_diff, change.shown), key=lambda diff: diff.path == SCRIPT)
 
 
-def _terminated(lines: Iterator[str]) -> Iterator[str]:
+def _mark_missing_newline(lines: Iterator[str]) -> Iterator[str]:
     for line in lines:
         yield from [line] if line.endswith("\n") else [f"{line}\n", "\\ No newline at end of file\n"]
 
@@ -91,13 +93,13 @@ def _rows(hunk: Hunk, *, is_markdown: bool) -> Iterator[Row]:
 
 
 def _changed_positions(old: str, new: str) -> tuple[set[int], set[int]]:
-    """Which characters differ, if the two lines are alike enough for that to help."""
-    if max(len(old), len(new)) > _MAX_STYLED:
+    """Return the positions that differ in each line, or none if the lines are too long or too different."""
+    if max(len(old), len(new)) > _MAX_STYLED_LENGTH:
         return set(), set()
     words = _WORD.findall(old), _WORD.findall(new)
     matcher = difflib.SequenceMatcher(None, *words, autojunk=False)
     changed: tuple[set[int], set[int]] = set(), set()
-    for tag, *spans in matcher.get_opcodes() if matcher.ratio() >= _ALIKE else []:
+    for tag, *spans in matcher.get_opcodes() if matcher.ratio() >= _MIN_SIMILARITY else []:
         for side, (start, end) in enumerate([spans[:2], spans[2:]] if tag != "equal" else []):
             changed[side].update(range(len("".join(words[side][:start])), len("".join(words[side][:end]))))
     return changed
@@ -106,7 +108,7 @@ def _changed_positions(old: str, new: str) -> tuple[set[int], set[int]]:
 def _pieces(text: str, changed: set[int], is_markdown: bool) -> list[Piece]:
     syntax = [""] * (len(text) + 1)
     for start, token, value in (
-        _LEXER.get_tokens_unprocessed(f"{text}\n") if is_markdown and len(text) <= _MAX_STYLED else []
+        _LEXER.get_tokens_unprocessed(f"{text}\n") if is_markdown and len(text) <= _MAX_STYLED_LENGTH else []
     ):
         syntax[start : start + len(value)] = [STANDARD_TYPES.get(token, "")] * len(value)
     characters = []

@@ -31,6 +31,6 @@ def _save(upload: "UploadedFile[bytes]", folder: Path) -> File:
         for chunk in upload.chunks():
             copy.write(chunk)
             digest.update(chunk)
-    # Named by content too: two people's HEALS.md are not one file and its edit.
+    # The name includes a hash, so that two people's HEALS.md are not taken for versions of one file.
     source = source_name(f"uploads/{digest.hexdigest()[:12]}/{name}")
     return File(path, source, path.stat().st_size, modified_ns=0, uploaded=True)

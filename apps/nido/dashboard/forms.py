@@ -1,4 +1,4 @@
-"""What the dashboard's forms accept."""
+"""Forms for reviewing, filtering and correcting evidence."""
 
 from datetime import date, timedelta
 from typing import Any
@@ -23,7 +23,7 @@ def _tomorrow() -> date:
     return timezone.localdate() + timedelta(days=1)  # some time zones are a day ahead
 
 
-class OneLine(forms.CharField):
+class OneLineField(forms.CharField):
     def __init__(self, max_length: int = MAX_LINE) -> None:
         super().__init__(required=False, max_length=max_length)
 
@@ -33,31 +33,31 @@ class OneLine(forms.CharField):
 
 class ReviewForm(forms.Form):
     destination = forms.CharField(required=False, strip=False, max_length=MAX_LINE)
-    rule = OneLine()
-    when = OneLine()
-    check = OneLine()
-    skill_name = OneLine(max_length=64)
-    reason = OneLine()
-    digest = OneLine()
+    rule = OneLineField()
+    when = OneLineField()
+    check = OneLineField()
+    skill_name = OneLineField(max_length=64)
+    reason = OneLineField()
+    digest = OneLineField()
 
-    def choice(self, saved: Choice) -> Choice:
-        """A field that was not sent keeps its saved value; one that was sent empty is empty."""
-        sent = {name: value for name, value in self._checked(*self.fields).items() if name in self.data}
+    def parse_choice(self, saved: Choice) -> Choice:
+        """Return the destination and wording that were submitted. A field that was not sent keeps its saved value."""
+        sent = {name: value for name, value in self._clean_or_refuse(*self.fields).items() if name in self.data}
         wording = {name: sent.get(name, value) for name, value in vars(saved.wording).items()}
-        return Choice(sent.get("destination") or saved.destination, Wording(**wording), self._guard(saved))
+        return Choice(sent.get("destination") or saved.destination, Wording(**wording), self._parse_guard(saved))
 
-    def _guard(self, saved: Choice) -> Guard | None:
-        """Its fields depend on its kind, so they are read as they come; the preview says what is wrong with them."""
+    def _parse_guard(self, saved: Choice) -> Guard | None:
+        """Return the submitted guard without validating it. Its fields vary by kind, and the preview shows errors."""
         typed = {name[6:]: str(self.data[name]) for name in self.data if name.startswith("guard-")}
         if any(len(value) > 5 * MAX_LINE or "\0" in value for value in typed.values()):
             raise Refusal("One of the guard's fields is too long, or is not text.")
         return from_form({name: redact(value) for name, value in typed.items()}) if typed else saved.guard
 
-    def decision(self) -> dict[str, str]:
-        """Apart from the wording, so that a proposal can be rejected whatever state that is in."""
-        return self._checked("digest", "reason")
+    def parse_decision(self) -> dict[str, str]:
+        """Return the digest and the reason. The wording is not validated, so any proposal can be rejected."""
+        return self._clean_or_refuse("digest", "reason")
 
-    def _checked(self, *names: str) -> dict[str, str]:
+    def _clean_or_refuse(self, *names: str) -> dict[str, str]:
         for name in self.errors.keys() & names:
             raise Refusal(f"{name.replace('_', ' ').capitalize()}: {self.errors[name][0]}")
         return {name: self.cleaned_data[name] for name in names}
@@ -65,12 +65,12 @@ class ReviewForm(forms.Form):
 
 class AnswerForm(forms.Form):
     answer = forms.ChoiceField(choices=[(name, name) for name in ("fixed", "week", "month", "mute")])
-    commit = OneLine()
-    reason = OneLine()
+    commit = OneLineField()
+    reason = OneLineField()
 
 
 class PatternFilter(forms.Form):
-    q = OneLine()
+    q = OneLineField()
     status = forms.ChoiceField(required=False, choices=[("", "Any status"), *STATUSES])
     verdict = forms.ChoiceField(required=False, choices=[("", "Any verdict"), *((v.value, v.value) for v in Verdict)])
     source = forms.ChoiceField(
@@ -86,14 +86,14 @@ class PatternFilter(forms.Form):
 
 
 class GuardrailFilter(forms.Form):
-    q = OneLine()
+    q = OneLineField()
     kind = forms.ChoiceField(required=False, choices=[("", "Any kind"), *Guardrail.Kind.choices])
     origin = forms.ChoiceField(
         required=False, choices=[("", "Any origin"), ("nido", "Approved in Nido"), ("outside", "Written outside Nido")]
     )
 
 
-class Numbers(forms.Field):
+class IdListField(forms.Field):
     widget = forms.MultipleHiddenInput
 
     def to_python(self, value: Any) -> list[int]:
@@ -102,14 +102,14 @@ class Numbers(forms.Field):
 
 class AmendmentForm(forms.Form):
     action = forms.CharField()
-    text = OneLine()
+    text = OneLineField()
     day = forms.DateField(
         required=False, validators=[MinValueValidator(date(2000, 1, 1)), MaxValueValidator(_tomorrow)]
     )
     other = forms.ModelChoiceField(Pattern.objects.all(), required=False)
-    occurrences = Numbers(required=False)
+    occurrences = IdListField(required=False)
 
-    def checked(self) -> dict[str, Any]:
+    def clean_or_refuse(self) -> dict[str, Any]:
         for name, errors in self.errors.items():
             raise Refusal(f"{name.capitalize()}: {errors[0]}")
         return self.cleaned_data

@@ -1,4 +1,4 @@
-"""What the frame and the activity strip say of a repository, in two queries."""
+"""Template context for the header and the notifications that every page of a repository shows."""
 
 from datetime import timedelta
 from typing import Any
@@ -17,12 +17,12 @@ from nido.proposals.queue import pending_in
 from nido.repos.models import Repository
 from nido.writeback.models import Delivery, Event
 
-_RECENT = timedelta(seconds=20)
-_PROGRESS_GOES_STALE = timedelta(seconds=30)  # a killed import leaves its row behind
+_DECISION_SHOWN_FOR = timedelta(seconds=20)
+_PROGRESS_MAX_AGE = timedelta(seconds=30)  # a killed import leaves its row behind
 
 
-def frame_of(repository: Repository, reviewer: User) -> dict[str, Any]:
-    facts = activity_of(
+def layout_context(repository: Repository, reviewer: User) -> dict[str, Any]:
+    facts = activity_context(
         repository,
         reviewer,
         beat_expires=Subquery(expiry()),
@@ -36,18 +36,20 @@ def frame_of(repository: Repository, reviewer: User) -> dict[str, Any]:
     }
 
 
-def activity_of(repository: Repository, reviewer: User, **more: Subquery) -> dict[str, Any]:
-    """What is going on in the background, and what the reviewer has just decided."""
+def activity_context(repository: Repository, reviewer: User, **extra_columns: Subquery) -> dict[str, Any]:
+    """Return the state of imports and deliveries, and the reviewer's latest decision, in at most two queries."""
     now = timezone.now()
-    decided = Decision.objects.filter(proposal__repository=repository, reviewer=reviewer, time__gt=now - _RECENT)
+    decided = Decision.objects.filter(
+        proposal__repository=repository, reviewer=reviewer, time__gt=now - _DECISION_SHOWN_FOR
+    )
     waiting = Delivery.objects.filter(repository=repository, state__in=[Delivery.State.WAITING, Delivery.State.FAILED])
-    progress = ImportProgress.objects.filter(repository=repository, updated__gt=now - _PROGRESS_GOES_STALE)
+    progress = ImportProgress.objects.filter(repository=repository, updated__gt=now - _PROGRESS_MAX_AGE)
     facts = Repository.objects.values(
-        progress=_first(progress, "done", "total"),
-        waiting=_first(waiting.order_by("state", "pk"), "state", "detail", "decision_id"),
+        progress=_first_as_json(progress, "done", "total"),
+        waiting=_first_as_json(waiting.order_by("state", "pk"), "state", "detail", "decision_id"),
         last_event=Subquery(Event.objects.filter(delivery__repository=repository).order_by("-pk").values("pk")[:1]),
         has_decided=Exists(decided),
-        **more,
+        **extra_columns,
     ).get(pk=repository.pk)
     shown = decided.select_related("delivery", "revision", "proposal").defer("revision__content")
     return {
@@ -56,9 +58,9 @@ def activity_of(repository: Repository, reviewer: User, **more: Subquery) -> dic
         "repo_query": urlencode({"repo": repository.name}),
         "just_decided": shown.first() if facts["has_decided"] else None,
         # Changes whenever a page that is open may be out of date.
-        "news": f"{repository.analysed_version}.{facts['last_event'] or 0}",
+        "data_version": f"{repository.analysed_version}.{facts['last_event'] or 0}",
     }
 
 
-def _first(rows: QuerySet[Any], *fields: str) -> Subquery:
+def _first_as_json(rows: QuerySet[Any], *fields: str) -> Subquery:
     return Subquery(rows.values(row=JSONObject(**{field: field for field in fields}))[:1])

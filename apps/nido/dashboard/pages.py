@@ -1,20 +1,28 @@
-"""What every page of a repository shares: which repository it is, and the frame around it."""
+"""What the views share: choosing the repository, rendering, paging and redirecting."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any
 
 from django.conf import settings
+from django.contrib import messages
+from django.core.paginator import Page, Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_http_methods
 from django_htmx.middleware import HtmxDetails
 
 from nido.accounts.models import Role
 from nido.dashboard.access import check_role, reviewer_of, role_of, visible_repositories
-from nido.dashboard.frame import frame_of
+from nido.dashboard.frame import layout_context
+from nido.errors import Refusal
 from nido.repos.models import Repository
+
+require_get_or_post = require_http_methods(["GET", "HEAD", "POST"])
 
 
 class HtmxRequest(HttpRequest):
@@ -22,7 +30,7 @@ class HtmxRequest(HttpRequest):
 
 
 def with_repository(view: Callable[[HtmxRequest, Repository], HttpResponse]) -> Callable[..., HttpResponse]:
-    """Pass the view the repository that `?repo=` names, else the one last looked at, if the person's role allows."""
+    """Pass the view the repository named by `?repo=` (or the last one visited), after checking the user's role."""
 
     @wraps(view)
     def wrapper(request: HtmxRequest) -> HttpResponse:
@@ -47,7 +55,7 @@ def page(
     if request.session.get("repo") != repository.name:
         request.session["repo"] = repository.name
     timezone.activate(repository.zone)
-    frame = frame_of(repository, reviewer_of(request)) | {
+    frame = layout_context(repository, reviewer_of(request)) | {
         "repositories": visible_repositories(request),
         "can_review": role_of(request, repository.pk) >= Role.REVIEWER,
         "is_admin": role_of(request, repository.pk) >= Role.ADMIN,
@@ -59,5 +67,22 @@ def url_for(route: str, repository: Repository) -> str:
     return reverse(route, query={"repo": repository.name})
 
 
-def address_of(request: HttpRequest) -> str:
+def public_address(request: HttpRequest) -> str:
     return str(settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/"))
+
+
+def paginate(request: HttpRequest, rows: Any, per_page: int = 50) -> "Page[Any]":
+    return Paginator(rows, per_page).get_page(request.GET.get("page"))
+
+
+def redirect_within_site(url: str, *, default: str) -> HttpResponse:
+    return redirect(url if url[:1] == "/" and url_has_allowed_host_and_scheme(url, None) else default)
+
+
+@contextmanager
+def show_refusal(request: HttpRequest, level: int = messages.ERROR) -> Iterator[None]:
+    """Catch a `Refusal`, and show its text as a message on the next page."""
+    try:
+        yield
+    except Refusal as refusal:
+        messages.add_message(request, level, str(refusal))

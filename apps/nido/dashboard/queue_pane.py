@@ -1,4 +1,4 @@
-"""The queue as the review page shows it: two tabs, and a window around the current proposal."""
+"""The list at the left of the review page: two tabs, and the proposals around the current one."""
 
 from dataclasses import dataclass
 
@@ -20,62 +20,62 @@ class QueuePane:
     more: int
 
 
-def queue_pane(repository: Repository, *, tab: str | None = None, current: Proposal | None = None) -> QueuePane:
+def build_queue_pane(repository: Repository, *, tab: str | None = None, current: Proposal | None = None) -> QueuePane:
     tab = current.tab if current else tab
-    counts = _counts(repository, current)
+    counts = _count_proposals(repository, current)
     if counts["unplaced"]:  # after an upgrade, or when an approval has just come back
         place_proposals(repository)
-        counts = _counts(repository, current)
+        counts = _count_proposals(repository, current)
     if tab not in TABS:
         tab = next((name for name in TABS if counts[name]), Verdict.PROCESS.value)
     listed = pending_in(repository).filter(TABS[tab])
     if current and current.state == Proposal.State.PENDING:
-        earlier, onward = _sides(listed, current)
-        rows = _loaded(earlier[:_SHOWN_EACH_SIDE].values("pk"), onward[:_SHOWN_EACH_SIDE].values("pk"))
+        earlier, onward = _split_around(listed, current)
+        rows = _load_proposals(earlier[:_SHOWN_EACH_SIDE].values("pk"), onward[:_SHOWN_EACH_SIDE].values("pk"))
         remaining = counts[tab] - counts["earlier"]
     else:
-        rows, remaining = _loaded(listed.order_by("place", "pk")[:_SHOWN_EACH_SIDE].values("pk")), counts[tab]
+        rows, remaining = _load_proposals(listed.order_by("place", "pk")[:_SHOWN_EACH_SIDE].values("pk")), counts[tab]
     items = sorted(rows, key=lambda proposal: (bytes(proposal.place), proposal.pk))
     for item in items:
         item.repository = repository
     return QueuePane(tab, {name: counts[name] for name in TABS}, items, more=max(remaining - _SHOWN_EACH_SIDE, 0))
 
 
-def successor(proposal: Proposal) -> Proposal | None:
-    """What to show once this one is decided: the next in its tab, else the one before."""
+def next_proposal(proposal: Proposal) -> Proposal | None:
+    """Return the proposal to show after this one is decided: the next in its tab, or else the previous."""
     if pending_in(proposal.repository).filter(place=UNPLACED).exists():
         place_proposals(proposal.repository)
     if proposal.state != Proposal.State.PENDING:
         return None
-    earlier, onward = _sides(pending_in(proposal.repository).filter(TABS[proposal.tab]), proposal)
+    earlier, onward = _split_around(pending_in(proposal.repository).filter(TABS[proposal.tab]), proposal)
     return onward.exclude(pk=proposal.pk).first() or earlier.first()
 
 
 def _place_of(proposal: Proposal) -> Subquery:
-    """As it is now: an analysis may have placed everything anew since the row was read."""
+    """Return a subquery for the proposal's current place, which may have changed since the row was read."""
     return Subquery(Proposal.objects.filter(pk=proposal.pk).values("place"))
 
 
-def _before(proposal: Proposal) -> Q:
+def _is_before(proposal: Proposal) -> Q:
     place = _place_of(proposal)
     return Q(place__lte=place) & (Q(place__lt=place) | Q(pk__lt=proposal.pk))
 
 
-def _sides(listed: QuerySet[Proposal], proposal: Proposal) -> tuple[QuerySet[Proposal], QuerySet[Proposal]]:
-    """Those before it, and those from it on, the nearest first."""
+def _split_around(listed: QuerySet[Proposal], proposal: Proposal) -> tuple[QuerySet[Proposal], QuerySet[Proposal]]:
+    """Return the proposals before this one, and those from this one on, each with the nearest first."""
     place = _place_of(proposal)
     onward = listed.filter(Q(place__gt=place) | Q(pk__gte=proposal.pk), place__gte=place)
-    return listed.filter(_before(proposal)).order_by("-place", "-pk"), onward.order_by("place", "pk")
+    return listed.filter(_is_before(proposal)).order_by("-place", "-pk"), onward.order_by("place", "pk")
 
 
-def _counts(repository: Repository, current: Proposal | None) -> dict[str, int]:
+def _count_proposals(repository: Repository, current: Proposal | None) -> dict[str, int]:
     kinds = TABS | {"unplaced": Q(place=UNPLACED)}
     if current:
-        kinds["earlier"] = TABS[current.tab] & _before(current)
+        kinds["earlier"] = TABS[current.tab] & _is_before(current)
     return pending_in(repository).aggregate(**{name: Count("place", filter=kind) for name, kind in kinds.items()})
 
 
-def _loaded(*windows: "QuerySet[Proposal, object]") -> list[Proposal]:
+def _load_proposals(*windows: "QuerySet[Proposal, object]") -> list[Proposal]:
     # SQLite allows no limit in the parts of a union, so each is wrapped.
     first, *others = (Proposal.objects.filter(pk__in=window).values("pk") for window in windows)
     return list(Proposal.objects.filter(pk__in=first.union(*others, all=True)).select_related("pattern"))

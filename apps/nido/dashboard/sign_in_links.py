@@ -21,7 +21,7 @@ def sign_in_path(repository: Repository | None = None) -> str:
     return f"{reverse('sign-in')}?{urlencode(query)}"
 
 
-def user_for(token: str) -> User | None:
+def find_user_by_link(token: str) -> User | None:
     try:
         user_id = signing.loads(token, salt=_SALT, max_age=timedelta(minutes=LINK_MINUTES))
     except signing.BadSignature:

@@ -1,4 +1,4 @@
-"""What the pages for accounts and settings accept."""
+"""Forms for signing in, accounts and repository settings."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from nido.accounts.models import OWNER, Role
 from nido.repos.models import Repository
 from nido.repos.registration import is_zone
 
-_FOR_COMMITS = "Used for the author of the commits that you approve."
+_AUTHOR_HELP = "Used for the author of the commits that you approve."
 
 
 class SignInForm(forms.Form):
@@ -20,19 +20,19 @@ class SignInForm(forms.Form):
     )
 
 
-class Signed(forms.Form):
+class CommitAuthorForm(forms.Form):
     first_name = forms.RegexField(
-        r"^[^<>\x00-\x1f]*\w[^<>\x00-\x1f]*\Z", label="Name", max_length=150, help_text=_FOR_COMMITS
+        r"^[^<>\x00-\x1f]*\w[^<>\x00-\x1f]*\Z", label="Name", max_length=150, help_text=_AUTHOR_HELP
     )
-    email = forms.EmailField(max_length=254, help_text=_FOR_COMMITS)
+    email = forms.EmailField(max_length=254, help_text=_AUTHOR_HELP)
 
 
-class ProfileForm(Signed, forms.ModelForm):  # type: ignore[type-arg]
+class ProfileForm(CommitAuthorForm, forms.ModelForm):  # type: ignore[type-arg]
     class Meta:
         model, fields = User, ["first_name", "email"]
 
 
-class JoinForm(Signed, UserCreationForm):  # type: ignore[type-arg]
+class JoinForm(CommitAuthorForm, UserCreationForm):  # type: ignore[type-arg]
     class Meta:
         model, fields = User, ["username", "first_name", "email"]
         help_texts = {"username": ""}
@@ -101,7 +101,7 @@ class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
     def __init__(self, *args: Any, is_server_admin: bool, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.initial["open_paths"] = "\n".join(self.instance.open_paths)
-        self.fields["check_command"].disabled = not is_server_admin  # or any repository's admin could run programs here
+        self.fields["check_command"].disabled = not is_server_admin  # it runs programs on the server
 
     def clean_timezone(self) -> str:
         if not is_zone(name := self.cleaned_data["timezone"]):

@@ -1,4 +1,4 @@
-"""Small ways of showing a value."""
+"""Template filters that format numbers, inline code and tool calls."""
 
 import re
 
@@ -34,7 +34,7 @@ def with_code(text: str) -> SafeString:
 
 
 @register.filter
-def verb(tool: str) -> str:
+def tool_verb(tool: str) -> str:
     if tool in EDITING_TOOLS:
         return "edited"
     return "ran" if tool in SHELL_TOOLS else "read" if tool == "Read" else f"used {tool}"
@@ -42,7 +42,7 @@ def verb(tool: str) -> str:
 
 @register.filter
 def short_target(action: list[str]) -> str:
-    """A file by the end of its path, which is the part that says something."""
+    """Return the target of a tool call. A file's path is shortened to its last three parts."""
     tool, target = action
     parts = target.split("/")
     return "/".join(parts[-3:]) if (tool in EDITING_TOOLS or tool == "Read") and len(parts) > 3 else target

@@ -1,1 +1,1 @@
-"""One module for each part of the dashboard."""
+"""The views, grouped by area."""

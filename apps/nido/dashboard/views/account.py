@@ -16,37 +16,40 @@ from nido.accounts.audit import audit
 from nido.accounts.models import Role, Token
 from nido.accounts.tokens import issue_token, revoke_token
 from nido.dashboard.access import needs, reviewer_of, role_of
-from nido.dashboard.pages import address_of, page, url_for, with_repository
+from nido.dashboard.pages import (
+    page,
+    public_address,
+    require_get_or_post,
+    url_for,
+    with_repository,
+)
 from nido.dashboard.team_forms import ProfileForm, TokenForm
-from nido.dashboard.views.signin import shows_and_takes_a_form
 from nido.pipeline.tasks import request_analysis
 from nido.privacy.erasing import erase_uploads
 from nido.repos.models import Repository
 
 
-@shows_and_takes_a_form
+@require_get_or_post
 @sensitive_post_parameters()
 @with_repository
 @needs(Role.VIEWER)
 def account_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    user, wanted = reviewer_of(request), request.POST.get("form")
-    profile = ProfileForm(request.POST if wanted == "profile" else None, instance=User.objects.get(pk=user.pk))
-    password = PasswordChangeForm(user, request.POST if wanted == "password" else None)
+    user, form_name = reviewer_of(request), request.POST.get("form")
+    profile = ProfileForm(request.POST if form_name == "profile" else None, instance=User.objects.get(pk=user.pk))
+    password = PasswordChangeForm(user, request.POST if form_name == "password" else None)
     password.fields["old_password"].widget.attrs.pop("autofocus")
     for form in (form for form in (profile, password) if form.is_valid()):
         update_session_auth_hash(request, form.save())
-        audit(
-            user,
-            None,
-            f"{wanted} changed",
-            ", ".join(map(str, profile.cleaned_data.values())) if form is profile else "",
-        )
+        detail = ", ".join(map(str, profile.cleaned_data.values())) if form is profile else ""
+        audit(user, None, f"{form_name} changed", detail)
         messages.success(request, "Saved.")
         return redirect(url_for("account", repository))
     context: dict[str, Any] = {"profile": profile, "password": password if user.has_usable_password() else None}
-    if wanted == "token" and (named := TokenForm(request.POST)).is_valid():
-        context["new_token"] = issue_token(user, repository, named.cleaned_data["name"])  # shown once, and kept nowhere
-    context |= {"tokens": user.tokens.filter(repository=repository, revoked=None), "address": address_of(request)}
+    if form_name == "token" and (token_form := TokenForm(request.POST)).is_valid():
+        context["new_token"] = issue_token(
+            user, repository, token_form.cleaned_data["name"]
+        )  # shown once and never stored
+    context |= {"tokens": user.tokens.filter(repository=repository, revoked=None), "address": public_address(request)}
     context |= {"uploads": user.pushed_sources.filter(repository=repository).count()}
     return page(request, repository, "team/account.html", context)
 

@@ -1,4 +1,4 @@
-"""The strip that every page polls: import progress, the last decision, and whether there is news."""
+"""The notifications that every page polls for: import progress, the last decision, and whether data changed."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -6,7 +6,7 @@ from django.views.decorators.http import require_safe
 from django_htmx.http import trigger_client_event
 
 from nido.dashboard.access import reviewer_of
-from nido.dashboard.frame import activity_of
+from nido.dashboard.frame import activity_context
 from nido.dashboard.pages import with_repository
 from nido.repos.models import Repository
 
@@ -14,8 +14,8 @@ from nido.repos.models import Repository
 @require_safe
 @with_repository
 def activity(request: HttpRequest, repository: Repository) -> HttpResponse:
-    context = activity_of(repository, reviewer_of(request))
+    context = activity_context(repository, reviewer_of(request))
     response = render(request, "layout/_activity.html", context)
-    if request.GET.get("seen") != context["news"]:
-        trigger_client_event(response, "news")
+    if request.GET.get("seen") != context["data_version"]:
+        trigger_client_event(response, "data-changed")
     return response

@@ -1,12 +1,11 @@
-"""The Candidates page: one key says yes or no."""
+"""The Candidates page, where a person says whether a turn is a correction."""
 
-from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST, require_safe
 
 from nido.dashboard.access import reviewer_of
-from nido.dashboard.pages import page, url_for, with_repository
+from nido.dashboard.pages import page, show_refusal, url_for, with_repository
 from nido.errors import Refusal
 from nido.failures import amendments
 from nido.failures.grouping.candidates import A_WEEK, on_offer
@@ -35,14 +34,12 @@ def candidate_page(request: HttpRequest, repository: Repository) -> HttpResponse
 @require_POST
 def answer(request: HttpRequest, turn_id: int) -> HttpResponse:
     turn = get_object_or_404(Turn.objects.select_related("repository"), pk=turn_id)
-    said, shown = request.POST.get("answer"), request.POST.get("repeats", "")
+    choice, pattern_id = request.POST.get("answer"), request.POST.get("repeats", "")
     patterns = Pattern.objects.filter(repository=turn.repository)
-    repeats = patterns.filter(pk=shown).first() if said == "repeat" and shown.isdecimal() else None
-    try:
-        if said not in ("yes", "repeat", "no"):
+    repeats = patterns.filter(pk=pattern_id).first() if choice == "repeat" and pattern_id.isdecimal() else None
+    with show_refusal(request):
+        if choice not in ("yes", "repeat", "no"):
             raise Refusal("Answer yes or no.")
-        amendments.answer_candidate(turn, reviewer_of(request), is_correction=said != "no", repeats=repeats)
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
+        amendments.answer_candidate(turn, reviewer_of(request), is_correction=choice != "no", repeats=repeats)
     analyse_amendment(turn.repository)
     return redirect(url_for("candidates", turn.repository))

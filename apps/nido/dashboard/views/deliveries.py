@@ -1,17 +1,20 @@
-"""Deliveries, step by step, and what a person can do about one."""
+"""The Deliveries page, and retrying, cancelling and reverting a delivery."""
 
 from collections.abc import Callable
 
-from django.contrib import messages
 from django.contrib.auth.models import User
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST, require_safe
 
 from nido.dashboard.access import reviewer_of
-from nido.dashboard.pages import page, url_for, with_repository
-from nido.errors import Refusal
+from nido.dashboard.pages import (
+    page,
+    paginate,
+    show_refusal,
+    url_for,
+    with_repository,
+)
 from nido.pipeline.tasks import request_delivery
 from nido.proposals.chores.revert import propose_revert
 from nido.repos.models import Repository
@@ -28,7 +31,7 @@ def delivery_list(request: HttpRequest, repository: Repository) -> HttpResponse:
     ended = deliveries.exclude(state__in=NOT_LIVE).order_by("-pk")
     context = {
         "under_way": deliveries.filter(state__in=NOT_LIVE).order_by("pk"),
-        "found": Paginator(ended, 25).get_page(request.GET.get("page")),
+        "found": paginate(request, ended, 25),
         "side": SideBranch.objects.filter(repository=repository, state=SideBranch.State.OPEN).first(),
     }
     return page(request, repository, "history/deliveries.html", context)
@@ -36,29 +39,27 @@ def delivery_list(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @require_POST
 def retry(request: HttpRequest, delivery_id: int) -> HttpResponse:
-    return _hand_to_a_worker(request, delivery_id, approvals.retry)
+    return _apply_and_wake_worker(request, delivery_id, approvals.retry)
 
 
 @require_POST
 def cancel(request: HttpRequest, delivery_id: int) -> HttpResponse:
-    return _hand_to_a_worker(request, delivery_id, approvals.cancel)
+    return _apply_and_wake_worker(request, delivery_id, approvals.cancel)
 
 
 @require_POST
 def revert(request: HttpRequest, delivery_id: int) -> HttpResponse:
     delivery = get_object_or_404(_deliveries, pk=delivery_id, state=Delivery.State.DELIVERED)
-    try:
+    with show_refusal(request):
         return redirect(propose_revert(delivery.decision.proposal, delivery.commit))
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
-        return redirect(delivery)
+    return redirect(delivery)
 
 
-def _hand_to_a_worker(request: HttpRequest, delivery_id: int, act: Callable[[Delivery, User], None]) -> HttpResponse:
+def _apply_and_wake_worker(
+    request: HttpRequest, delivery_id: int, act: Callable[[Delivery, User], None]
+) -> HttpResponse:
     delivery = get_object_or_404(_deliveries, pk=delivery_id)
-    try:
+    with show_refusal(request):
         act(delivery, reviewer_of(request))
         request_delivery(delivery)
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
     return redirect(url_for("deliveries", delivery.repository))

@@ -1,18 +1,21 @@
-"""The weekly page, the rows behind its numbers, and the morning reports."""
+"""The Health page, the lists behind its numbers, and the morning reports."""
 
 from contextlib import suppress
 from datetime import date
 from typing import Any
 from urllib.parse import urlencode
 
-from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404
 from django.views.decorators.http import require_safe
 
 from nido.dashboard.access import visible_repositories
-from nido.dashboard.chart import chart_of
-from nido.dashboard.pages import page, with_repository
+from nido.dashboard.chart import build_chart
+from nido.dashboard.pages import (
+    page,
+    paginate,
+    with_repository,
+)
 from nido.health.models import Report
 from nido.health.next_steps import next_steps
 from nido.health.overview import Overview, overview
@@ -26,10 +29,10 @@ _WEEKS_CHARTED = 26
 @require_safe
 @with_repository
 def health_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    figures, context = _asked_for(request, repository)
+    figures, context = _overview_context(request, repository)
     if figures:
         shown = figures.weeks[-_WEEKS_CHARTED:]
-        context |= {"now": figures.week, "weeks": shown[::-1], "chart": chart_of(shown)}
+        context |= {"now": figures.week, "weeks": shown[::-1], "chart": build_chart(shown)}
         context |= {"small": SMALL_SAMPLE, "few_turns": FEW_TURNS}
         context |= {"tasks": [] if figures.following else next_steps(figures.scope.repositories, figures)}
     context |= {"report": Report.objects.filter(repository=repository).defer("content", "markdown").first()}
@@ -39,10 +42,10 @@ def health_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 @require_safe
 @with_repository
 def rows_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    (figures, context), listing = _asked_for(request, repository), LISTINGS.get(request.GET.get("of", ""))
+    (figures, context), listing = _overview_context(request, repository), LISTINGS.get(request.GET.get("of", ""))
     if not (figures and listing):
         raise Http404
-    found = Paginator(listing.items(figures.scope), 50).get_page(request.GET.get("page"))
+    found = paginate(request, listing.items(figures.scope))
     context |= {"title": listing.title, "found": found, "rows": [listing.row(item) for item in found]}
     return page(request, repository, "health/rows.html", context)
 
@@ -50,7 +53,7 @@ def rows_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 @require_safe
 @with_repository
 def report_list(request: HttpRequest, repository: Repository) -> HttpResponse:
-    return _report(request, repository, Report.objects.filter(repository=repository).first())
+    return _render_report(request, repository, Report.objects.filter(repository=repository).first())
 
 
 @require_safe
@@ -61,16 +64,16 @@ def report_page(request: HttpRequest, report_id: int) -> HttpResponse:
             return HttpResponse(report.markdown, content_type="text/plain; charset=utf-8")
         case "json":
             return JsonResponse(report.content)
-    return _report(request, report.repository, report)
+    return _render_report(request, report.repository, report)
 
 
-def _report(request: HttpRequest, repository: Repository, report: Report | None) -> HttpResponse:
+def _render_report(request: HttpRequest, repository: Repository, report: Report | None) -> HttpResponse:
     others = Report.objects.filter(repository=repository).defer("content", "markdown")
-    context = {"report": report, "found": Paginator(others, 14).get_page(request.GET.get("page"))}
+    context = {"report": report, "found": paginate(request, others, 14)}
     return page(request, repository, "health/report.html", context)
 
 
-def _asked_for(request: HttpRequest, repository: Repository) -> tuple[Overview | None, dict[str, Any]]:
+def _overview_context(request: HttpRequest, repository: Repository) -> tuple[Overview | None, dict[str, Any]]:
     day, wants_all = None, "all" in request.GET
     with suppress(ValueError):
         day = date.fromisoformat(request.GET.get("week", ""))

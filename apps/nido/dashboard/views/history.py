@@ -1,15 +1,12 @@
 """Decisions, with the diffs that were shown and the commits that they became."""
 
-from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST, require_safe
 
 from nido.dashboard.access import reviewer_of
-from nido.dashboard.diffs import diffs_of
-from nido.dashboard.pages import page, with_repository
-from nido.errors import Refusal
+from nido.dashboard.diffs import build_diffs
+from nido.dashboard.pages import page, paginate, show_refusal, with_repository
 from nido.failures.models import Amendment
 from nido.proposals.models import Decision
 from nido.repos.models import Repository
@@ -23,7 +20,7 @@ _decisions = Decision.objects.select_related("proposal__pattern", "proposal__rep
 def decision_list(request: HttpRequest, repository: Repository) -> HttpResponse:
     decisions = _decisions.filter(proposal__repository=repository).defer("revision__content")
     context = {
-        "found": Paginator(decisions, 50).get_page(request.GET.get("page")),
+        "found": paginate(request, decisions),
         "amendments": Amendment.objects.filter(repository=repository)[:50],
     }
     return page(request, repository, "history/history.html", context)
@@ -33,7 +30,7 @@ def decision_list(request: HttpRequest, repository: Repository) -> HttpResponse:
 def decision_page(request: HttpRequest, decision_id: int) -> HttpResponse:
     decision = get_object_or_404(_decisions, pk=decision_id)
     proposal = decision.proposal
-    diffs = diffs_of(decision.revision.change) if decision.revision else []
+    diffs = build_diffs(decision.revision.change) if decision.revision else []
     context = {"decision": decision, "proposal": proposal, "pattern": proposal.pattern, "diffs": diffs}
     return page(request, proposal.repository, "history/decision.html", context)
 
@@ -41,9 +38,7 @@ def decision_page(request: HttpRequest, decision_id: int) -> HttpResponse:
 @require_POST
 def undo(request: HttpRequest, decision_id: int) -> HttpResponse:
     decision = get_object_or_404(_decisions, pk=decision_id)
-    try:
+    with show_refusal(request):
         approvals.undo(decision, reviewer_of(request))
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
-        return redirect("decision", decision.pk)
-    return redirect(decision.proposal)
+        return redirect(decision.proposal)
+    return redirect("decision", decision.pk)

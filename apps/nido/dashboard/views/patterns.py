@@ -1,15 +1,12 @@
 """The list of patterns, and each one's evidence and decisions."""
 
-from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST, require_safe
 
 from nido.dashboard.forms import PatternFilter
-from nido.dashboard.pages import page, url_for, with_repository
-from nido.errors import Refusal
+from nido.dashboard.pages import page, paginate, show_refusal, url_for, with_repository
 from nido.failures.grouping.twins import kin_of
 from nido.failures.models import Occurrence, Pattern
 from nido.failures.quotes import newest_first, quoted
@@ -18,7 +15,7 @@ from nido.proposals.drafting.refresh import request_proposal
 from nido.proposals.models import LIVE, Decision
 from nido.repos.models import Repository
 
-_PAGE, _PATTERNS_TO_PICK_FROM = 50, 300
+_PAGE_SIZE, _PATTERNS_TO_PICK_FROM = 50, 300
 _patterns = Pattern.objects.select_related("repository")
 
 
@@ -27,7 +24,7 @@ _patterns = Pattern.objects.select_related("repository")
 def pattern_list(request: HttpRequest, repository: Repository) -> HttpResponse:
     form = PatternFilter(request.GET)
     form.is_valid()  # a filter with a wrong value is left out
-    found = Paginator(_matching(repository, form.cleaned_data), _PAGE).get_page(request.GET.get("page"))
+    found = paginate(request, _filter_patterns(repository, form.cleaned_data), _PAGE_SIZE)
     context = {"form": form, "found": found, "is_filtered": any(form.cleaned_data.values())}
     return page(request, repository, "evidence/patterns.html", context)
 
@@ -42,12 +39,12 @@ def pattern_page(request: HttpRequest, pattern_id: int) -> HttpResponse:
     if pattern.trials:
         figures_of(pattern.repository, may_lag=True)
     evidence = newest_first(pattern)
-    found = Paginator(evidence, _PAGE).get_page(request.GET.get("page"))
-    found.object_list = quoted(evidence[(found.number - 1) * _PAGE : found.number * _PAGE])
+    found = paginate(request, evidence, _PAGE_SIZE)
+    found.object_list = quoted(evidence[(found.number - 1) * _PAGE_SIZE : found.number * _PAGE_SIZE])
     decisions = Decision.objects.filter(decided).select_related("revision", "delivery", "proposal__pattern")
     context = {
         "outcomes": pattern.outcomes.all() if pattern.trials else [],
-        "kin": kin_of(pattern),
+        "related": kin_of(pattern),
         "others": others.order_by("-recurrence", "-last_seen", "pk").values("pk", "title")[:_PATTERNS_TO_PICK_FROM],
         "amendments": pattern.amendments.all()[:20],
         "pattern": pattern,
@@ -61,22 +58,22 @@ def pattern_page(request: HttpRequest, pattern_id: int) -> HttpResponse:
 @require_POST
 def propose(request: HttpRequest, pattern_id: int) -> HttpResponse:
     pattern = get_object_or_404(_patterns, pk=pattern_id)
-    try:
+    with show_refusal(request):
         return redirect(request_proposal(pattern))
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
-        return redirect(url_for("patterns", pattern.repository))
+    return redirect(url_for("patterns", pattern.repository))
 
 
-def _matching(repository: Repository, wanted: dict[str, str]) -> QuerySet[Pattern]:
+def _filter_patterns(repository: Repository, filters: dict[str, str]) -> QuerySet[Pattern]:
     patterns = Pattern.objects.filter(repository=repository).exclude(first_seen=None)
     evidence = Occurrence.objects.filter(repository=repository)
-    for word in wanted.get("q", "").split()[:10]:
-        said = Q(turn__text__icontains=word) | Q(entry__text__icontains=word) | Q(failure__message__icontains=word)
-        named = Q(title__icontains=word) | Q(key__icontains=word)
-        patterns = patterns.filter(named | Q(pk__in=evidence.filter(said).values("grouping__pattern")))
-    if kind := wanted.get("source"):
+    for word in filters.get("q", "").split()[:10]:
+        in_evidence = (
+            Q(turn__text__icontains=word) | Q(entry__text__icontains=word) | Q(failure__message__icontains=word)
+        )
+        in_title = Q(title__icontains=word) | Q(key__icontains=word)
+        patterns = patterns.filter(in_title | Q(pk__in=evidence.filter(in_evidence).values("grouping__pattern")))
+    if kind := filters.get("source"):
         patterns = patterns.filter(pk__in=evidence.filter(kind=kind).values("grouping__pattern"))
-    patterns = patterns.filter(**{name: wanted[name] for name in ("status", "verdict") if wanted.get(name)})
-    order = ["-last_seen", "-recurrence"] if wanted.get("order") == "recent" else ["-recurrence", "-last_seen"]
+    patterns = patterns.filter(**{name: filters[name] for name in ("status", "verdict") if filters.get(name)})
+    order = ["-last_seen", "-recurrence"] if filters.get("order") == "recent" else ["-recurrence", "-last_seen"]
     return patterns.order_by(*order, "pk")

@@ -1,16 +1,21 @@
-"""What helps a reviewer to choose a remedy: the list of destinations, and a guard's backtest."""
+"""Views that support the review page: the list of destinations, a guard's backtest, and syncing the ledger."""
 
 from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from nido.dashboard.pages import HtmxRequest, page, url_for, with_repository
-from nido.errors import Refusal
+from nido.dashboard.pages import (
+    HtmxRequest,
+    page,
+    paginate,
+    show_refusal,
+    url_for,
+    with_repository,
+)
 from nido.proposals.chores.sync import propose_sync
 from nido.proposals.destinations import AGENT_DRAFT, MANY_FOLDERS, Kind, destination_at, destinations
 from nido.proposals.drafting.guards.backtest import backtest_of
@@ -23,7 +28,7 @@ from nido.repos.tree import Tree
 _proposals = Proposal.objects.select_related("pattern", "repository")
 
 
-def options_for(proposal: Proposal, search: str = "") -> dict[str, Any]:
+def destination_context(proposal: Proposal, search: str = "") -> dict[str, Any]:
     try:
         tree = Tree.for_writing(proposal.repository)
         offered = [] if proposal.chore else destinations(tree, current=proposal.destination, search=search)
@@ -42,26 +47,26 @@ def options_for(proposal: Proposal, search: str = "") -> dict[str, Any]:
 @require_safe
 def destination_options(request: HttpRequest, proposal_id: int) -> HttpResponse:
     proposal = get_object_or_404(_proposals, pk=proposal_id)
-    return render(request, "review/_destination_options.html", options_for(proposal, request.GET.get("folder", "")))
+    return render(
+        request, "review/_destination_options.html", destination_context(proposal, request.GET.get("folder", ""))
+    )
 
 
 @require_safe
 def backtest_page(request: HtmxRequest, proposal_id: int) -> HttpResponse:
     proposal = get_object_or_404(_proposals, pk=proposal_id)
-    context: dict[str, Any] = {"proposal": proposal, "backtest": (tried := backtest_of(proposal))}
-    if tried:
-        context |= {"tested": len(tried.caught) + len(tried.missed)}
-        context |= {"found": Paginator(tried.blocked_other, 50).get_page(request.GET.get("page"))}
+    context: dict[str, Any] = {"proposal": proposal, "backtest": (backtest := backtest_of(proposal))}
+    if backtest:
+        context |= {"tested": len(backtest.caught) + len(backtest.missed)}
+        context |= {"found": paginate(request, backtest.blocked_other)}
     if request.htmx:
         return render(request, "review/backtest/_summary.html", context)
-    return page(request, proposal.repository, "review/backtest/page.html", context) if tried else redirect(proposal)
+    return page(request, proposal.repository, "review/backtest/page.html", context) if backtest else redirect(proposal)
 
 
 @require_POST
 @with_repository
 def sync_ledger(request: HttpRequest, repository: Repository) -> HttpResponse:
-    try:
+    with show_refusal(request, messages.INFO):
         return redirect(propose_sync(repository))
-    except Refusal as refusal:
-        messages.info(request, str(refusal))
-        return redirect(url_for("patterns", repository))
+    return redirect(url_for("patterns", repository))

@@ -1,4 +1,4 @@
-"""Putting agents to work: a repair for one proposal, the kit, and ideas for skills."""
+"""Views that ask an agent for a repair, propose installing the agent kit, and look for skill ideas."""
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -7,8 +7,11 @@ from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 from nido.dashboard.access import reviewer_of
-from nido.dashboard.pages import url_for, with_repository
-from nido.errors import Refusal
+from nido.dashboard.pages import (
+    show_refusal,
+    url_for,
+    with_repository,
+)
 from nido.pipeline.tasks import request_repair
 from nido.proposals.chores.ideas.chore import propose_ideas
 from nido.proposals.chores.install import propose_kit
@@ -20,18 +23,16 @@ from nido.repos.models import Repository
 @require_POST
 def ask(request: HttpRequest, proposal_id: int) -> HttpResponse:
     proposal = get_object_or_404(Proposal, pk=proposal_id)
-    try:
+    with show_refusal(request):
         ask_an_agent(proposal, reviewer_of(request))
         request_repair()
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
     return redirect(proposal)
 
 
 @require_safe
 def progress(request: HttpRequest, proposal_id: int) -> HttpResponse:
-    is_at_work = Repair.objects.filter(proposal=proposal_id, state__in=Repair.UNDER_WAY).exists()
-    return HttpResponse(status=204) if is_at_work else HttpResponseClientRefresh()
+    is_running = Repair.objects.filter(proposal=proposal_id, state__in=Repair.UNDER_WAY).exists()
+    return HttpResponse(status=204) if is_running else HttpResponseClientRefresh()
 
 
 @require_POST
@@ -43,9 +44,7 @@ def install_kit(request: HttpRequest, repository: Repository) -> HttpResponse:
 @require_POST
 @with_repository
 def look_for_ideas(request: HttpRequest, repository: Repository) -> HttpResponse:
-    try:
+    with show_refusal(request):
         count = propose_ideas(repository)
         messages.info(request, f"Skill ideas found: {count}. Any ideas are at the end of the queue.")
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
     return redirect(url_for("queue", repository))

@@ -12,12 +12,17 @@ from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect, push_url, reselect, retarget
 
 from nido.dashboard.access import reviewer_of
-from nido.dashboard.diffs import diffs_of
+from nido.dashboard.diffs import build_diffs
 from nido.dashboard.forms import AnswerForm, ReviewForm
 from nido.dashboard.guard_form import guard_form
-from nido.dashboard.pages import HtmxRequest, page, url_for, with_repository
-from nido.dashboard.queue_pane import QueuePane, queue_pane, successor
-from nido.dashboard.views.remedies import options_for
+from nido.dashboard.pages import (
+    HtmxRequest,
+    page,
+    url_for,
+    with_repository,
+)
+from nido.dashboard.queue_pane import QueuePane, build_queue_pane, next_proposal
+from nido.dashboard.views.remedies import destination_context
 from nido.errors import Refusal
 from nido.failures.grouping.twins import kin_of
 from nido.failures.models import Pattern
@@ -37,21 +42,21 @@ from nido.writeback import approvals
 _QUOTES_SHOWN = 6
 _proposals = Proposal.objects.select_related("pattern", "repository")
 
-Posted = Callable[[HtmxRequest, Proposal, ReviewForm], HttpResponse]
+ReviewView = Callable[[HtmxRequest, Proposal, ReviewForm], HttpResponse]
 
 
 @require_safe
 @with_repository
 def queue_page(request: HtmxRequest, repository: Repository) -> HttpResponse:
-    if request.htmx.target == "queue":  # news came; the proposal being read stays as it is
-        wanted = request.GET.get("current", "")
-        current = _proposals.filter(pk=wanted, repository=repository).first() if wanted.isdecimal() else None
-        view = queue_pane(repository, tab=request.GET.get("tab"), current=current)
-        return page(request, repository, "review/_queue_pane.html", {"queue": view, "proposal": current})
-    view = queue_pane(repository, tab=request.GET.get("tab"))
-    if view.items:
-        return _review(request, view.items[0], pane=view)
-    context = {"queue": view, "has_sources": repository.source_set.exists(), "searched": places_searched(repository)}
+    if request.htmx.target == "queue":  # refresh only the list, and leave the open proposal as it is
+        current_id = request.GET.get("current", "")
+        current = _proposals.filter(pk=current_id, repository=repository).first() if current_id.isdecimal() else None
+        pane = build_queue_pane(repository, tab=request.GET.get("tab"), current=current)
+        return page(request, repository, "review/_queue_pane.html", {"queue": pane, "proposal": current})
+    pane = build_queue_pane(repository, tab=request.GET.get("tab"))
+    if pane.items:
+        return _render_review(request, pane.items[0], pane=pane)
+    context = {"queue": pane, "has_sources": repository.source_set.exists(), "searched": places_searched(repository)}
     return page(request, repository, "review/queue.html", context)
 
 
@@ -62,39 +67,39 @@ def proposal_page(request: HtmxRequest, proposal_id: int) -> HttpResponse:
         return redirect(proposal.pattern or url_for("queue", proposal.repository))
     if proposal.state != Proposal.State.PENDING:
         return redirect("decision", proposal.decisions.latest("pk").pk)
-    return _review(request, proposal)
+    return _render_review(request, proposal)
 
 
-def _review_form(view: Posted) -> Callable[..., HttpResponse]:
-    """Parse the review form, and answer each way in which the gate can refuse it."""
+def _with_review_form(view: ReviewView) -> Callable[..., HttpResponse]:
+    """Pass the view its proposal and form, and turn a `Refusal` into a page that explains it."""
 
     @require_POST
     @wraps(view)
     def wrapper(request: HtmxRequest, proposal_id: int) -> HttpResponse:
         proposal, form = _proposals.filter(pk=proposal_id).first(), ReviewForm(request.POST)
         if proposal is None:
-            return _leave(
+            return _redirect_with_message(
                 request, "That proposal is gone: after new evidence, it was withdrawn or merged into another.", "/"
             )
         try:
             return view(request, proposal, form)
         except decisions.AlreadyDecided as refusal:
-            return _leave(request, str(refusal), proposal.get_absolute_url())
+            return _redirect_with_message(request, str(refusal), proposal.get_absolute_url())
         except Refusal as refusal:
             status = 409 if isinstance(refusal, decisions.StaleRevision) else 422
-            response = _review(request, proposal, error=str(refusal), status=status)
+            response = _render_review(request, proposal, error=str(refusal), status=status)
             return push_url(reselect(retarget(response, "#page"), "#page"), proposal.get_absolute_url())
 
     return wrapper
 
 
-@_review_form
+@_with_review_form
 def revise(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
-    choice = form.choice(decisions.saved_choice(proposal))
+    choice = form.parse_choice(decisions.saved_choice(proposal))
     decisions.revise(proposal, choice)
     if not request.htmx:
         return redirect(proposal)
-    context = _draft(proposal)
+    context = _preview_context(proposal)
     # The guard's fields are left alone while someone types in them.
     needs_fields = request.POST.get("drawn-guard", "") != (context["guard"].kind if context["guard"] else "")
     return render(
@@ -102,52 +107,57 @@ def revise(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpRe
     )
 
 
-@_review_form
+@_with_review_form
 def approve(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
-    following, fields = successor(proposal), form.decision()
-    choice = form.choice(decisions.saved_choice(proposal))
+    next_url, fields = _next_url(proposal), form.parse_decision()
+    choice = form.parse_choice(decisions.saved_choice(proposal))
     delivery = approvals.approve(
         proposal, choice, digest=fields["digest"], reviewer=reviewer_of(request), reason=fields["reason"]
     )
     request_delivery(delivery)
-    return redirect(following or url_for("queue", proposal.repository))
+    return redirect(next_url)
 
 
-@_review_form
+@_with_review_form
 def reject(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
-    following, fields = successor(proposal), form.decision()
+    next_url, fields = _next_url(proposal), form.parse_decision()
     decisions.reject(proposal, digest=fields["digest"], reviewer=reviewer_of(request), reason=fields["reason"])
-    return redirect(following or url_for("queue", proposal.repository))
+    return redirect(next_url)
 
 
-@_review_form
+@_with_review_form
 def answer(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
-    following, given = successor(proposal), AnswerForm(request.POST)
-    if not given.is_valid():
+    next_url, answer_form = _next_url(proposal), AnswerForm(request.POST)
+    if not answer_form.is_valid():
         raise Refusal("Choose Snooze, Mute or Fixed elsewhere.")
-    by = {"reviewer": reviewer_of(request), "reason": given.cleaned_data["reason"]}
-    match given.cleaned_data["answer"]:
+    decided_by = {"reviewer": reviewer_of(request), "reason": answer_form.cleaned_data["reason"]}
+    match answer_form.cleaned_data["answer"]:
         case "fixed":
-            set_aside.fixed_elsewhere(proposal, given.cleaned_data["commit"], **by)
+            set_aside.fixed_elsewhere(proposal, answer_form.cleaned_data["commit"], **decided_by)
             request_analysis(proposal.repository)
         case "mute":
-            set_aside.mute(proposal, **by)
+            set_aside.mute(proposal, **decided_by)
         case length:
-            set_aside.snooze(proposal, 7 if length == "week" else 30, **by)
-    return redirect(following or url_for("queue", proposal.repository))
+            set_aside.snooze(proposal, 7 if length == "week" else 30, **decided_by)
+    return redirect(next_url)
 
 
-def _leave(request: HtmxRequest, message: str, url: str) -> HttpResponse:
+def _next_url(proposal: Proposal) -> str:
+    following = next_proposal(proposal)
+    return following.get_absolute_url() if following else url_for("queue", proposal.repository)
+
+
+def _redirect_with_message(request: HtmxRequest, message: str, url: str) -> HttpResponse:
     messages.info(request, message)
     return HttpResponseClientRedirect(url) if request.htmx else redirect(url)
 
 
-def _review(
+def _render_review(
     request: HtmxRequest, proposal: Proposal, *, pane: QueuePane | None = None, error: str = "", status: int = 200
 ) -> HttpResponse:
-    context = _draft(proposal) | (_evidence(proposal.pattern) if proposal.pattern else {})
-    context |= options_for(proposal) | {
-        "queue": pane or queue_pane(proposal.repository, current=proposal),
+    context = _preview_context(proposal) | (_evidence_context(proposal.pattern) if proposal.pattern else {})
+    context |= destination_context(proposal) | {
+        "queue": pane or build_queue_pane(proposal.repository, current=proposal),
         "error": error,
         "repair": proposal.repairs.defer("content").first()
         if settings.REPAIR_COMMAND or proposal.remedy is Remedy.REPAIR
@@ -159,18 +169,18 @@ def _review(
     return page(request, proposal.repository, "review/queue.html", context, status=status)
 
 
-def _evidence(pattern: Pattern) -> dict[str, Any]:
+def _evidence_context(pattern: Pattern) -> dict[str, Any]:
     occurrences, total = latest_quotes(pattern, _QUOTES_SHOWN)
     rejections = Decision.objects.filter(proposal__pattern=pattern, proposal__state=Proposal.State.REJECTED)
     return {
-        "kin": kin_of(pattern),
+        "related": kin_of(pattern),
         "occurrences": occurrences,
         "more_occurrences": total - len(occurrences),
-        "earlier_rejection": rejections.first() if pattern.pinned else None,  # a decision pins its pattern
+        "earlier_rejection": rejections.first() if pattern.pinned else None,  # only a pinned pattern has decisions
     }
 
 
-def _draft(proposal: Proposal) -> dict[str, Any]:
+def _preview_context(proposal: Proposal) -> dict[str, Any]:
     current, destination = preview(proposal), destination_at(proposal.destination)
     return {
         "proposal": proposal,
@@ -180,5 +190,5 @@ def _draft(proposal: Proposal) -> dict[str, Any]:
         "cost": None if proposal.chore else cost_of(destination, current.change),
         "guard": guard_form(proposal.guard) if destination.kind is Kind.GUARD and not proposal.chore else None,
         "preview": current,
-        "diffs": diffs_of(current.change) if current.change else [],
+        "diffs": build_diffs(current.change) if current.change else [],
     }

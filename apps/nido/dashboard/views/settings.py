@@ -13,9 +13,15 @@ from django.views.decorators.http import require_POST, require_safe
 from nido.accounts import members
 from nido.accounts.models import Invitation, Membership, Role, Token
 from nido.dashboard.access import needs, reviewer_of
-from nido.dashboard.pages import address_of, page, url_for, with_repository
+from nido.dashboard.pages import (
+    page,
+    public_address,
+    require_get_or_post,
+    show_refusal,
+    url_for,
+    with_repository,
+)
 from nido.dashboard.team_forms import RoleForm, SettingsForm
-from nido.dashboard.views.signin import shows_and_takes_a_form
 from nido.errors import Refusal
 from nido.exports.audit_log import audit_log
 from nido.exports.serialising import as_csv
@@ -24,11 +30,11 @@ from nido.repos.models import Repository
 from nido.writeback.repository_settings import configure
 
 
-@shows_and_takes_a_form
+@require_get_or_post
 @with_repository
 @needs(Role.ADMIN)
 def settings_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    form = _form(request, repository, request.POST or None)
+    form = _build_form(request, repository, request.POST or None)
     try:
         if form.is_valid():
             configure(repository, reviewer_of(request), **form.cleaned_data)
@@ -36,7 +42,7 @@ def settings_page(request: HttpRequest, repository: Repository) -> HttpResponse:
             return redirect(url_for("settings", repository))
     except Refusal as refusal:
         form.add_error("route", str(refusal))
-    return _settings(request, repository, form)
+    return _render_settings(request, repository, form)
 
 
 @require_POST
@@ -48,7 +54,9 @@ def invite(request: HttpRequest, repository: Repository) -> HttpResponse:
         members.cancel_invitations(repository, reviewer_of(request))
     elif form.is_valid() and (role := form.cleaned_data["role"]):
         path = reverse("join", query={"token": members.invite(repository, role, reviewer_of(request))})
-        return _settings(request, repository, _form(request, repository), link=address_of(request) + path)
+        return _render_settings(
+            request, repository, _build_form(request, repository), link=public_address(request) + path
+        )
     return redirect(url_for("settings", repository))
 
 
@@ -56,11 +64,9 @@ def invite(request: HttpRequest, repository: Repository) -> HttpResponse:
 @needs(Role.ADMIN)
 def change_role(request: HttpRequest, membership_id: int) -> HttpResponse:
     membership, form = get_object_or_404(Membership, pk=membership_id), RoleForm(request.POST)
-    try:
+    with show_refusal(request):
         if "role" in request.POST and form.is_valid():
             members.set_role(membership, form.cleaned_data["role"], reviewer_of(request))
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
     return redirect(url_for("settings", membership.repository))
 
 
@@ -73,12 +79,12 @@ def audit_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
     return HttpResponse(as_csv(lines, EXPORTS["audit"].columns), "text/csv; charset=utf-8", headers=headers)
 
 
-def _form(request: HttpRequest, repository: Repository, data: Any = None) -> SettingsForm:
+def _build_form(request: HttpRequest, repository: Repository, data: Any = None) -> SettingsForm:
     # A form writes into its instance as it validates.
     return SettingsForm(data, instance=copy(repository), is_server_admin=reviewer_of(request).is_superuser)
 
 
-def _settings(request: HttpRequest, repository: Repository, form: SettingsForm, link: str = "") -> HttpResponse:
+def _render_settings(request: HttpRequest, repository: Repository, form: SettingsForm, link: str = "") -> HttpResponse:
     context = {
         "form": form,
         "link": link,

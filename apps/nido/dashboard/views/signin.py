@@ -1,4 +1,4 @@
-"""The ways in: a link, a password, an invitation. And the one route that tells only that the server is up."""
+"""Signing in by link, password or invitation; signing out; and the liveness check."""
 
 from django.contrib.auth import login, logout
 from django.contrib.auth.decorators import login_not_required
@@ -7,51 +7,49 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.debug import sensitive_post_parameters
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from django.views.decorators.http import require_POST, require_safe
 
 from nido.accounts import members
 from nido.accounts.audit import audit
 from nido.accounts.models import OWNER
-from nido.accounts.passwords import Throttled, user_setting_password, user_with
-from nido.dashboard.pages import url_for
-from nido.dashboard.sign_in_links import LINK_MINUTES, user_for
+from nido.accounts.passwords import Throttled, authenticate_throttled, find_user_by_password_token
+from nido.dashboard.pages import redirect_within_site, require_get_or_post, url_for
+from nido.dashboard.sign_in_links import LINK_MINUTES, find_user_by_link
 from nido.dashboard.team_forms import JoinForm, SignInForm
 from nido.errors import Refusal
 
-shows_and_takes_a_form = require_http_methods(["GET", "HEAD", "POST"])
-
 
 @login_not_required
-@shows_and_takes_a_form
+@require_get_or_post
 @sensitive_post_parameters()
 def sign_in(request: HttpRequest) -> HttpResponse:
     token, form = request.GET.get("token", ""), SignInForm(request.POST or None)
-    user, status = user_for(token), 403 if token or request.POST else 200
+    user, status = find_user_by_link(token), 403 if token or request.POST else 200
     try:
-        if form.is_valid() and not (user := user_with(**form.cleaned_data, address=request.META["REMOTE_ADDR"])):
+        if form.is_valid() and not (
+            user := authenticate_throttled(**form.cleaned_data, address=request.META["REMOTE_ADDR"])
+        ):
             form.add_error(None, "That name and password do not match.")
     except Throttled as refusal:
         form.add_error(None, str(refusal))
         status = 429
-    # Signing in again would change the CSRF token under the tabs that are open.
+    # Signing in again would invalidate the CSRF token in tabs that are open.
     if user and user != request.user:
         login(request, user)
     if request.user.is_authenticated:
-        wanted = request.GET.get("next", "")
         queue = reverse("queue", query={"repo": request.GET["repo"]} if "repo" in request.GET else None)
-        return redirect(wanted if wanted[:1] == "/" and url_has_allowed_host_and_scheme(wanted, None) else queue)
+        return redirect_within_site(request.GET.get("next", ""), default=queue)
     has_accounts = User.objects.exclude(username=OWNER).exists()
     context = {"expired": bool(token), "minutes": LINK_MINUTES, "form": form if has_accounts else None}
     return render(request, "team/sign_in.html", context, status=status)
 
 
 @login_not_required
-@shows_and_takes_a_form
+@require_get_or_post
 @sensitive_post_parameters()
 def set_password(request: HttpRequest) -> HttpResponse:
-    if not (user := user_setting_password(request.GET.get("token", ""))):
+    if not (user := find_user_by_password_token(request.GET.get("token", ""))):
         return render(request, "team/link_used.html", status=403)
     form = SetPasswordForm(user, request.POST or None)
     if form.is_valid():
@@ -64,19 +62,19 @@ def set_password(request: HttpRequest) -> HttpResponse:
 
 
 @login_not_required
-@shows_and_takes_a_form
+@require_get_or_post
 @sensitive_post_parameters()
 def join(request: HttpRequest) -> HttpResponse:
-    if not (invitation := members.invitation_for(request.GET.get("token", ""))):
+    if not (invitation := members.find_invitation(request.GET.get("token", ""))):
         return render(request, "team/link_used.html", status=403)
-    known = request.user if isinstance(request.user, User) else None
-    form = None if known else JoinForm(request.POST or None)
-    if request.method == "POST" and (user := form.save(commit=False) if form and form.is_valid() else known):
+    signed_in_user = request.user if isinstance(request.user, User) else None
+    form = None if signed_in_user else JoinForm(request.POST or None)
+    if request.method == "POST" and (user := form.save(commit=False) if form and form.is_valid() else signed_in_user):
         try:
             members.accept(invitation, user)
         except Refusal:
             return render(request, "team/link_used.html", status=403)
-        if not known:
+        if not signed_in_user:
             login(request, user)
         return redirect(url_for("queue", invitation.repository))
     context = {"form": form, "invitation": invitation}

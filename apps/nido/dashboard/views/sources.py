@@ -1,7 +1,6 @@
-"""Each imported file, with what was read and what was skipped."""
+"""The Sources pages: the imported files, uploading more, and the folders to search."""
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Count, Q, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -10,7 +9,12 @@ from django.views.decorators.http import require_POST, require_safe
 from nido.dashboard.access import SERVER_ADMIN, needs, reviewer_of
 from nido.dashboard.dropped_files import import_uploads
 from nido.dashboard.forms import FoldersForm
-from nido.dashboard.pages import page, url_for, with_repository
+from nido.dashboard.pages import (
+    page,
+    paginate,
+    url_for,
+    with_repository,
+)
 from nido.exports.import_summary import summarise
 from nido.ingest.discovery import places_searched, working_folders
 from nido.ingest.models import Source, Turn
@@ -18,8 +22,6 @@ from nido.ingest.progress import warnings_in
 from nido.repos.models import Repository
 from nido.repos.registration import tidied_patterns
 from nido.writeback.repository_settings import configure
-
-_PER_PAGE = 50
 
 
 @require_safe
@@ -34,9 +36,7 @@ def source_list(request: HttpRequest, repository: Repository) -> HttpResponse:
     )
     shown = sources.exclude(warnings=[]) if request.GET.get("warned") else sources
     context = {
-        "found": Paginator(shown.order_by("-entry_count", "-read_at", "pk"), _PER_PAGE).get_page(
-            request.GET.get("page")
-        ),
+        "found": paginate(request, shown.order_by("-entry_count", "-read_at", "pk")),
         "totals": totals,
         "searched": places_searched(repository),
         "working_folders": working_folders(repository),
@@ -49,7 +49,7 @@ def source_page(request: HttpRequest, source_id: int) -> HttpResponse:
     source = get_object_or_404(Source.objects.select_related("repository"), pk=source_id)
     turns = Turn.objects.filter(conversation=source.conversation_id, withdrawn=False).order_by("time", "line")
     rows = turns if source.conversation_id else source.entry_set.order_by("line")
-    found = Paginator(rows.select_related("occurrence__grouping"), 4 * _PER_PAGE).get_page(request.GET.get("page"))
+    found = paginate(request, rows.select_related("occurrence__grouping"), 200)
     return page(request, source.repository, "evidence/source.html", {"source": source, "found": found})
 
 
