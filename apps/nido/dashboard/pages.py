@@ -18,7 +18,7 @@ from django_htmx.middleware import HtmxDetails
 
 from nido.accounts.models import Role
 from nido.dashboard.access import check_role, reviewer_of, role_of, visible_repositories
-from nido.dashboard.frame import layout_context
+from nido.dashboard.layout import layout_context
 from nido.errors import Refusal
 from nido.repos.models import Repository
 
@@ -55,12 +55,12 @@ def page(
     if request.session.get("repo") != repository.name:
         request.session["repo"] = repository.name
     timezone.activate(repository.zone)
-    frame = layout_context(repository, reviewer_of(request)) | {
+    layout = layout_context(repository, reviewer_of(request)) | {
         "repositories": visible_repositories(request),
         "can_review": role_of(request, repository.pk) >= Role.REVIEWER,
         "is_admin": role_of(request, repository.pk) >= Role.ADMIN,
     }
-    return render(request, template, frame | context, status=status)
+    return render(request, template, layout | context, status=status)
 
 
 def url_for(route: str, repository: Repository) -> str:

@@ -3,33 +3,18 @@
 from django.urls import path
 
 from nido.dashboard import admin
-from nido.dashboard.views import (
-    account,
-    activity,
-    amendments,
-    candidates,
-    deliveries,
-    guardrails,
-    health,
-    history,
-    judges,
-    patterns,
-    remedies,
-    repairs,
-    repositories,
-    review,
-    settings,
-    signin,
-    sources,
-)
+from nido.dashboard.views import activity, deliveries, guardrails, health, history, judges
+from nido.dashboard.views.evidence import amendments, candidates, patterns, sources
+from nido.dashboard.views.review import proposals, remedies, repairs
+from nido.dashboard.views.team import account, repositories, settings, signin
 
 urlpatterns = [
-    path("", review.queue_page, name="queue"),
-    path("proposals/<int:proposal_id>/", review.proposal_page, name="proposal"),
-    path("proposals/<int:proposal_id>/revise/", review.revise, name="revise"),
-    path("proposals/<int:proposal_id>/approve/", review.approve, name="approve"),
-    path("proposals/<int:proposal_id>/reject/", review.reject, name="reject"),
-    path("proposals/<int:proposal_id>/answer/", review.answer, name="other-answer"),
+    path("", proposals.queue_page, name="queue"),
+    path("proposals/<int:proposal_id>/", proposals.proposal_page, name="proposal"),
+    path("proposals/<int:proposal_id>/revise/", proposals.revise, name="revise"),
+    path("proposals/<int:proposal_id>/approve/", proposals.approve, name="approve"),
+    path("proposals/<int:proposal_id>/reject/", proposals.reject, name="reject"),
+    path("proposals/<int:proposal_id>/answer/", proposals.answer, name="other-answer"),
     path("proposals/<int:proposal_id>/destinations/", remedies.destination_options, name="destinations"),
     path("proposals/<int:proposal_id>/backtest/", remedies.backtest_page, name="backtest"),
     path("proposals/<int:proposal_id>/repair/", repairs.ask, name="ask-an-agent"),

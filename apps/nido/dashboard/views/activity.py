@@ -6,7 +6,7 @@ from django.views.decorators.http import require_safe
 from django_htmx.http import trigger_client_event
 
 from nido.dashboard.access import reviewer_of
-from nido.dashboard.frame import activity_context
+from nido.dashboard.layout import activity_context
 from nido.dashboard.pages import with_repository
 from nido.repos.models import Repository
 

@@ -22,7 +22,7 @@ from nido.dashboard.pages import (
     with_repository,
 )
 from nido.dashboard.queue_pane import QueuePane, build_queue_pane, next_proposal
-from nido.dashboard.views.remedies import destination_context
+from nido.dashboard.views.review.remedies import destination_context
 from nido.errors import Refusal
 from nido.failures.grouping.twins import kin_of
 from nido.failures.models import Pattern

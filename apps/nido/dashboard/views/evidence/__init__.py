@@ -1,0 +1,1 @@
+"""Views for the evidence: sources, candidates, patterns and amendments."""

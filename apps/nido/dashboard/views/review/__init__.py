@@ -1,0 +1,1 @@
+"""Views for the review page: deciding a proposal, its backtest, and repairs by an agent."""

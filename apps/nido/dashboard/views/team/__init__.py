@@ -1,0 +1,1 @@
+"""Views for signing in, accounts, settings and adding a repository."""
