@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 
 from nido.errors import Refusal
 from nido.formats.encoding import Uneditable
-from nido.guards.examples import completed, failures
-from nido.guards.kinds import KINDS, describe, from_form, to_form
+from nido.guards.definitions import KINDS
+from nido.guards.examples import completed, find_problems
+from nido.guards.kinds import from_form, to_form
+from nido.guards.wording import describe
 from nido.proposals.editing.guard_files import guards_in, with_guard, without_guard
 
 NPM = {"kind": "forbid_command", "commands": "npm\r\nnpx", "replacement": "pnpm"}
@@ -28,7 +30,7 @@ def test_a_completed_guard_has_examples_that_hold_and_survives_its_form(form):
     guard = completed(from_form(form))
 
     assert all(guard["examples"].values())
-    assert failures(guard) == []
+    assert find_problems(guard) == []
     assert completed(from_form(to_form(guard))) == completed(guard) == guard
 
 
@@ -39,11 +41,11 @@ def test_defaults_follow_the_fields_and_a_reviewers_own_words_stay():
 
     assert (guard["name"], guard["message"]) == ("mine", "Do not run `yarn`. Use `pnpm` instead.")
     assert describe(guard) == "Blocks `yarn`, in favour of `pnpm`."
-    assert failures(guard) == ["It should allow this, and does not: branch: main -> yarn why"]
+    assert find_problems(guard) == ["It should allow this, and does not: branch: main -> yarn why"]
 
 
 def test_a_guard_that_forbids_its_own_replacement_fails_its_examples():
-    assert failures(completed(from_form(NPM | {"replacement": "npm ci"})))
+    assert find_problems(completed(from_form(NPM | {"replacement": "npm ci"})))
 
 
 @pytest.mark.parametrize(
@@ -71,7 +73,7 @@ def test_a_wrong_field_is_refused_in_plain_words(form, refusal):
 def test_a_guard_broken_by_hand_can_still_be_shown(form, field, value):
     guard = completed(from_form(form)) | {field: value}
 
-    assert all(isinstance(text, str) for text in [*failures(guard), describe(guard), *to_form(guard).values()])
+    assert all(isinstance(text, str) for text in [*find_problems(guard), describe(guard), *to_form(guard).values()])
 
 
 def test_a_guard_is_added_replaced_and_removed_without_touching_the_others():

@@ -1,4 +1,3 @@
-import ast
 import json
 from pathlib import Path
 
@@ -7,7 +6,7 @@ import pytest
 from nido.formats.transcripts.excerpt import Action
 from nido.formats.transcripts.signature import diagnose
 from nido.guards.firings import fired
-from nido.proposals.editing.guard_files import GUARDS, SCRIPT, script_text
+from nido.proposals.editing.guard_files import GUARDS, SCRIPT
 from tests.support.checkout import Checkout
 from tests.support.hooks import Agent, guard_files
 
@@ -206,12 +205,3 @@ def test_one_broken_guard_or_an_unwritable_home_leaves_the_others_working(guarde
     (Path.home() / ".cache").rename(Path.home() / "moved")
     (Path.home() / ".cache").write_text("")
     assert agent.runs("npm ci").decision == "block"
-
-
-def test_the_script_keeps_to_python_3_9_and_to_quick_imports():
-    tree = ast.parse(script_text(), feature_version=(3, 9))
-
-    imported = {node.names[0].name for node in tree.body if isinstance(node, ast.Import)}
-    imported |= {node.module for node in tree.body if isinstance(node, ast.ImportFrom)}
-
-    assert imported <= {"__future__", "fcntl", "fnmatch", "json", "os", "re", "sys"}

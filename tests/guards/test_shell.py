@@ -5,15 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nido.guards.script import Project, Shell, covers
+from nido.formats.shell.parser import ShellLine
+from nido.guards.hook.matchers.require_check import runs_check
+from nido.guards.hook.project import Project, path_matches
+from nido.guards.hook.writes import find_written_paths
 
 
-def runs(line, pattern):
-    return any(command.runs(pattern) for command in Shell(line, "/app").commands)
+def has_command(line, pattern):
+    return any(command.matches(pattern) for command in ShellLine(line, "/app").commands)
 
 
 def proves(line):
-    return any(command.runs("check") for command in Shell(line, "/app").proven)
+    return any(command.matches("check") for command in ShellLine(line, "/app").proven)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +45,7 @@ def proves(line):
     ],
 )
 def test_a_command_is_found_wherever_the_shell_would_run_it(line):
-    assert runs(line, "npm install")
+    assert has_command(line, "npm install")
 
 
 @pytest.mark.parametrize(
@@ -59,7 +62,7 @@ def test_a_command_is_found_wherever_the_shell_would_run_it(line):
     ],
 )
 def test_a_mention_is_no_match(line):
-    assert not runs(line, "npm install")
+    assert not has_command(line, "npm install")
 
 
 @pytest.mark.parametrize(
@@ -77,7 +80,7 @@ def test_a_mention_is_no_match(line):
     ],
 )
 def test_a_pattern_names_a_program_its_operands_and_its_options(line, pattern, expected):
-    assert runs(line, pattern) is expected
+    assert has_command(line, pattern) is expected
 
 
 @pytest.mark.parametrize(
@@ -113,7 +116,7 @@ def test_a_line_that_fails_with_its_check_proves_it(line):
     ],
 )
 def test_a_check_counts_in_any_spelling_that_really_runs_it(check, counts, does_not):
-    assert [Shell(line, "/app").commands[0].performs(check) for line in (counts, does_not)] == [True, False]
+    assert [runs_check(ShellLine(line, "/app").commands[0], check) for line in (counts, does_not)] == [True, False]
 
 
 def test_no_line_proves_a_check_that_bash_lets_fail():
@@ -147,7 +150,7 @@ def test_no_line_proves_a_check_that_bash_lets_fail():
     ],
 )
 def test_writes_from_the_shell_are_seen(line, written):
-    assert [path for c in Shell(line, "/app").commands for path in c.written(Project())] == [
+    assert [path for c in ShellLine(line, "/app").commands for path in find_written_paths(c, Project())] == [
         f"/app/{p}" for p in written
     ]
 
@@ -163,12 +166,17 @@ def test_writes_from_the_shell_are_seen(line, written):
     ],
 )
 def test_paths_are_matched_as_git_would(glob, inside, outside):
-    assert covers([glob], inside)
-    assert not covers([glob], outside)
+    assert path_matches([glob], inside)
+    assert not path_matches([glob], outside)
+
+
+def test_nested_evals_are_refused_rather_than_parsed_for_ever():
+    with pytest.raises(RecursionError):
+        ShellLine("eval $(" * 40 + "ls" + ")" * 40, "/app")
 
 
 @given(st.lists(st.sampled_from([*"'\"`$()<>|&;\\\n #{}=-2a", "<<", "$(", "sh -c ", "git -C ", "sudo ", "cd "])))
 def test_any_text_can_be_read(pieces):
-    shell = Shell("".join(pieces), "/app")
+    shell = ShellLine("".join(pieces), "/app")
 
     assert shell.proven <= set(shell.commands)

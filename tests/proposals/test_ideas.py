@@ -1,10 +1,10 @@
 import pytest
 
 from nido.formats.rulefiles import skill_facts
-from nido.guards.script import Shell
-from nido.proposals.chores.ideas.arguments import generalised
+from nido.formats.shell.parser import ShellLine
+from nido.proposals.chores.ideas.arguments import generalise_command
 from nido.proposals.chores.ideas.chore import propose_ideas
-from nido.proposals.chores.ideas.steps import steps_in
+from nido.proposals.chores.ideas.steps import find_steps
 from nido.proposals.gate.revisions import preview
 from nido.proposals.models import Proposal
 from tests.support.transcripts import Transcript
@@ -136,9 +136,9 @@ def test_only_the_whole_sequence_is_proposed_with_the_routine_inside_it(repo):
     ],
 )
 def test_a_step_keeps_what_every_run_shares_unless_it_is_private(lines, expected):
-    runs = [next(steps_in(Shell(line, "/srv/app"), "/srv/app", passed=True)) for line in lines]
+    runs = [next(find_steps(ShellLine(line, "/srv/app"), "/srv/app", passed=True)) for line in lines]
 
-    assert generalised(runs) == expected
+    assert generalise_command(runs) == expected
 
 
 def test_a_step_says_in_which_folder_it_runs(repo):

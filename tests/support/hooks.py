@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nido.guards.examples import completed
+from nido.guards.script import build_script
 from nido.proposals.editing import guard_files as files
 
 _STRICTNESS = ["allow", "ask", "block"]
@@ -78,11 +79,11 @@ class Agent:
 
 
 def guard_files(*guards):
-    """What approving these guards would commit."""
+    """Return the files that approving these guards would commit."""
     listed = settings = ""
     for guard in map(completed, guards):
-        listed, settings = files.with_guard(listed, guard), files.registered(settings, guard)
-    return {files.GUARDS: listed, files.SETTINGS: settings, files.SCRIPT: files.script_text()}
+        listed, settings = files.with_guard(listed, guard), files.with_hook(settings, guard)
+    return {files.GUARDS: listed, files.SETTINGS: settings, files.SCRIPT: build_script()}
 
 
 def _matches(matcher, tool):

@@ -1,1 +1,1 @@
-"""Guards: the hook that enforces them, and the fields, wording and examples of each kind. No Django."""
+"""Guards: the hook that enforces them (`hook`), and the form, wording and examples of each kind. No Django."""

@@ -5,7 +5,7 @@ from nido.guards.examples import completed
 from nido.privacy.retention import expire_turns
 from nido.proposals.drafting.guards import history
 from nido.proposals.drafting.guards.backtest import backtest
-from nido.proposals.drafting.guards.usual_checks import checks_meant
+from nido.proposals.drafting.guards.usual_checks import find_checks
 from tests.support.transcripts import Transcript, corrected
 
 NPM = completed({"kind": "forbid_command", "commands": ["npm"]})
@@ -13,7 +13,7 @@ CHECK = completed({"kind": "require_check", "checks": ["make test"], "before": "
 COMPLAINT = "No, use pnpm here, not npm."
 
 
-def tried(repo, guard):
+def run_backtest(repo, guard):
     return backtest(repo.row, guard, list(Occurrence.objects.exclude(kind="tool_failure").with_evidence()))
 
 
@@ -25,7 +25,7 @@ def test_only_the_corrected_turn_counts_as_a_catch(repo):
     earlier = working().ran("npm ci").replied("Done.").said("Now add a footer.").ran("ls").said(COMPLAINT)
     repo.ingest(corrected(), earlier, working().ran("echo npm"))
 
-    result = tried(repo, NPM)
+    result = run_backtest(repo, NPM)
 
     assert [catch.hit.text for catch in result.caught] == ["npm install picker"]
     assert len(result.missed) == 1
@@ -36,16 +36,16 @@ def test_only_the_corrected_turn_counts_as_a_catch(repo):
 def test_a_refused_call_is_caught(repo):
     repo.ingest(working().ran("npm ci").refused(COMPLAINT))
 
-    assert len(tried(repo, NPM).caught) == 1
+    assert len(run_backtest(repo, NPM).caught) == 1
 
 
 def test_new_conversations_are_taken_in_and_many_hits_suggest_a_warning(repo):
     repo.ingest(corrected())
-    assert not tried(repo, NPM).suggests_warning
+    assert not run_backtest(repo, NPM).suggests_warning
 
     repo.ingest(*(working().ran(f"npm run task{number}") for number in range(6)))
 
-    assert tried(repo, NPM).suggests_warning
+    assert run_backtest(repo, NPM).suggests_warning
 
 
 def test_checks_are_followed_through_edits_failures_and_pipes(repo):
@@ -56,21 +56,21 @@ def test_checks_are_followed_through_edits_failures_and_pipes(repo):
         Transcript().said("Take notes.").called("Write", file_path="/tmp/notes.txt").ran("git commit -m outside"),
     )
 
-    result = tried(repo, CHECK)
+    result = run_backtest(repo, CHECK)
 
     assert sorted(hit.text for hit in result.blocked_other) == ["End of turn", "End of turn", "git commit -m failed"]
     assert (result.hidden_only, result.calls) == (1, 8)
 
 
 def test_only_the_evidence_and_the_latest_conversations_are_read(repo, monkeypatch):
-    monkeypatch.setattr(history, "LATEST", 2)
+    monkeypatch.setattr(history, "LATEST_CONVERSATIONS", 2)
     days = [Transcript(f"2026-07-0{day}").said("Go on.").ran(f"npm run day{day}") for day in (5, 4, 3, 2)]
     repo.ingest(corrected(), *days[:2], *(old.ran("make test") for old in days[2:]))
 
-    result = tried(repo, NPM)
+    result = run_backtest(repo, NPM)
 
     assert (len(result.caught), [hit.text for hit in result.blocked_other]) == (1, ["npm run day5", "npm run day4"])
-    assert checks_meant("the tests", [], repo.row) == []
+    assert find_checks("the tests", [], repo.row) == []
 
 
 def test_an_import_has_only_what_it_changed_parsed_again(repo, django_assert_max_num_queries):
@@ -81,18 +81,18 @@ def test_an_import_has_only_what_it_changed_parsed_again(repo, django_assert_max
 
     repo.ingest(growing.ran("npm test"))
 
-    changed = [moments for pk, moments in history.history(repo.row).items() if moments is not before[pk]]
-    assert [moments[-2].call.shell.text for moments in changed] == ["npm test"]
+    changed = [events for pk, events in history.history(repo.row).items() if events is not before[pk]]
+    assert [events[-2].call.shell.text for events in changed] == ["npm test"]
 
 
 def test_calls_that_have_expired_are_not_tried(repo):
     timeout = completed({"kind": "require_argument", "tool": "Bash", "argument": "timeout"})
     repo.ingest(working().called("Bash", command="make", timeout=5))
-    assert tried(repo, timeout).calls == 1
+    assert run_backtest(repo, timeout).calls == 1
 
     expire_turns(repo.row, datetime(2026, 8, 1, tzinfo=UTC))
 
-    result = tried(repo, timeout)
+    result = run_backtest(repo, timeout)
     assert (result.calls, result.blocked_other) == (0, [])
 
 
@@ -101,5 +101,5 @@ def test_what_was_never_stored_is_untestable(repo):
     repo.ingest_log("## [LRN-20260701-001] correction\n\n### Summary\nNever edit `dist/`.\n", "LEARNINGS.md")
     prompt = completed({"kind": "require_argument", "tool": "Bash", "argument": "prompt"})
 
-    assert [occurrence.kind for occurrence in tried(repo, NPM).untestable] == ["entry"]
-    assert len(tried(repo, prompt).untestable) == 2
+    assert [occurrence.kind for occurrence in run_backtest(repo, NPM).untestable] == ["entry"]
+    assert len(run_backtest(repo, prompt).untestable) == 2

@@ -1,8 +1,8 @@
 import pytest
 
 from nido.failures.models import Occurrence
-from nido.guards.examples import failures
-from nido.guards.kinds import describe
+from nido.guards.examples import find_problems
+from nido.guards.wording import describe
 from nido.proposals.drafting.guards.draft import draft_guard
 from tests.support.transcripts import Transcript, corrected
 
@@ -68,7 +68,7 @@ def test_any_other_rule_gets_none_and_costs_no_query(rule):
     ],
 )
 def test_a_draft_knows_the_other_spellings_of_its_command(repo, rule, block, allow):
-    assert failures(drafted(repo, rule) | {"examples": {"block": block, "allow": allow}}) == []
+    assert find_problems(drafted(repo, rule) | {"examples": {"block": block, "allow": allow}}) == []
 
 
 def test_the_message_names_a_command_once(repo):

@@ -1,4 +1,8 @@
-"""Taking file contents out of a shell command, and leaving what the command does."""
+"""Removing file contents from a shell command before it is stored.
+
+The result is part of a stored call's identity: if it changed, importing a transcript again would duplicate its calls.
+That is why these fixed patterns are used, and not `nido.formats.shell`, which is free to improve.
+"""
 
 import re
 
@@ -12,6 +16,7 @@ _REDIRECTED = re.compile(rf"(?<!2){_INTO_FILE}|\btee ")
 
 
 def without_file_contents(command: str) -> str:
+    """Return the command with "…" in place of patches, heredocs and text that it writes to a file."""
     if "*** Begin Patch" in command:
         command = re.sub(r"\*\*\* Begin Patch.*?(?:\*\*\* End Patch|\Z)", "…", command, flags=re.DOTALL)
     if "<<" in command:
@@ -28,7 +33,7 @@ def writes_a_file(command: str) -> bool:
 
 
 def _without_heredocs(command: str) -> str:
-    """A commit or pull request message stays: it is an argument, and a rule may be about it."""
+    """Replace each heredoc's body. A commit or pull request message is kept, since a rule may be about it."""
     kept: list[str] = []
     terminator, indent = None, ""
     for line in command.split("\n"):

@@ -1,26 +1,21 @@
-"""The self-test of a repository's guards, and the proposal that a failing one becomes."""
+"""Testing a repository's guards, and proposing a fix for each one that fails."""
 
 import hashlib
 import json
 import re
 from contextlib import suppress
 
+from django.db.models import QuerySet
+
 from nido.errors import Refusal
 from nido.formats.encoding import Uneditable, decode
-from nido.guards.examples import completed, failures
-from nido.guards.wording import Guard
+from nido.guards.examples import completed, find_problems
+from nido.guards.hook.events import Guard
+from nido.guards.script import is_nido_script
 from nido.proposals.chores.offers import offer_once
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.guard import write_guard
-from nido.proposals.editing.guard_files import (
-    GUARDS,
-    SCRIPT,
-    SETTINGS,
-    guard_added_by,
-    guards_in,
-    registered,
-    script_text,
-)
+from nido.proposals.editing.guard_files import GUARDS, SCRIPT, SETTINGS, guard_added_by, guards_in, with_hook
 from nido.proposals.editing.workspace import Workspace
 from nido.proposals.models import Proposal, Revision
 from nido.proposals.remedies import Remedy
@@ -31,7 +26,7 @@ _HOOKS_OFF = re.compile(r'("disableAllHooks"\s*:\s*)true')
 
 
 def self_test(repository: Repository) -> tuple[int, dict[str, str]]:
-    """How many guards there are, and what is wrong with which. Only Nido's own copy of the script is run."""
+    """Test the guards, propose fixes, and return what `faults_in` found. The repository's script is never run."""
     edits = Edits(repository, Workspace(Tree.at_tip(repository)))
     count, faults = faults_in(edits)
     offered = []
@@ -45,64 +40,66 @@ def self_test(repository: Repository) -> tuple[int, dict[str, str]]:
 
 
 def faults_in(edits: Edits) -> tuple[int, dict[str, str]]:
+    """Return the number of guards, and the fault of each by name. The name "" stands for the whole file."""
     try:
         guards = [guard for _, guard in guards_in(edits.text(GUARDS))]
     except Uneditable as error:
         return 0, {"": f"No guard runs. {error}"}
-    faults = {_name(guard): " ".join(failures(guard)[:3]) or _why_it_never_runs(guard, edits) for guard in guards}
+    faults = {
+        _display_name(guard): " ".join(find_problems(guard)[:3]) or _find_installation_fault(guard, edits)
+        for guard in guards
+    }
     return len(guards), {name: fault for name, fault in faults.items() if fault}
 
 
 def build(proposal: Proposal, edits: Edits) -> None:
+    """Make the edits that fix the guard, or the guards file, that the proposal names."""
     name = proposal.details["name"]
     if not name:
-        _restore_the_file(proposal.repository, edits)
+        _restore_guards_file(proposal.repository, edits)
         return
     if _HOOKS_OFF.search(edits.text(SETTINGS)):
         edits.edit(SETTINGS, lambda text: _HOOKS_OFF.sub(r"\1false", text))
     with suppress(Uneditable):
-        for guard in (guard for _, guard in guards_in(edits.text(GUARDS)) if _name(guard) == name):
-            write_guard(guard if not failures(guard) else _working_form(guard, proposal.repository, edits), edits)
+        for guard in (guard for _, guard in guards_in(edits.text(GUARDS)) if _display_name(guard) == name):
+            write_guard(guard if not find_problems(guard) else _repair_guard(guard, proposal.repository, edits), edits)
             return
     raise Refusal("That guard is no longer there.")
 
 
-def _name(guard: Guard) -> str:
-    return (
-        json.dumps(guard.get("name", "with no name"), ensure_ascii=False)
-        .strip('"')[:64]
-        .encode(errors="replace")
-        .decode()
-    )
+def _display_name(guard: Guard) -> str:
+    name = json.dumps(guard.get("name", "with no name"), ensure_ascii=False).strip('"')
+    return name[:64].encode(errors="replace").decode()
 
 
-def _why_it_never_runs(guard: Guard, edits: Edits) -> str:
-    if not _is_a_known_script(edits):
+def _find_installation_fault(guard: Guard, edits: Edits) -> str:
+    if not _has_known_script(edits):
         return f"It may never run: {SCRIPT} is missing, or is not as Nido wrote it."
     if _HOOKS_OFF.search(edits.text(SETTINGS)):
         return f"It never runs: {SETTINGS} sets disableAllHooks."
     try:
-        is_registered = registered(settings := edits.text(SETTINGS), guard) == settings
+        is_registered = with_hook(settings := edits.text(SETTINGS), guard) == settings
     except Uneditable as error:
         return f"It never runs: {error}"
     return "" if is_registered else f"{SETTINGS} does not run it on every event that it needs."
 
 
-def _is_a_known_script(edits: Edits) -> bool:
-    """Today's, or one that was approved here."""
-    lines = edits.text(SCRIPT).splitlines()
-    revisions = Revision.objects.filter(proposal__repository=edits.repository, delivery__state="delivered")
+def _has_known_script(edits: Edits) -> bool:
+    """Return whether the script is the current one, a released one, or one approved for this repository."""
+    text = edits.text(SCRIPT)
+    revisions = _find_delivered_revisions(edits.repository)
     approved = (f.after for revision in revisions for f in revision.change.files if f.path == SCRIPT and f.after)
-    return lines == script_text().splitlines() or any(decode(script).splitlines() == lines for script in approved)
+    return is_nido_script(text) or any(decode(script).splitlines() == text.splitlines() for script in approved)
 
 
-def _approvals(repository: Repository) -> list[Revision]:
-    delivered = Revision.objects.filter(proposal__repository=repository, delivery__state="delivered")
-    return list(delivered.filter(path__endswith="guards.json").order_by("-pk"))
+def _find_delivered_revisions(repository: Repository) -> QuerySet[Revision]:
+    return Revision.objects.filter(proposal__repository=repository, delivery__state="delivered")
 
 
-def _working_form(guard: Guard, repository: Repository, edits: Edits) -> Guard:
-    approved = (guard_added_by(revision.change.files) for revision in _approvals(repository))
+def _repair_guard(guard: Guard, repository: Repository, edits: Edits) -> Guard:
+    """Return the guard as it was last approved, or else with new examples."""
+    revisions = _find_delivered_revisions(repository).filter(path__endswith="guards.json").order_by("-pk")
+    approved = (guard_added_by(revision.change.files) for revision in revisions)
     if earlier := next((each for each in approved if each.get("name") == guard.get("name")), None):
         edits.notices.append("This puts the guard back as it was last approved.")
         return earlier
@@ -110,7 +107,7 @@ def _working_form(guard: Guard, repository: Repository, edits: Edits) -> Guard:
     return completed({field: value for field, value in guard.items() if field != "examples"})
 
 
-def _restore_the_file(repository: Repository, edits: Edits) -> None:
+def _restore_guards_file(repository: Repository, edits: Edits) -> None:
     tree = edits.tree
     for commit in reversed(tree.git.commits(tree.commit or "", "--max-count=20", paths=[GUARDS])):
         with suppress(Uneditable):
@@ -118,4 +115,4 @@ def _restore_the_file(repository: Repository, edits: Edits) -> None:
                 edits.notices.append(f"This puts the file back as commit {commit[:7]} had it.")
                 edits.put(GUARDS, content)
                 return
-    raise Refusal(f"No earlier version of {GUARDS} can be read either. Mend it by hand.")
+    raise Refusal(f"No earlier version of {GUARDS} can be read either. Fix it by hand.")

@@ -1,35 +1,40 @@
 """Telling whether text in a log is a command, and whether two commands are one operation. Nothing is run."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 from nido.formats.logs.heals.proof_words import FILTER_FLAGS, INCIDENTAL, LAUNCHERS, LESSER_FLAGS, PROGRAMS
+from nido.formats.shell.parser import ShellLine
 
-_WORD = re.compile(r"""(?:"[^"]*+"|'[^']*+'|[^\s;|&])++|[;|&]++""")
-_REDIRECTION = re.compile(r"\d?>>?(?:&\d| ?[^\s;|&]++)")
+_WINDOWS_SEPARATOR = re.compile(r"(?<=[\w.:])\\(?=[\w.])")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+=")
-_LONGEST_COMMAND = 2000
-_MOST_STEPS = 100
+_MAX_COMMAND_LENGTH = 2000
+_MAX_STEPS = 100
 _INTERPRETERS = ("python", "bash", "sh", "node", "ruby", "pwsh")
 
 
 @dataclass(frozen=True)
 class Step:
-    """One simple command, without what makes no difference to the operation."""
+    """One simple command, reduced to the parts that decide what it does."""
 
     program: str
     words: tuple[str, ...]
     paths: tuple[str, ...]
-    limits: frozenset[str]  # the flags that make it do less
+    limiting_flags: frozenset[str]  # the flags that make it do less
 
     def repeats(self, failed: "Step") -> bool:
-        """The same operation, on as much or more."""
+        """Return whether this is the same operation as the failed one, on the same files or more."""
         covers = not self.paths or (bool(failed.paths) and all(map(self._covers, failed.paths)))
-        return (self.program, self.words) == (failed.program, failed.words) and covers and self.limits <= failed.limits
+        return (
+            (self.program, self.words) == (failed.program, failed.words)
+            and covers
+            and self.limiting_flags <= failed.limiting_flags
+        )
 
     def corrects(self, failed: "Step") -> bool:
-        """The same operation with one part exchanged, as `pnpm install` is to `npm install`."""
-        if not self.limits <= failed.limits or self.paths != failed.paths:
+        """Return whether this is the failed operation with one part replaced: `pnpm install` for `npm install`."""
+        if not self.limiting_flags <= failed.limiting_flags or self.paths != failed.paths:
             return False
         if self.program != failed.program:
             return self.words == failed.words and bool(self.words or self.paths)
@@ -40,7 +45,8 @@ class Step:
 
 
 def is_command(text: str, is_in_shell_block: bool = False) -> bool:
-    first, _, rest = text[:_LONGEST_COMMAND].partition(" ")
+    """Return whether the text looks like a shell command rather than output or prose."""
+    first, _, rest = text[:_MAX_COMMAND_LENGTH].partition(" ")
     if not re.fullmatch(r"""[a-z./~$"][\w./\\~${}"+-]*+|[A-Za-z_]\w*+=.*|[A-Z][a-z]++-[A-Z]\w++""", first, re.ASCII):
         return False
     if is_in_shell_block:
@@ -50,27 +56,23 @@ def is_command(text: str, is_in_shell_block: bool = False) -> bool:
     if re.search(r"(?:^| )--?[a-z]", rest) and not _ASSIGNMENT.match(first):
         return True
     steps = steps_of([text])
-    is_started = bool(rest) and (first in LAUNCHERS or _program(first) in PROGRAMS)
-    return is_started or any(step.program in PROGRAMS and (rest or first == step.program) for step in steps)
+    starts_with_program = bool(rest) and (first in LAUNCHERS or _program_name(first) in PROGRAMS)
+    return starts_with_program or any(step.program in PROGRAMS and (rest or first == step.program) for step in steps)
 
 
 def steps_of(commands: list[str]) -> list[Step]:
+    """Return the operations that the shell lines perform. A command that reads from a pipe only trims output."""
     steps: list[Step | None] = []
-    for command in commands[:_MOST_STEPS]:
-        words: list[str] = []
-        is_piped = False
-        for word in [*_WORD.findall(_REDIRECTION.sub("", command[:_LONGEST_COMMAND])), ";"]:
-            if word[0] in ";|&":
-                steps.append(None if is_piped else _step(words))
-                words, is_piped = [], word == "|"
-            else:
-                words.append(word.strip("\"'"))
-    return [step for step in steps if step][:_MOST_STEPS]
+    for command in commands[:_MAX_STEPS]:
+        with suppress(RecursionError, ValueError):  # such text is no command
+            line = ShellLine(_WINDOWS_SEPARATOR.sub("/", command[:_MAX_COMMAND_LENGTH]), "/")
+            steps += [_build_step(each.words) for each in line.commands if not each.is_piped_into]
+    return [step for step in steps if step][:_MAX_STEPS]
 
 
-def _step(words: list[str]) -> Step | None:
+def _build_step(words: list[str]) -> Step | None:
     while words:
-        program = _program(words[0])
+        program = _program_name(words[0])
         if " ".join([program, *words[1:2]]) in LAUNCHERS and words[1:]:
             words = words[2:]
         elif program in LAUNCHERS or _ASSIGNMENT.match(words[0]) or words[0].isdigit():
@@ -79,24 +81,24 @@ def _step(words: list[str]) -> Step | None:
             words = words[1:]  # the script is the program
         else:
             break
-    if not words or (program := _program(words[0])) in INCIDENTAL:
+    if not words or (program := _program_name(words[0])) in INCIDENTAL:
         return None
-    plain, paths, limits = [], [], set()
+    plain, paths, limiting_flags = [], [], set()
     rest = iter(words[1:])
     for word in rest:
         if word in FILTER_FLAGS:
-            limits.add(f"{word}={next(rest, '')}")
+            limiting_flags.add(f"{word}={next(rest, '')}")
         elif word in LESSER_FLAGS or word.partition("=")[0] in FILTER_FLAGS:
-            limits.add(word)
+            limiting_flags.add(word)
         elif word.startswith("-") or word.isdigit() or (word == "run" and program in ("npm", "pnpm", "yarn")):
             continue
         elif re.search(r"/|\.[a-z]{1,4}$|^\.$|^tests?$" if program == "pytest" else r"/|\.[a-z]{1,4}$|^\.$", word):
             paths.append(word.removesuffix("/...").removeprefix("./").rstrip("/") or ".")
         else:
             plain.append(word)
-    return Step(program, tuple(plain), tuple(paths), frozenset(limits))
+    return Step(program, tuple(plain), tuple(paths), frozenset(limiting_flags))
 
 
-def _program(word: str) -> str:
+def _program_name(word: str) -> str:
     name = re.split(r"[/\\]", word)[-1].removesuffix(".exe")
     return name.rstrip("0123456789.") if name.startswith(("python", "pip")) else name

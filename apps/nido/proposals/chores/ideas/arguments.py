@@ -1,4 +1,4 @@
-"""Several runs of a command as one line: what all of them share stays, and the rest becomes a placeholder."""
+"""Turning several runs of a command into one line, with placeholders for the arguments that vary."""
 
 import re
 from collections.abc import Sequence
@@ -13,11 +13,12 @@ _PERSONAL = re.compile(r"(?:^|[:=,])[/~](?!/)|///|(?:^|/)(?:home|Users)/|\w@[\w-
 _OPTION = re.compile(r"--?[A-Za-z][\w-]{0,39}=?|--", re.ASCII)
 
 
-def generalised(runs: Sequence[Step]) -> str:
+def generalise_command(runs: Sequence[Step]) -> str:
+    """Return one command line for all the runs. Words that differ, or may be private, become placeholders."""
     name = runs[0].name
-    spellings = sorted((_pieces(run.words) for run in runs), key=lambda words: (len(words), words))
-    shortest = spellings[0]
-    shared = set(shortest).intersection(*spellings)
+    variants = sorted((_split_options(run.words) for run in runs), key=lambda words: (len(words), words))
+    shortest = variants[0]
+    shared = set(shortest).intersection(*variants)
     line = [shortest[0] if shortest[0] in shared else name[0]]
     for index, word in enumerate(shortest[1:], 1):
         option = shortest[index - 1] if _OPTION.fullmatch(shortest[index - 1]) else ""
@@ -27,13 +28,13 @@ def generalised(runs: Sequence[Step]) -> str:
             continue  # the value of an option that was left out
         elif word in name or (word in shared and _is_public(word) and not _is_private(option, name)):
             line.append(word)
-        elif (blank := _blank(word, option if option in shared else "", name, spellings)) != line[-1]:
-            line.append(blank)
+        elif (placeholder := _choose_placeholder(word, option if option in shared else "", name, variants)) != line[-1]:
+            line.append(placeholder)
     return " ".join(line).replace("= ", "=")
 
 
-def _pieces(words: Sequence[str]) -> list[str]:
-    """With `--option=value` as two."""
+def _split_options(words: Sequence[str]) -> list[str]:
+    """Return the words with `--option=value` split in two, and without options that only format the output."""
     pieces: list[str] = []
     for before, word in zip(("", *words), words, strict=False):
         head, sign, value = word.partition("=")
@@ -55,16 +56,16 @@ def _is_message(option: str, name: Sequence[str]) -> bool:
     return "git" in name and "-m" not in name and bool(re.fullmatch("-[a-z]*m", option))
 
 
-def _blank(word: str, option: str, name: Sequence[str], spellings: Sequence[Sequence[str]]) -> str:
+def _choose_placeholder(word: str, option: str, name: Sequence[str], variants: Sequence[Sequence[str]]) -> str:
     if _is_message(option, name):
         return "<message>"
     field = re.match(r"[a-z_]{1,20}=", word)
-    if field and all(any(each.startswith(field[0]) for each in words) for words in spellings):
+    if field and all(any(each.startswith(field[0]) for each in words) for words in variants):
         return f"{field[0]}<{field[0][:-1]}>"
     if option.endswith("=") or _is_private(option, name):
         return f"<{option.strip('-=')}>"
-    if "/" in word and (address := _address(word, name, spellings)):
-        return address
+    if "/" in word and (url := _generalise_url(word, name, variants)):
+        return url
     if word.isdigit():
         return "<number>"
     if known := OPERANDS.get(" ".join(name[:2])):
@@ -72,11 +73,11 @@ def _blank(word: str, option: str, name: Sequence[str], spellings: Sequence[Sequ
     return "<path>" if "/" in word else f"<{option.strip('-') if len(option) > 2 else 'value'}>"
 
 
-def _address(word: str, name: Sequence[str], spellings: Sequence[Sequence[str]]) -> str:
-    """An address keeps the parts that agree, if the command is named after it."""
+def _generalise_url(word: str, name: Sequence[str], variants: Sequence[Sequence[str]]) -> str:
+    """Return a URL with placeholders for the parts that vary, or "" if the step is not named after it."""
     parts = word.partition("?")[0].split("/")
     if name[-1] not in parts or _PERSONAL.search(word):
         return ""
-    shared = set(parts).intersection(*(re.split("[/?]", "/".join(words)) for words in spellings))
+    shared = set(parts).intersection(*(re.split("[/?]", "/".join(words)) for words in variants))
     kept = {part for part in shared if not part or _PLAIN.fullmatch(part)}
     return "/".join("<number>" if part.isdigit() else part if part in kept else "<name>" for part in parts)

@@ -8,8 +8,8 @@ from nido.formats.logs.entry import EntryKind
 from nido.formats.transcripts.excerpt import TurnKind
 from nido.ingest.models import Entry, Turn
 from nido.proposals.chores.ideas.requests import Request
-from nido.proposals.chores.ideas.sequences import Done, Stretch
-from nido.proposals.chores.ideas.steps import steps_in
+from nido.proposals.chores.ideas.sequences import RecordedStep, StepRun
+from nido.proposals.chores.ideas.steps import find_steps
 from nido.proposals.destinations import skill_paths
 from nido.proposals.drafting.guards.history import history
 from nido.repos.models import Repository
@@ -19,28 +19,28 @@ from nido.repos.tree import Tree
 _LATEST_REQUESTS = 300
 
 
-def turns_of(repository: Repository) -> Iterator[Stretch]:
-    """The latest conversation first."""
+def turns_of(repository: Repository) -> Iterator[StepRun]:
+    """Yield the steps of each turn, starting with the latest conversation."""
     conversations = history(repository)
     commands = Turn.objects.filter(conversation__in=conversations, kind=TurnKind.COMMAND)
     invoked = {(source, line): skill for source, line, skill in commands.values_list("source", "line", "skill")}
-    for conversation, moments in sorted(conversations.items(), key=lambda pair: pair[1][0].time, reverse=True):
-        done: list[Done] = []
+    for conversation, events in sorted(conversations.items(), key=lambda pair: pair[1][0].time, reverse=True):
+        recorded: list[RecordedStep] = []
         skill = ""
-        for moment in moments:
-            if not (call := moment.call):
-                yield Stretch(conversation, tuple(done), skill)
-                done, skill = [], invoked.get((moment.source_id, moment.line), "")
+        for event in events:
+            if not (call := event.call):
+                yield StepRun(conversation, tuple(recorded), skill)
+                recorded, skill = [], invoked.get((event.source_id, event.line), "")
             elif call.tool == "Skill":
                 skill = str(call.arguments.get("skill", ""))
             else:
-                passed = not moment.failed and not call.arguments.get("run_in_background")
-                steps = steps_in(call.shell, moment.root, passed=passed)
-                done += [Done(step, moment.source_id, moment.line) for step in steps]
+                passed = not event.failed and not call.arguments.get("run_in_background")
+                steps = find_steps(call.shell, event.root, passed=passed)
+                recorded += [RecordedStep(step, event.source_id, event.line) for step in steps]
 
 
 def requests_of(repository: Repository) -> list[Request]:
-    """The oldest first."""
+    """Return the latest feature requests, oldest first."""
     entries = Entry.objects.filter(repository=repository, kind=EntryKind.FEATURE).order_by("-pk")[:_LATEST_REQUESTS]
     return [
         Request(
@@ -51,7 +51,7 @@ def requests_of(repository: Repository) -> list[Request]:
 
 
 def skills_of(tree: Tree) -> dict[str, str]:
-    """By path. A slash command does a skill's job too."""
+    """Return the text of each skill and slash command, by path."""
     shared = [f".agents/skills/{name}/SKILL.md" for name in tree.names_in(".agents/skills")]
     commands = [f".claude/commands/{name}" for name in tree.names_in(".claude/commands")]
     skills = {}

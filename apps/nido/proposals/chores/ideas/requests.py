@@ -1,11 +1,11 @@
-"""Which feature requests keep coming back."""
+"""Finding feature requests that were made more than once."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 from nido.language.words.similarity import gist, likeness
-from nido.proposals.chores.ideas.words import SETTLED
+from nido.proposals.chores.ideas.words import CLOSED_STATUSES
 
 _gist = lru_cache(maxsize=2048)(gist)
 
@@ -15,37 +15,39 @@ class Request:
     source: int
     line: int
     title: str
-    wish: str
-    how: str = ""
+    text: str
+    implementation: str = ""
     key: str = ""
     count: int = 1
     status: str = ""
 
     @property
-    def mark(self) -> tuple[str, str]:
-        """What it is known again by."""
-        return self.key.casefold(), " ".join(self.wish.casefold().split())[:300]
+    def fingerprint(self) -> tuple[str, str]:
+        """Return the key and the text by which the same request is recognised later."""
+        return self.key.casefold(), " ".join(self.text.casefold().split())[:300]
 
 
 def repeated(requests: Iterable[Request]) -> list[list[Request]]:
-    """Takes them oldest first. Settling a request settles those like it that came before."""
+    """Group the open requests, given oldest first, that repeat. Closing one closes earlier ones like it."""
     groups: list[list[Request]] = []
     for request in requests:
-        alike = [group for group in groups if ask_the_same([request.mark], [each.mark for each in group])]
+        alike = [
+            group for group in groups if are_same_request([request.fingerprint], [each.fingerprint for each in group])
+        ]
         groups = [group for group in groups if group not in alike]
-        if request.status not in SETTLED:
+        if request.status not in CLOSED_STATUSES:
             groups.append([*(each for group in alike for each in group), request])
     return sorted((group for group in groups if times_asked(group) > 1), key=times_asked, reverse=True)
 
 
 def times_asked(group: Sequence[Request]) -> int:
-    """A declared count may already include the other entries, so the two are not added."""
+    """Return the number of entries or the largest declared count, which may already include them."""
     return max(len(group), *(request.count for request in group))
 
 
-def ask_the_same(ours: Sequence[Sequence[str]], theirs: Sequence[Sequence[str]]) -> bool:
+def are_same_request(ours: Sequence[Sequence[str]], theirs: Sequence[Sequence[str]]) -> bool:
     return any(
-        (key and key == other_key) or (wish and wish == other_wish) or likeness(_gist(wish), _gist(other_wish))
-        for key, wish in ours
-        for other_key, other_wish in theirs
+        (key and key == other_key) or (text and text == other_text) or likeness(_gist(text), _gist(other_text))
+        for key, text in ours
+        for other_key, other_text in theirs
     )

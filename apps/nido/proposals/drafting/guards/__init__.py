@@ -1,1 +1,1 @@
-"""Guards: their form, examples, files, backtest and drafts. The matching itself is in `nido.guards.script`."""
+"""Drafting a guard from a rule and its evidence, and backtesting it on stored conversations."""

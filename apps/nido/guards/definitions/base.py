@@ -1,0 +1,126 @@
+"""What every kind of guard must define, and the fields and phrases that kinds share."""
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from nido.guards.hook.events import BEFORE_CALL, SHELL_TOOL, Call, Guard
+from nido.guards.hook.matchers.base import Matcher
+from nido.guards.rule_templates import with_aliases
+
+Example = str | list[str]  # one step or several; `nido.guards.examples` runs them
+Examples = tuple[list[Example], list[Example]]  # those to block, and those to allow
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    label: str
+    help: str
+    type: Literal["text", "lines", "number", "choice"] = "lines"
+    choices: tuple[str, ...] = ()  # the first is the default
+    required: bool = False
+
+
+COMMANDS = Field(
+    "commands", "Commands", "One a line, such as git push --force. * matches within a word.", required=True
+)
+UNLESS = Field("unless", "Except", "Forms of the command that are fine, one a line.")
+EXEMPT = Field("exempt", "Exempt paths", "One a line, as in .gitignore.")
+
+
+class GuardKind(ABC):
+    """A kind of guard. The abstract methods must also cope with a half-filled or hand-edited guard."""
+
+    matcher: ClassVar[type[Matcher]]
+    label: ClassVar[str]
+    fields: ClassVar[tuple[Field, ...]]
+
+    def __init__(self, guard: Guard) -> None:
+        self.guard = guard
+
+    @abstractmethod
+    def describe_target(self) -> str:
+        """Return what the guard stops, as the words that follow "Blocks"."""
+
+    @abstractmethod
+    def default_message(self) -> str:
+        """Return what the agent is told to do instead."""
+
+    @abstractmethod
+    def name_words(self) -> str:
+        """Return a few words from which the guard's default name is made."""
+
+    @abstractmethod
+    def build_examples(self) -> Examples:
+        """Return the examples that follow from the guard's fields."""
+
+    def find_error(self) -> str:
+        """Return what is wrong with the guard, or "". The type of each field has been checked already."""
+        return ""
+
+    def hook_events(self) -> dict[str, list[str]]:
+        """Return the events that the hook must run on, each with its tools. Each run costs a Python start."""
+        return {BEFORE_CALL: [SHELL_TOOL]}
+
+    def can_backtest(self) -> bool:
+        """Return whether stored conversations hold what the guard looks at."""
+        return True
+
+    def applies_to(self, call: Call) -> bool:
+        """Return whether a backtest tries the guard on this call, and counts the call."""
+        return call.tool in self.hook_events().get(BEFORE_CALL, ())
+
+    def get_list(self, field: str) -> list[str]:
+        return get_list(self.guard, field)
+
+    def get_text(self, field: str) -> str:
+        return get_text(self.guard, field)
+
+    def as_code(self, field: str) -> str:
+        """Return a field's values as a phrase: "`a` or `b`"."""
+        return join_as_code(self.get_list(field))
+
+    def commands_as_code(self) -> str:
+        """Return the guard's commands as a phrase, without the aliases of those already named."""
+        distinct: list[str] = []
+        for command in self.get_list("commands"):
+            if command not in with_aliases(*distinct):
+                distinct.append(command)
+        return join_as_code(distinct)
+
+    def example_values(self, field: str) -> list[str]:
+        """Return a matching value for each of a field's wildcard patterns."""
+        return [pattern.replace("*", "x") for pattern in self.get_list(field)]
+
+    def example_paths(self, field: str) -> list[str]:
+        """Return a matching path for each of a field's globs."""
+        globs = [g.removeprefix("./").lstrip("/").replace("**/", "").replace("**", "*") for g in self.get_list(field)]
+        return [
+            (glob + "*" if glob.endswith("/") else glob).replace("*", "example").replace("?", "x") for glob in globs
+        ]
+
+    def find_command_error(self, field: str) -> str:
+        """Return an error if one of a field's commands is more than a simple command."""
+        compound = [command for command in self.get_list(field) if re.search(r"[|;&<>]", command)]
+        return f"Give one command a line, with no pipe, redirection or &&: {compound[0]}" if compound else ""
+
+
+def get_list(guard: Guard, field: str) -> list[str]:
+    """Return a field as a list of strings, whatever a half-filled form or a hand edit left in it."""
+    value = guard.get(field)
+    return [str(item) for item in value] if isinstance(value, list) else [] if value in (None, "") else [str(value)]
+
+
+def get_text(guard: Guard, field: str) -> str:
+    """Return a field's first value, or ""."""
+    return "".join(get_list(guard, field)[:1])
+
+
+def join_as_code(words: list[str], conjunction: str = "or") -> str:
+    return join_words([f"`{word}`" for word in words], conjunction)
+
+
+def join_words(words: list[str], conjunction: str = "or") -> str:
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}" if len(words) > 1 else "".join(words) or "…"

@@ -1,0 +1,63 @@
+"""The project's files and its git state."""
+
+# ruff: noqa: PTH118, PTH120, PTH123
+from __future__ import annotations
+
+import os
+import re
+
+from nido.formats.shell.command import resolve_path
+
+GUARDS = ".claude/guards.json"
+
+
+class Project:
+    """Answers every question that guards have about the disk, so that a backtest can simulate it."""
+
+    def relative_path(self, path: str) -> str | None:
+        """Return the path from the project's root, or None if it is outside. Each git worktree is a root."""
+        root = self._find_folder_with(GUARDS, path)
+        return os.path.relpath(path, root) if root else None
+
+    def current_branch(self, cwd: str) -> str:
+        git = os.path.join(self._find_folder_with(".git", cwd) or cwd, ".git")
+        try:
+            if os.path.isfile(git):
+                with open(git, encoding="utf-8") as pointer:
+                    git = resolve_path(os.path.dirname(git), pointer.read().removeprefix("gitdir:").strip())
+            with open(os.path.join(git, "HEAD"), encoding="utf-8") as head:
+                return head.read().strip().partition("refs/heads/")[2]
+        except OSError:
+            return ""
+
+    def changed_files(self, cwd: str) -> list[tuple[str, str]]:
+        """Return git's two status letters and the path of each changed file."""
+        if not (root := self._find_folder_with(".git", cwd)):
+            return []
+        reading, writing = os.pipe()  # quicker than importing subprocess
+        git = ["git", "-C", root, "--no-optional-locks", "status", "--porcelain", "-z", "-uall", "--no-renames"]
+        child = os.posix_spawnp("git", git, os.environ, file_actions=[(os.POSIX_SPAWN_DUP2, writing, 1)])
+        os.close(writing)
+        with open(reading, "rb") as output:
+            entries = os.fsdecode(output.read()).split("\0")[:-1]
+        os.waitpid(child, 0)
+        return [(entry[:2], os.path.join(root, entry[3:])) for entry in entries]
+
+    def exists(self, path: str) -> bool:
+        return os.path.exists(path)
+
+    def _find_folder_with(self, name: str, path: str) -> str:
+        while not self.exists(os.path.join(path, name)):
+            if path == (path := os.path.dirname(path)):
+                return ""
+        return path
+
+
+def path_matches(globs: list[str], path: str | None) -> bool:
+    """Return whether a glob matches the path or one of its folders, as in .gitignore."""
+    for glob in globs if path else ():
+        stem = re.escape(glob.removeprefix("./").removesuffix("/**").strip("/"))
+        stem = stem.replace(r"\*\*/", "(?:.+/)?").replace(r"\*\*", ".*").replace(r"\*", "[^/]*").replace(r"\?", "[^/]")
+        if re.match(("" if "/" in glob.rstrip("/") else "(?:.+/)?") + stem + "(?:/|$)", path or ""):
+            return True
+    return False
