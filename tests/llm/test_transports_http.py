@@ -7,6 +7,7 @@ from email.utils import format_datetime
 
 import pytest
 
+from nido.config import environment
 from nido.llm.transports import http_client
 from nido.llm.transports.connection import Connection, Reply, TransportError, ask
 from tests.support.model_servers import (
@@ -318,6 +319,29 @@ def test_the_packages_own_variables_add_nothing_to_a_request(asker, server, monk
     assert other_server.requests == []
     assert "unrelated" not in str(server.requests[0].headers)
     assert key in str(server.requests[0].headers)
+
+
+def test_anthropic_base_url_gets_the_anthropic_key(server, monkeypatch):
+    server.will(anthropic_message(ANSWER))
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    connection = Connection(**environment.judge())
+    assert connection.base_url == server.url
+
+    assert ask(connection, "Is it so?", SCHEMA, max_tokens=50).text == ANSWER
+    assert server.requests[0].headers["x-api-key"] == KEY
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "url"),
+    [("NIDO_JUDGE_KEY", "another-key", ""), ("NIDO_JUDGE_URL", "http://localhost:2", "http://localhost:2")],
+)
+def test_anthropic_base_url_does_not_redirect_nidos_own_settings(monkeypatch, variable, value, url):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://localhost:1")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    monkeypatch.setenv(variable, value)
+
+    assert environment.judge()["base_url"] == url
 
 
 @pytest.mark.parametrize(
