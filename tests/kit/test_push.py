@@ -41,7 +41,7 @@ class Handler(BaseHTTPRequestHandler):
             reply = REPLY | {"evidence_version": 1, "analysed_version": 1}
             self.wfile.write(b"<p>Welcome" if status == "page" else json.dumps(reply).encode())
 
-    do_POST = do_GET
+    do_POST = do_CONNECT = do_GET
 
     def log_message(self, *arguments):
         pass
@@ -143,7 +143,7 @@ def test_a_token_is_no_argument_and_is_not_echoed(push, server, capsys):
     "url", ["http://nido.invalid", "http://127.0.0.1.invalid", "ftp://localhost", "https://a@b", ""]
 )
 def test_a_token_goes_only_to_https_or_loopback(push, url, monkeypatch):
-    monkeypatch.setattr(client, "_exchange", lambda *arguments: pytest.fail("it was sent"))
+    monkeypatch.setattr(client, "_send", lambda *arguments: pytest.fail("it was sent"))
 
     push("--login", url, status=1)
     monkeypatch.setenv("NIDO_URL", url)
@@ -324,3 +324,24 @@ def test_a_logged_in_checkout_loads_no_django(laptop, command, said):
 
 def test_feedback_for_another_repository_stays_local(laptop):
     assert cli.feedback(SimpleNamespace(action="next", repo="mine")) is None
+
+
+def test_loopback_is_never_reached_through_a_proxy(push, server, laptop, monkeypatch):
+    for name in ("http_proxy", "https_proxy", "all_proxy"):
+        monkeypatch.setenv(name, server.url)
+    monkeypatch.setenv("no_proxy", "")
+
+    push()
+
+    assert [path for path, _ in server.calls] == ["/api/v1/uploads"]  # a proxy would be sent the whole URL
+
+
+@pytest.mark.parametrize("scheme", ["http://", ""])
+def test_https_goes_through_the_proxy_which_sees_no_token(push, server, monkeypatch, scheme):
+    monkeypatch.setenv("https_proxy", scheme + server.url.removeprefix("http://"))
+    monkeypatch.setenv("all_proxy", server.url.replace("http", "socks5"))
+    monkeypatch.setenv("no_proxy", "")
+    server.statuses = [403]
+
+    assert "cannot be reached" in push("--login", "https://nido.invalid", status=1).err
+    assert server.calls == [("nido.invalid:443", None)]

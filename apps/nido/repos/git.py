@@ -1,8 +1,6 @@
 """Running git: it never prompts, runs no hooks and always has a time limit."""
 
 import os
-import signal
-import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +8,7 @@ from pathlib import Path
 
 from nido.errors import Refusal
 from nido.formats.redaction import REDACTED, redact
+from nido.processes import run_process
 
 TIME_LIMIT = 120
 TOKEN_VARIABLE = "NIDO_GIT_TOKEN"
@@ -45,29 +44,21 @@ class Git:
 
     def run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
         inherited = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+        command = ["git", "-C", str(self.directory), "-c", f"core.hooksPath={os.devnull}", *arguments]
         try:
-            process = subprocess.Popen(
-                ["git", "-C", self.directory, "-c", f"core.hooksPath={os.devnull}", *arguments],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                env={**inherited, **_ENVIRONMENT, **(env or {})},
-                start_new_session=True,  # with no terminal, ssh cannot prompt either
+            result = run_process(
+                command, time_limit=TIME_LIMIT, stdin=stdin, env={**inherited, **_ENVIRONMENT, **(env or {})}
             )
         except FileNotFoundError:
             raise GitError("git is not installed, or not on PATH.") from None
-        with process:
-            try:
-                output, errors = process.communicate(stdin, timeout=TIME_LIMIT)
-            except subprocess.TimeoutExpired:
-                _stop(process)
-                raise GitError(f"git did not answer within {TIME_LIMIT} seconds.") from None
-        if process.returncode and not self.directory.exists():
+        if result.status is None:
+            raise GitError(f"git did not answer within {TIME_LIMIT} seconds.")
+        if result.status and not self.directory.exists():
             raise GitError(f"{self.directory} no longer exists.")
-        if process.returncode:
-            said = _in_a_line(errors, secret=(env or {}).get(TOKEN_VARIABLE, ""))
-            raise GitError(f"git said: {said or f'exit status {process.returncode}'}.")
-        return output
+        if result.status:
+            message = _summarize_stderr(result.stderr, secret=(env or {}).get(TOKEN_VARIABLE, ""))
+            raise GitError(f"git said: {message or f'exit status {result.status}'}.")
+        return result.stdout
 
     def text(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self.run(*arguments, stdin=stdin, env=env)).removesuffix("\n")
@@ -147,17 +138,10 @@ class Git:
         return []
 
 
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    """With its ssh or http child, and gently at first, so that git removes its locks."""
-    for how in (signal.SIGTERM, signal.SIGKILL):
-        with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
-            os.killpg(process.pid, how)
-            process.wait(timeout=2)
-
-
-def _in_a_line(errors: bytes, secret: str) -> str:
-    text = errors.decode(errors="replace")
+def _summarize_stderr(stderr: bytes, secret: str) -> str:
+    """Return git's error output as one short line, without secrets."""
+    text = stderr.decode(errors="replace")
     lines = redact(text.replace(secret, REDACTED) if secret else text).splitlines()
-    said = " ".join(" ".join(line for line in lines if not line.startswith("hint:")).split()).rstrip(".")
-    # A server's hook may say a lot, and git's own verdict comes last.
-    return said if len(said) <= 600 else f"{said[:300]} … {said[-300:]}"
+    message = " ".join(" ".join(line for line in lines if not line.startswith("hint:")).split()).rstrip(".")
+    # Keep both ends: a server's hook may print a lot, and git's own error comes last.
+    return message if len(message) <= 600 else f"{message[:300]} … {message[-300:]}"

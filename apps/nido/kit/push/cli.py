@@ -96,12 +96,12 @@ def _run(options: "Namespace") -> int:
 def _log_in(checkout: "Checkout", url: str, folders: list[str]) -> str:
     from getpass import getpass
 
-    from nido.kit.push.client import call
+    from nido.kit.push.client import call_api
     from nido.kit.push.login import Login, checked_url, store
 
     url = checked_url(url)
     typed = getpass("Token: ") if sys.stdin.isatty() else sys.stdin.buffer.readline(1000).decode(errors="replace")
-    owner = call(Login(url, typed.strip()), "status", expecting="repository")
+    owner = call_api(Login(url, typed.strip()), "status", required_field="repository")
     store(checkout, Login(url, typed.strip(), owner["user"], owner["repository"], folders))
     return f"Logged in to {owner['repository']} as {owner['user']}. `nido push --dry-run` shows what would leave."
 

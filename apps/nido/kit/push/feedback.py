@@ -26,14 +26,14 @@ def login_for(repository: str) -> Login | None:
 
 
 def run(login: Login, options: Namespace) -> None:
-    from nido.kit.push.client import call
+    from nido.kit.push.client import call_api
 
     if options.action == "submit":
         asked = {"answer": read_answer(options.file), "judge": options.judge[:100]}
     else:
         _await_analysis(login)
         asked = {"session": options.session, "since": options.since and options.since.isoformat()}
-    reply = call(login, f"feedback/{options.action}", asked | {"repository": options.repo}, expecting="text")
+    reply = call_api(login, f"feedback/{options.action}", asked | {"repository": options.repo}, required_field="text")
     if reply.get("progress"):
         print(reply["progress"], file=sys.stderr)
     if reply["text"]:
@@ -50,11 +50,11 @@ def read_answer(name: str) -> str:
 
 def _await_analysis(login: Login) -> None:
     """A batch lists the patterns that the last answer named. What others push meanwhile is not waited for."""
-    from nido.kit.push.client import call
+    from nido.kit.push.client import call_api
 
     wanted = None
     for pause in _PAUSES:
-        status = call(login, "status", expecting="analysed_version")
+        status = call_api(login, "status", required_field="analysed_version")
         wanted = wanted or status["evidence_version"]
         if status["analysed_version"] >= wanted:
             return

@@ -24,11 +24,11 @@ def push(checkout: Checkout, login: Login, *, again: bool) -> str:
         if not (waiting := outbox.waiting()):
             return "Nothing new."
 
-        from nido.kit.push.client import call
+        from nido.kit.push.client import call_api
 
         for done, path in enumerate(waiting):
             try:
-                receipt = call(login, "uploads", path.read_bytes(), expecting="turns")
+                receipt = call_api(login, "uploads", path.read_bytes(), required_field="turns")
             except Refusal as refusal:
                 raise Refusal(f"{refusal} Uploads kept for the next push: {len(waiting) - done}.") from None
             path.unlink()

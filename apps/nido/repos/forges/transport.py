@@ -3,8 +3,6 @@
 import json
 import re
 import time
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Any, Literal
 from urllib.parse import quote
@@ -12,11 +10,12 @@ from urllib.parse import quote
 import httpx
 
 from nido.errors import Refusal
+from nido.retry_after import parse_retry_after
 
 Cause = Literal["credentials", "outage", "refused"]
 
 TIME_LIMIT = 20.0
-LONGEST_WAIT = 3600.0  # Both forges' limits reset within the hour; more is a wrong clock.
+_MAX_WAIT = 3600.0  # Both forges' limits reset within the hour; more is a wrong clock.
 _tls = cache(httpx.create_ssl_context)  # Loading the certificates can take longer than the call.
 
 
@@ -70,7 +69,7 @@ class Transport:
         raise error  # Out here, so that it is not chained to an exception that holds the headers.
 
     def _failure(self, response: httpx.Response, answer: object) -> ForgeError:
-        status, words, wait = response.status_code, _words(answer), _wait(response.headers)
+        status, words, wait = response.status_code, _words(answer), _requested_wait(response.headers)
         said = f"{self._name} answered {status}{self._aside(words)}"
         spent = response.headers.get("x-ratelimit-remaining") == "0"
         if status == 429 or (status == 403 and (spent or wait is not None or "rate limit" in words.lower())):
@@ -99,11 +98,11 @@ def _words(answer: object) -> str:
     return answer if isinstance(answer, str) else ""
 
 
-def _wait(headers: httpx.Headers) -> float | None:
-    after, seconds = headers.get("retry-after", ""), None
-    with suppress(ValueError, OverflowError):
-        if after:
-            seconds = int(after) if after.isdigit() else parsedate_to_datetime(after).timestamp() - time.time()
-        elif headers.get("x-ratelimit-remaining") == "0":
-            seconds = int(headers.get("x-ratelimit-reset", "")) - time.time()
-    return None if seconds is None else float(min(max(seconds, 0), LONGEST_WAIT))
+def _requested_wait(headers: httpx.Headers) -> float | None:
+    """Return the seconds that the forge asks us to wait, from Retry-After or from its rate limit's reset time."""
+    if value := headers.get("retry-after"):
+        return parse_retry_after(value, _MAX_WAIT)
+    reset = headers.get("x-ratelimit-reset", "")
+    if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return min(max(float(reset) - time.time(), 0), _MAX_WAIT)
+    return None
