@@ -14,7 +14,7 @@ from nido.errors import Refusal
 from tests.support.command import Nido
 from tests.support.transcripts import corrected
 
-FIRST_FORMAT = Path(__file__).parents[1] / "support" / "first_format.py"
+OLDEST_SCHEMA = Path(__file__).parents[1] / "support" / "oldest_schema.py"
 SET_UP = "import django, os; os.environ['DJANGO_SETTINGS_MODULE'] = 'nido.config.settings'; django.setup()\n"
 AWKWARD_ROWS = r"""
 from django.contrib.auth.models import Permission, User
@@ -88,7 +88,7 @@ def empty_home(tmp_path_factory):
 
 
 def test_every_row_moves_to_postgres_and_back_exactly(alone, checkout, tmp_path, database_url, empty_home):
-    subprocess.run([sys.executable, FIRST_FORMAT, checkout.path], env=alone.env, check=True)
+    subprocess.run([sys.executable, OLDEST_SCHEMA, checkout.path], env=alone.env, check=True)
     alone("import", corrected().write(tmp_path), "--repo", "app")
     original = python(alone, AWKWARD_ROWS + EVERY_ROW)
     team, back = {"DATABASE_URL": database_url}, {"NIDO_HOME": str(shutil.copytree(empty_home, tmp_path / "back"))}
@@ -107,7 +107,7 @@ def test_every_row_moves_to_postgres_and_back_exactly(alone, checkout, tmp_path,
 
 
 def test_an_older_backup_is_migrated_and_an_upgrade_keeps_a_copy(alone, checkout, tmp_path, database_url):
-    subprocess.run([sys.executable, FIRST_FORMAT, checkout.path], env=alone.env, check=True)
+    subprocess.run([sys.executable, OLDEST_SCHEMA, checkout.path], env=alone.env, check=True)
     python(alone, "from nido.cli.backups.saving import save; save(open('old', 'wb'))")
     alone("migrate", DATABASE_URL=database_url)  # as compose does, before anyone can restore
 

@@ -1,16 +1,23 @@
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
+import psycopg
+import pytest
+
+from nido.cli.main import COMMANDS
+from tests.support.released import run_script
 from tests.support.reviewer import Reviewer
-from tests.support.services import eventually
+from tests.support.services import eventually, redis_server
 
-FIRST_FORMAT = Path(__file__).parents[1] / "support" / "first_format.py"
+OLDEST_SCHEMA = Path(__file__).parents[1] / "support" / "oldest_schema.py"
 
 
-def test_data_of_the_first_format_opens_whole_and_its_queued_approval_lands(nido, checkout):
-    subprocess.run([sys.executable, FIRST_FORMAT, checkout.path], env=nido.env, check=True)
+def test_data_in_the_oldest_schema_opens_whole_and_its_queued_approval_lands(nido, checkout):
+    subprocess.run([sys.executable, OLDEST_SCHEMA, checkout.path], env=nido.env, check=True)
 
     proposals = nido.json("export", "proposals")
 
@@ -53,3 +60,37 @@ def test_a_new_database_is_what_the_migrations_would_have_made(nido, tmp_path):
 
     assert json.loads(made[0]) == json.loads(replayed[0]) != {}
     manage("migrate", "--check")
+
+
+ARGUMENTS = {
+    "serve": "--port 0 --no-browser",
+    "repo": "add app --name other",
+    "import": "--repo app",
+    "export": "patterns --repo app",
+    "health": "--repo app",
+    "feedback": "next --repo app",
+    "user": "add someone",
+    "backup": "another-backup",
+    "restore": "backup",
+}
+
+
+@pytest.mark.parametrize("database", ["SQLite", "Postgres"])
+def test_every_command_refuses_a_database_from_a_newer_release(nido, checkout, tmp_path, request, database):
+    nido.env["DATABASE_URL"] = url = request.getfixturevalue("database_url") if database == "Postgres" else ""
+    nido("repo", "add", checkout.path, "--name", "app")
+    nido("backup", "backup")
+    with closing(psycopg.connect(url) if url else sqlite3.connect(tmp_path / "nido_home/nido.sqlite3")) as connection:
+        # It also lacks a migration of this version, and still must not be migrated.
+        connection.execute("UPDATE django_migrations SET name = '9999_future' WHERE app = 'register'")
+        connection.commit()
+    before = run_script("print_rows", nido.env)
+
+    with redis_server() as redis_url:
+        for name in COMMANDS.keys() - {"doctor"}:
+            refusal = nido(name, *ARGUMENTS.get(name, "").split(), status=1, REDIS_URL=redis_url).stderr
+            assert "migrated by a newer Nido (this version lacks register.9999_future)" in refusal, name
+
+    assert "was migrated by a newer Nido. Upgrade Nido." in nido("doctor", status=1).stdout
+    assert run_script("print_rows", nido.env) == before
+    assert not (tmp_path / "nido_home/backups").exists()

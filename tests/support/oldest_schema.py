@@ -1,4 +1,4 @@
-"""Fills the database in the environment as the first migrations shaped it. Takes the path of a checkout."""
+"""Fills a database at the oldest schema, to test the data migrations. Takes the path of a checkout."""
 
 import base64
 import json
@@ -40,10 +40,10 @@ def approved(pattern, state, rule, /, **delivery):
 owner = row("auth.User", username="owner", password="!")
 app = row("repos.Repository", name="app", path=str(path), branch="main", timezone="UTC")
 row("repos.Repository", name="far", path=str(path), url="file:///far.git", branch="main", timezone="UTC")
-mended, queued = (row("failures.Pattern", repository=app, pinned=True, first_seen=date(2026, 7, 1)) for _ in range(2))
-approved(mended, "delivered", "An old rule.", state="delivered", commit="a" * 40)
-row("failures.Fix", pattern=mended, time=datetime.now(UTC), status="patched", ledger_day=date(2026, 7, 1))
+fixed, queued = (row("failures.Pattern", repository=app, pinned=True, first_seen=date(2026, 7, 1)) for _ in range(2))
+approved(fixed, "delivered", "An old rule.", state="delivered", commit="a" * 40)
+row("failures.Fix", pattern=fixed, time=datetime.now(UTC), status="patched", ledger_day=date(2026, 7, 1))
 approved(queued, "approved", "A queued rule.")
-carrier = row("failures.Pattern", repository=app, pinned=True, installs="feedback", reason="It helps.")
+installer = row("failures.Pattern", repository=app, pinned=True, installs="feedback", reason="It helps.")
 skill = ".claude/skills/feedback/SKILL.md"
-row("proposals.Proposal", pattern=carrier, rule="Install the /feedback skill", suggested_destination=skill)
+row("proposals.Proposal", pattern=installer, rule="Install the /feedback skill", suggested_destination=skill)
