@@ -107,7 +107,16 @@ def test_the_way_that_an_entry_is_typed_changes_nothing(old, new):
 def test_encoding_and_line_ends_change_nothing(encoding, line_end):
     text = HEAL.replace("The install stopped.", "安装中止。")
 
-    assert read_log(text.replace("\n", line_end).encode(encoding), "HEALS.md") == read(text)
+    log = read_log(text.replace("\n", line_end).encode(encoding), "HEALS.md")
+
+    assert log.entries == read(text).entries
+    assert ["not UTF-8" in problem.message for problem in log.problems] == ([] if encoding == "utf-8-sig" else [True])
+
+
+def test_valid_utf8_is_read_however_damaged_its_text():
+    log = read(HEAL + "\n## Notes\n\n" + "\ufffd\x01" * 2000)
+
+    assert (len(log.entries), log.problems) == (1, [])
 
 
 @pytest.mark.parametrize(
