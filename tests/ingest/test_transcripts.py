@@ -136,6 +136,7 @@ HISTORY[3].said("Never push to main!").replied("You're right.").ran("npm i").ref
 
 @settings(max_examples=25)
 @given(data=st.data())
+@pytest.mark.slow
 def test_order_repetition_copies_forks_and_cuts_change_no_count(repo, data):
     def outcome(deliveries):
         with transaction.atomic(), tempfile.TemporaryDirectory() as folder:

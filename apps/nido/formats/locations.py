@@ -1,4 +1,4 @@
-"""Where agents keep their transcripts and a checkout its logs, and which checkout a working folder belongs to."""
+"""Where a checkout keeps its logs, and which checkout a working folder belongs to."""
 
 import os
 from collections.abc import Iterator
@@ -14,11 +14,6 @@ PROJECT_DOCS = frozenset({"readme", "claude", "agents", "skill", "changelog", "c
 
 def claude_folder() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
-
-
-def agent_folders() -> list[Path]:
-    codex = Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
-    return [claude_folder() / "projects", codex / "sessions", codex / "archived_sessions"]
 
 
 def own_logs(checkout: Path) -> list[Path]:

@@ -4,7 +4,7 @@ import re
 import zlib
 from dataclasses import fields, replace
 from datetime import UTC, date, datetime
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -12,6 +12,7 @@ from msgspec import Struct
 from nido.formats.logs.entry import LogEntry
 from nido.formats.problems import Problem
 from nido.formats.redaction import REDACTED, is_secret_name, redact
+from nido.formats.transcripts.agents import AGENTS
 from nido.formats.transcripts.arguments import MAX_ARGUMENT, MAX_ARGUMENTS, MAX_COMMAND
 from nido.formats.transcripts.excerpt import Action, Mention, ToolCall, ToolFailure, Turn
 from nido.formats.transcripts.recorder import MAX_CONTEXT, MAX_TURN
@@ -41,7 +42,7 @@ class Transcript(Struct, forbid_unknown_fields=True):
     """Some records of one file. The totals are those of the whole file so far."""
 
     file: str
-    agent: Literal["claude", "codex"]
+    agent: str
     started: datetime
     sessions: list[str] = []
     opening: int = 0
@@ -139,6 +140,8 @@ def checked_time(time: datetime, where: str) -> datetime:
 
 def _clean_transcript(part: Transcript, where: str) -> None:
     part.file, part.problems = _file(part.file, where), _problems(part.problems, where)
+    if part.agent not in (known := [agent.name for agent in AGENTS]):
+        raise Invalid(f"{where}.agent must be one of: {', '.join(known)}.")
     part.started = checked_time(part.started, f"{where}.started")
     part.sessions = [
         checked_text(key, 100, f"{where}.sessions") for key in _few(part.sessions, 50, f"{where}.sessions")

@@ -12,8 +12,17 @@ from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from nido.errors import Refusal
-from nido.formats.locations import LEDGER, LOG_FOLDER, PROJECT_DOCS, agent_folders, belongs, own_logs, walk
+from nido.formats.locations import LEDGER, LOG_FOLDER, PROJECT_DOCS, belongs, own_logs, walk
 from nido.formats.transcripts.reader import last_activity, peek
+from nido.formats.transcripts.sources import (
+    SQLITE_HEADER,
+    agent_folders,
+    find_transcripts,
+    has_transcript_name,
+    is_in_database,
+    split_database,
+    stat_source,
+)
 from nido.repos.git import Git, GitError
 from nido.repos.models import Repository
 
@@ -32,10 +41,9 @@ class Origin:
 _NOWHERE = Origin("", ())
 
 
-def transcript_roots(repository: Repository) -> list[Path]:
-    if repository.is_demo:
-        return [Path(repository.path).with_name("transcripts")]
-    return agent_folders()
+def _demo_folder(repository: Repository) -> Path | None:
+    """Return the folder of the demo's transcripts, or None for a real repository."""
+    return Path(repository.path).with_name("transcripts") if repository.is_demo else None
 
 
 def working_folders(repository: Repository) -> list[Path]:
@@ -57,18 +65,12 @@ def own_files(repository: Repository) -> list[Path]:
         # One that cannot be opened goes by its folder's name, so that the import can say why it was not read.
         return is_inside(origin.cwd) if origin else path.parent.name == usual_folder
 
-    transcripts = [
-        path
-        for root in transcript_roots(repository)
-        for path in walk(root)
-        if path.suffix == ".jsonl" and is_ours(path)
-    ]
-    return [*own_logs(Path(repository.path)), *transcripts]
+    return [*own_logs(Path(repository.path)), *filter(is_ours, find_transcripts(_demo_folder(repository)))]
 
 
 def places_searched(repository: Repository) -> list[Path]:
-    checkout = Path(repository.path)
-    return [*transcript_roots(repository), checkout / LOG_FOLDER, checkout / LEDGER]
+    checkout, demo = Path(repository.path), _demo_folder(repository)
+    return [*([demo] if demo else agent_folders()), checkout / LOG_FOLDER, checkout / LEDGER]
 
 
 def files_under(paths: Iterable[Path]) -> list[Path]:
@@ -88,7 +90,7 @@ def files_under(paths: Iterable[Path]) -> list[Path]:
             raise Refusal(f"{path} does not exist.") from None
         except OSError as error:
             raise Refusal(f"{path} cannot be read: {error.strerror}.") from None
-    return list(dict.fromkeys(found))
+    return [source for file in dict.fromkeys(found) for source in split_database(file)]
 
 
 def in_session(paths: list[Path], session: str) -> list[Path]:
@@ -121,15 +123,17 @@ def is_transcript(path: Path) -> bool:
     """By content where the name says nothing: a log never opens with a brace."""
     if path.suffix.lower() in (*_TRANSCRIPT_SUFFIXES, *_LOG_SUFFIXES):
         return path.suffix.lower() in _TRANSCRIPT_SUFFIXES
+    if is_in_database(path):
+        return True
     with path.open("rb") as file:
-        return file.read(4096).lstrip(b"\0\xef\xbb\xbf\xff\xfe \t\r\n").startswith(b"{")
+        return file.read(4096).lstrip(b"\0\xef\xbb\xbf\xff\xfe \t\r\n").startswith((b"{", SQLITE_HEADER))
 
 
 def origin_of(path: Path) -> Origin | None:
     try:
-        status = path.stat()
+        status = stat_source(path)
         # Once a transcript has named its folder, growing does not change it.
-        return _origin(path, status.st_ino, min(status.st_size, _SETTLED_BYTES))
+        return _origin(path, status.inode, min(status.size, _SETTLED_BYTES))
     except OSError:
         return None
 
@@ -141,7 +145,7 @@ def _origin(path: Path, inode: int, size: int) -> Origin:
 
 
 def _looks_importable(path: Path, in_checkout: bool) -> bool:
-    if path.suffix.lower() in _TRANSCRIPT_SUFFIXES:
+    if path.suffix.lower() in _TRANSCRIPT_SUFFIXES or has_transcript_name(path):
         return True
     if path.suffix.lower() not in _LOG_SUFFIXES or path.stem.lower() in PROJECT_DOCS:
         return False

@@ -12,6 +12,7 @@ from nido.formats.logs.entry import Log
 from nido.formats.problems import Problem
 from nido.formats.redaction import redact
 from nido.formats.transcripts.reader import Reading
+from nido.formats.transcripts.sources import split_database, stat_source
 from nido.ingest.discovery import is_transcript
 from nido.ingest.logs import store_log
 from nido.ingest.models import ImportProgress, Source
@@ -38,11 +39,19 @@ def describe(paths: list[Path]) -> list[File]:
     files = []
     for path in paths:
         try:
-            status = path.stat()
+            status = stat_source(path)
         except OSError:
             continue  # deleted since it was listed
-        files.append(File(path, source_name(path), status.st_size, status.st_mtime_ns))
+        files.append(File(path, source_name(path), status.size, status.modified_ns))
     return files
+
+
+def describe_upload(path: Path, name: str) -> list[File]:
+    """Describe an uploaded file under the given name: as one source, or as one for each conversation of a database."""
+    return [
+        File(part, source_name(name / part.relative_to(path)), stat_source(part).size, modified_ns=0, uploaded=True)
+        for part in split_database(path)
+    ]
 
 
 def source_name(path: Path | str) -> str:

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import models
 
 from nido.formats.logs.entry import EntryKind
+from nido.formats.transcripts.agents import AGENTS
 from nido.formats.transcripts.excerpt import FailureClass, TurnKind
 from nido.repos.models import Repository
 
@@ -36,6 +37,8 @@ class Session(models.Model):
 
 class Source(models.Model):
     class Format(models.TextChoices):
+        """A transcript's format is the name of its agent. A new agent need not be listed here."""
+
         CLAUDE = "claude", "Claude Code"
         CODEX = "codex", "Codex"
         LOG = "log", "Log"
@@ -68,6 +71,10 @@ class Source(models.Model):
     @property
     def name(self) -> str:
         return PurePath(self.path).name
+
+    def get_format_display(self) -> str:  # type: ignore[no-redef]
+        labels = dict(self.Format.choices) | {agent.name: agent.label for agent in AGENTS}
+        return str(labels.get(self.format, self.format))
 
 
 class TranscriptRecord(models.Model):

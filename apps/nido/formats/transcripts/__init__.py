@@ -1,1 +1,1 @@
-"""Transcripts of Claude Code and Codex."""
+"""Reading the transcripts of coding agents. To add an agent, see `agent.py`."""

@@ -1,4 +1,7 @@
-"""Telling a person's words from a program's."""
+"""Telling a person's words from the text that programs add. Rules for one agent alone are in that agent's module.
+
+These apply to every agent, because editors, hooks and orchestrators add the same text whichever agent they drive.
+"""
 
 import re
 from dataclasses import dataclass
@@ -21,55 +24,25 @@ _PROGRAM_OPENING = re.compile(
     r'|\{"task_id":'
 )
 _COMMAND_NAME = re.compile(r"<command-name>/?([^<]{1,200})</command-name>")
-_BARE_COMMAND = re.compile(r"/[\w:-]+\s*")
-_CODEX_REQUEST = re.compile(r"^#+ *My request for Codex:?", re.MULTILINE)
-
-_REFUSAL = "The user doesn't want to"
-_REASON_MARKER = re.compile(r"the user said:|provided the following reason for the rejection:")
-_GENERATED_REASON = "The user wants to clarify these questions"
-_GENERATED_NOTE = "Note: The user's next message may contain"
 
 
 @dataclass(frozen=True)
-class Speech:
+class TypedText:
     text: str = ""  # empty when no person spoke
     command: str = ""  # the slash command that was run, if any
 
 
-def hear(raw: str) -> Speech:
-    """What the person typed in a `user` record's text."""
-    text = _without_wrappers(raw).strip()
+def find_typed_text(raw: str) -> TypedText:
+    """Return the part of a user message that a person typed."""
+    text = remove_wrappers(raw).strip()
     if text.startswith("<command-"):
         name = _COMMAND_NAME.search(text)
         arguments = text.partition("<command-args>")[2].partition("</command-args>")[0]
-        return Speech(arguments.strip(), name[1] if name else "")
-    return Speech() if _PROGRAM_OPENING.match(text) else Speech(text)
+        return TypedText(arguments.strip(), name[1] if name else "")
+    return TypedText() if _PROGRAM_OPENING.match(text) else TypedText(text)
 
 
-def hear_queued(raw: str) -> Speech:
-    """The queue holds a slash command as it was typed, not yet in tags."""
-    return Speech() if _BARE_COMMAND.fullmatch(raw) else hear(raw)
-
-
-def hear_codex(raw: str) -> Speech:
-    return hear(_CODEX_REQUEST.split(raw, maxsplit=1)[-1])
-
-
-def is_interrupt(raw: str) -> bool:
-    return raw.startswith("[Request interrupted")
-
-
-def is_refusal(result: str) -> bool:
-    return result.startswith(_REFUSAL) or is_interrupt(result)
-
-
-def refusal_reason(result: str) -> str:
-    parts = _REASON_MARKER.split(result, maxsplit=1)
-    reason = _without_wrappers(parts[1]).partition(_GENERATED_NOTE)[0].strip() if len(parts) == 2 else ""
-    return "" if reason.startswith(_GENERATED_REASON) else reason
-
-
-def _without_wrappers(text: str) -> str:
+def remove_wrappers(text: str) -> str:
     kept, position = [], 0
     while opening := _WRAPPER_OPENING.search(text, position):
         closing = f"</{opening[1]}>"

@@ -1,25 +1,28 @@
-"""Reading a transcript file from where the last read stopped, in bounded memory."""
+"""Reading a transcript of any agent. JSON Lines are read from where the last read stopped, in bounded memory."""
 
 import codecs
 import io
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from enum import Enum, auto
-from itertools import islice
+from functools import cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 from zlib import crc32
 
 import msgspec
 from msgspec import Struct
 
 from nido.formats.problems import Problem
-from nido.formats.transcripts.agents import claude, codex
+from nido.formats.transcripts.agent import Agent
+from nido.formats.transcripts.agents import AGENTS
+from nido.formats.transcripts.arguments import shorten
 from nido.formats.transcripts.excerpt import Excerpt
+from nido.formats.transcripts.json_values import BadLine, load, parse_line
 from nido.formats.transcripts.recorder import Memory, Recorder, parse_time
-from nido.formats.transcripts.records import BadLine, Record, parse_record
+from nido.formats.transcripts.sources import find_conversation, is_in_database, open_database, stat_source
 
 MEGABYTE = 1024 * 1024
 MAX_LINE_BYTES = 64 * MEGABYTE
@@ -27,8 +30,8 @@ MAX_FILE_BYTES = 8 * 1024 * MEGABYTE
 MAX_FOREIGN_LINES = 10_000  # a file that shows no known record in so many lines is no transcript
 MAX_PROBLEMS = 50
 STRETCH_BYTES = 32 * MEGABYTE  # one read; what it yields is stored before the next begins
-_SEAL_BYTES = MEGABYTE // 4
-_AGENTS = {agent.AGENT: agent for agent in (codex, claude)}
+_CHECKSUM_BYTES = MEGABYTE // 4
+_decoder_for = cache(msgspec.json.Decoder)
 
 
 class Bookmark(Struct):
@@ -36,7 +39,7 @@ class Bookmark(Struct):
 
     offset: int = 0
     lines: int = 0
-    seal: int = 0  # a checksum of the bytes at both ends of what was read, to notice a rewritten file
+    checksum: int = msgspec.field(default=0, name="seal")  # of both ends of what was read, to notice a rewritten file
     bad_lines: int = 0
     foreign_lines: int = 0  # read before any record showed which agent wrote the file
     problems: list[Problem] = []
@@ -56,57 +59,100 @@ class _Stop(Enum):
     STRETCH_IS_FULL = auto()
 
 
-def read_transcript(path: Path, bookmark: Bookmark | None = None) -> Reading:
-    """Read the next stretch. Raises OSError if the file cannot be read."""
-    status = path.stat()
-    if status.st_size > MAX_FILE_BYTES:
+class _Timestamped(Struct):
+    timestamp: Any = None
+
+
+def read_transcript(path: Path, bookmark: Bookmark | None = None, *, until_cwd: bool = False) -> Reading:
+    """Read the next chunk of a transcript, or only as far as its working folder. Raises OSError."""
+    status = stat_source(path)
+    modified = datetime.fromtimestamp(status.modified_ns / 1e9, UTC)
+    if is_in_database(path):
+        return _read_stored_conversation(Recorder(Memory(), path, modified))
+    if status.size > MAX_FILE_BYTES and not until_cwd:
         too_large = Problem(None, f"larger than the limit of {MAX_FILE_BYTES // MEGABYTE // 1024} GB; not read")
         return Reading(Excerpt(), Bookmark(), [too_large], at_end=True)
     with _open_as_utf8(path) as file:
-        if bookmark is None or bookmark.seal != _seal(file, bookmark.offset):
+        if not bookmark or not bookmark.offset or bookmark.checksum != _checksum(file, bookmark.offset):
             bookmark = Bookmark()
-        recorder = Recorder(bookmark.memory, datetime.fromtimestamp(status.st_mtime, UTC))
-        stop = _read_stretch(file, bookmark, recorder)
-        bookmark.seal = _seal(file, bookmark.offset)
+        recorder = Recorder(bookmark.memory, path, modified)
+        stop = _read_lines(file, bookmark, recorder, until_cwd)
+        if not bookmark.memory.agent and status.size <= MAX_LINE_BYTES and (reading := _read_document(file, recorder)):
+            return reading
+        bookmark.checksum = 0 if until_cwd else _checksum(file, bookmark.offset)
     problems = list(bookmark.problems)
     if stop is _Stop.HALF_WRITTEN_LINE:
         problems.append(Problem(bookmark.lines + 1, "the last line is incomplete; it is read once it is finished"))
     elif not bookmark.memory.agent and bookmark.foreign_lines:
-        problems = [Problem(None, "unknown format: not a Claude Code transcript or a Codex rollout")]
+        problems = [Problem(None, f"unknown format: not a transcript of {' or '.join(each.label for each in AGENTS)}")]
     return Reading(recorder.finish(), bookmark, problems, at_end=stop is not _Stop.STRETCH_IS_FULL)
 
 
 def peek(path: Path) -> Memory:
     """Read just far enough to learn a transcript's session and working folder."""
-    memory = Memory()
-    recorder = Recorder(memory, datetime.now(UTC))
-    with _open_as_utf8(path) as file:
-        for line in islice(iter(lambda: file.readline(MAX_LINE_BYTES), b""), MAX_FOREIGN_LINES):
-            with suppress(BadLine, ValueError, RecursionError):
-                _follow(parse_record(line), recorder)
-            if memory.cwd:
-                break
-    return memory
+    if is_in_database(path):
+        _, conversation = find_conversation(path)
+        return Memory(sessions=[conversation.id], cwd=conversation.cwd)
+    return read_transcript(path, until_cwd=True).bookmark.memory
 
 
 def last_activity(path: Path) -> datetime:
-    """By its last records, since copying a file makes its modification time say "now"."""
-    with _open_as_utf8(path) as file:
-        size = file.seek(0, io.SEEK_END)
-        for tail in (MEGABYTE // 16, MAX_LINE_BYTES):
-            file.seek(max(size - tail, 0))
-            times = []
-            for line in file:
-                with suppress(BadLine):
-                    times.append(parse_time(parse_record(line).timestamp))
-            if any(times):
-                return max(filter(None, times))
-    return datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    """Return the time of the transcript's last record. The file's own time is wrong once it has been copied."""
+    if not is_in_database(path):
+        with _open_as_utf8(path) as file:
+            size = file.seek(0, io.SEEK_END)
+            for tail in (MEGABYTE // 16, MAX_LINE_BYTES):
+                file.seek(max(size - tail, 0))
+                times = []
+                for line in file:
+                    with suppress(BadLine):
+                        record = parse_line(line, _decoder_for(_Timestamped))
+                        times.append(record and parse_time(record.timestamp))
+                if any(times):
+                    return max(filter(None, times))
+    modified = datetime.fromtimestamp(stat_source(path).modified_ns / 1e9, UTC)
+    return read_transcript(path).bookmark.memory.time or modified
 
 
-def _read_stretch(file: IO[bytes], bookmark: Bookmark, recorder: Recorder) -> _Stop:
+def _read_stored_conversation(recorder: Recorder) -> Reading:
+    agent, conversation = find_conversation(recorder.path)
+    recorder.in_session(conversation.id)
+    recorder.memory.cwd = shorten(conversation.cwd, 1000)
+    assert agent.database
+    with open_database(recorder.path.parent) as connection:
+        return _read_whole(agent, recorder, agent.database.read, connection, conversation.id)
+
+
+def _read_document(file: IO[bytes], recorder: Recorder) -> Reading | None:
+    """Read the file as one JSON document. Return None if no agent recognises it as that."""
+    formats = [(agent, agent.json_document) for agent in AGENTS if agent.json_document]
+    file.seek(0)
+    try:
+        document = load(file.read()) if formats else None
+    except (ValueError, RecursionError):
+        return None
+    for agent, json_document in formats:
+        if isinstance(document, dict) and json_document.recognises(document):
+            return _read_whole(agent, recorder, json_document.read, document)
+    return None
+
+
+def _read_whole(agent: Agent, recorder: Recorder, read: Callable[..., None], *source: object) -> Reading:
+    """Read a source that cannot be resumed. If it has an unexpected shape, keep what came before and say so."""
+    recorder.memory.agent, recorder.read_only_tools, recorder.line = agent.name, agent.read_only_tools, 0
+    problems = []
+    try:
+        read(*source, recorder)
+    except (BadLine, ValueError, LookupError, TypeError, RecursionError) as error:
+        cause = shorten(f"a record of an unexpected shape: {error!r}", 300)
+        problems.append(Problem(recorder.line or None, f"{cause}; the rest was not read"))
+    return Reading(recorder.finish(), Bookmark(lines=recorder.line, memory=recorder.memory), problems, at_end=True)
+
+
+def _read_lines(file: IO[bytes], bookmark: Bookmark, recorder: Recorder, until_cwd: bool) -> _Stop:
     _resume(file, bookmark)
-    full = bookmark.offset + STRETCH_BYTES
+    memory, chunk_end = bookmark.memory, bookmark.offset + (MAX_FILE_BYTES if until_cwd else STRETCH_BYTES)
+    json_lines = None
     while line := file.readline(MAX_LINE_BYTES):
         recorder.line = bookmark.lines + 1
         size = len(line)
@@ -114,22 +160,44 @@ def _read_stretch(file: IO[bytes], bookmark: Bookmark, recorder: Recorder) -> _S
             if size == MAX_LINE_BYTES and not line.endswith(b"\n"):
                 size += _skip_rest_of_line(file)
                 raise BadLine(f"longer than the limit of {MAX_LINE_BYTES // MEGABYTE} MB")
-            record = parse_record(line)
-            if record.type != "progress" or not bookmark.memory.agent:  # half of all lines, and nothing in them
-                _follow(record, recorder)
+            if not json_lines and (agent := _find_agent(memory.agent, line)) and (json_lines := agent.json_lines):
+                memory.agent, recorder.read_only_tools = agent.name, agent.read_only_tools
+                decoder = _decoder_for(json_lines.record_type)
+            if json_lines and (record := parse_line(line, decoder, json_lines.checked_types)) is not None:
+                json_lines.read(record, recorder)
         except (BadLine, ValueError, RecursionError) as error:
             if size < MAX_LINE_BYTES and not line.endswith(b"\n") and line.lstrip(b"\0").startswith(b"{"):
                 return _Stop.HALF_WRITTEN_LINE  # the bookmark stays before it
             _note_bad_line(bookmark, str(error) if isinstance(error, BadLine) else "a record that cannot be decoded")
-        if not bookmark.memory.agent and line.removeprefix(codecs.BOM_UTF8).strip(b"\0 \t\r\n"):
+        if not memory.agent and line.removeprefix(codecs.BOM_UTF8).strip(b"\0 \t\r\n"):
             bookmark.foreign_lines += 1
         bookmark.offset += size
         bookmark.lines += 1
-        if bookmark.foreign_lines > MAX_FOREIGN_LINES:
+        if bookmark.foreign_lines > MAX_FOREIGN_LINES or (
+            until_cwd and (memory.cwd or bookmark.lines >= MAX_FOREIGN_LINES)
+        ):
             break
-        if bookmark.offset >= full:
+        if bookmark.offset >= chunk_end:
             return _Stop.STRETCH_IS_FULL
     return _Stop.END_OF_FILE
+
+
+def _find_agent(name: str, line: bytes) -> Agent | None:
+    """Return the agent of that name or, while the name is not known, the agent that recognises the line."""
+    if name:
+        return next((agent for agent in AGENTS if agent.name == name), None)
+    failure = None
+    for agent in AGENTS:
+        if json_lines := agent.json_lines:
+            try:
+                record = parse_line(line, _decoder_for(json_lines.record_type), json_lines.checked_types)
+                if record is not None and json_lines.recognises(record):
+                    return agent
+            except BadLine as error:
+                failure = error  # it may still fit another agent's records
+    if failure:
+        raise failure
+    return None
 
 
 def _note_bad_line(bookmark: Bookmark, cause: str) -> None:
@@ -138,14 +206,6 @@ def _note_bad_line(bookmark: Bookmark, cause: str) -> None:
         bookmark.problems.append(Problem(bookmark.lines + 1, f"{cause}; line skipped"))
     elif bookmark.bad_lines == MAX_PROBLEMS + 1:
         bookmark.problems.append(Problem(bookmark.lines + 1, "from here on, broken lines are skipped and only counted"))
-
-
-def _follow(record: Record, recorder: Recorder) -> None:
-    memory = recorder.memory
-    if not memory.agent:
-        memory.agent = next((name for name, agent in _AGENTS.items() if agent.recognises(record)), "")
-    if memory.agent:
-        _AGENTS[memory.agent].follow(record, recorder)
 
 
 def _resume(file: IO[bytes], bookmark: Bookmark) -> None:
@@ -166,8 +226,8 @@ def _skip_rest_of_line(file: IO[bytes]) -> int:
     return skipped
 
 
-def _seal(file: IO[bytes], offset: int) -> int:
-    size = min(offset, _SEAL_BYTES)
+def _checksum(file: IO[bytes], offset: int) -> int:
+    size = min(offset, _CHECKSUM_BYTES)
     file.seek(0)
     head = file.read(size)
     file.seek(offset - size)

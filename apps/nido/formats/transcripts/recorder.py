@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from difflib import SequenceMatcher
+from pathlib import Path
 from typing import Any
 from zlib import crc32
 
@@ -17,10 +18,6 @@ MAX_CONTEXT = 600
 _ACTIONS_KEPT = 3
 _WAITING_KEPT = 50
 _RESEND_WINDOW = timedelta(minutes=10)
-_ONLY_LOOKS = frozenset(
-    "Read Grep Glob LS ToolSearch TodoWrite TaskCreate TaskUpdate TaskList TaskGet TaskOutput update_plan "
-    "write_stdin view_image".split()
-)
 _EARLIEST, _LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
 
 
@@ -52,7 +49,9 @@ class Memory(Struct):
 
 
 class Recorder:
-    def __init__(self, memory: Memory, fallback_time: datetime) -> None:
+    def __init__(self, memory: Memory, path: Path, fallback_time: datetime) -> None:
+        self.path = path  # some agents name the session or the project only here
+        self.read_only_tools: tuple[str, ...] = ()
         self.memory = memory
         self.excerpt = Excerpt()
         self.line = 0
@@ -141,11 +140,11 @@ class Recorder:
         if delegated:
             return
         self._agent_is_working()
-        if tool == "Skill":
-            memory.skill = action.target
         # Looking around only counts as an action while the agent has done nothing else.
-        acted = [earlier for earlier in memory.actions if earlier.tool not in _ONLY_LOOKS and earlier != action]
-        memory.actions = acted if acted and tool in _ONLY_LOOKS else [*acted[1 - _ACTIONS_KEPT :], action]
+        acted = [
+            earlier for earlier in memory.actions if earlier.tool not in self.read_only_tools and earlier != action
+        ]
+        memory.actions = acted if acted and tool in self.read_only_tools else [*acted[1 - _ACTIONS_KEPT :], action]
 
     def call_ended(self, call_id: str) -> None:
         self.memory.open_calls.pop(call_id, None)

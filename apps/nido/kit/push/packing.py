@@ -85,7 +85,7 @@ def _parts(name: str, reading: Reading, started: datetime) -> Iterator[Upload]:
 
     def part(records: list[tuple[str, Any]]) -> Upload:
         transcript = Transcript(
-            name, "codex" if memory.agent == "codex" else "claude", _plausible(started), memory.sessions,
+            name, memory.agent, _plausible(started), memory.sessions,
             memory.opening, memory.cwd, bookmark.lines, bookmark.bad_lines, memory.turn_count, memory.call_count,
             reading.problems,
         )  # fmt: skip

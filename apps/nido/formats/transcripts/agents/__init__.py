@@ -1,1 +1,11 @@
-"""One module for each agent's transcript format."""
+"""The agents whose transcripts Nido reads. To add one, write its module here and put it in the list."""
+
+from nido.formats.transcripts.agents import claude, codex
+
+AGENTS = [
+    claude.AGENT,
+    codex.AGENT,
+]
+
+EDITING_TOOLS = frozenset(tool for agent in AGENTS for tool in agent.editing_tools)
+SHELL_TOOLS = frozenset(tool for agent in AGENTS for tool in agent.shell_tools)

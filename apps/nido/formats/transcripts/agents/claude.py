@@ -1,15 +1,66 @@
-"""What Claude Code's records mean."""
+"""Claude Code's transcripts."""
 
-from nido.formats.transcripts import authorship
-from nido.formats.transcripts.arguments import shorten
+import re
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from nido.formats.locations import claude_folder
+from nido.formats.transcripts.agent import Agent, JsonLines
+from nido.formats.transcripts.arguments import short_arguments, shorten, target_of
+from nido.formats.transcripts.authorship import find_typed_text, remove_wrappers
 from nido.formats.transcripts.excerpt import TurnKind
+from nido.formats.transcripts.json_values import BadLine, load, text_of
 from nido.formats.transcripts.recorder import Recorder
-from nido.formats.transcripts.records import BadLine, Block, Record, load, text_of
 
-AGENT = "claude"
 # A file of nothing else is an empty transcript, not an unknown format.
 _BOOKKEEPING = frozenset({"summary", "file-history-snapshot"})
 _MESSAGES = frozenset({"user", "assistant", "queue-operation", "attachment"})
+_NULL = Raw(b"null")
+
+_BARE_COMMAND = re.compile(r"/[\w:-]+\s*")
+_INTERRUPT = "[Request interrupted"
+_REFUSAL = "The user doesn't want to"
+_REASON_MARKER = re.compile(r"the user said:|provided the following reason for the rejection:")
+_GENERATED_REASON = "The user wants to clarify these questions"
+_GENERATED_NOTE = "Note: The user's next message may contain"
+
+
+class Block(Struct, gc=False):
+    type: str = ""
+    text: Any = None
+    thinking: str | None = None
+    id: str | None = None
+    name: str | None = None
+    input: Any = None
+    tool_use_id: str | None = None
+    is_error: bool | None = None
+    content: Raw = _NULL  # a tool's output is only decoded when the call failed
+
+
+class Message(Struct, gc=False):
+    content: str | list[Block] | None = None
+
+
+class Record(Struct, rename="camel", gc=False):
+    type: str = ""
+    timestamp: Any = None
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    session_id: str | None = None
+    forked_from: Any = None
+    cwd: str | None = None
+    git_branch: str | None = None
+    is_meta: bool | None = None
+    is_sidechain: bool | None = None
+    is_compact_summary: bool | None = None
+    is_api_error_message: bool | None = None
+    plan_content: Raw = Raw()
+    origin: Any = None
+    message: Message | None = None
+    operation: str | None = None
+    content: Any = None
+    attachment: Raw = _NULL
 
 
 def recognises(record: Record) -> bool:
@@ -17,7 +68,7 @@ def recognises(record: Record) -> bool:
     return record.type in _BOOKKEEPING or has_message or bool(record.type and record.session_id)
 
 
-def follow(record: Record, recorder: Recorder) -> None:
+def read_record(record: Record, recorder: Recorder) -> None:
     if record.type not in _MESSAGES:
         return
     if record.message is None and record.type in ("user", "assistant"):
@@ -51,6 +102,8 @@ def _assistant(record: Record, blocks: list[Block], recorder: Recorder) -> None:
         if block.type == "tool_use":
             arguments = block.input if isinstance(block.input, dict) else {}
             recorder.agent_called(block.id or "", block.name or "", arguments, delegated=bool(record.is_sidechain))
+            if block.name == "Skill" and not record.is_sidechain:
+                recorder.memory.skill = target_of(short_arguments(arguments))
         elif record.is_sidechain or record.is_api_error_message:
             continue
         elif isinstance(block.text, str):
@@ -65,16 +118,16 @@ def _user(record: Record, content: str | list[Block] | None, recorder: Recorder)
         _tool_result(record, result, recorder)
     if _is_generated(record) or not (raw := text_of(content)):
         return
-    if authorship.is_interrupt(raw):
+    if raw.startswith(_INTERRUPT):
         recorder.memory.interrupted = True
         raw = raw.partition("]")[2]
-    heard = authorship.hear(raw)
-    if heard.text:
+    typed = find_typed_text(raw)
+    if typed.text:
         # Text beside a tool's result was typed while allowing that call.
-        kind = TurnKind.QUEUED if results else TurnKind.COMMAND if heard.command else TurnKind.PROMPT
-        recorder.person_said(heard.text, kind, parent=record.parent_uuid or "")
-    if heard.command:
-        recorder.memory.skill = shorten(heard.command, 200)
+        kind = TurnKind.QUEUED if results else TurnKind.COMMAND if typed.command else TurnKind.PROMPT
+        recorder.person_said(typed.text, kind, parent=record.parent_uuid or "")
+    if typed.command:
+        recorder.memory.skill = shorten(typed.command, 200)
 
 
 def _is_generated(record: Record) -> bool:
@@ -87,16 +140,24 @@ def _tool_result(record: Record, result: Block, recorder: Recorder) -> None:
     call_id = result.tool_use_id or ""
     if result.is_error:
         output = text_of(load(result.content))
-        if not authorship.is_refusal(output):
+        if not output.startswith((_REFUSAL, _INTERRUPT)):
             recorder.call_failed(call_id, output)
-        elif reason := authorship.refusal_reason(output):
+        elif reason := _refusal_reason(output):
             recorder.person_said(reason, TurnKind.REFUSAL)
     recorder.call_ended(call_id)
 
 
+def _refusal_reason(output: str) -> str:
+    """Return what the person typed when refusing a tool call, if anything."""
+    parts = _REASON_MARKER.split(output, maxsplit=1)
+    reason = remove_wrappers(parts[1]).partition(_GENERATED_NOTE)[0].strip() if len(parts) == 2 else ""
+    return "" if reason.startswith(_GENERATED_REASON) else reason
+
+
 def _queue(record: Record, recorder: Recorder) -> None:
     if record.operation == "enqueue":
-        recorder.enqueued(authorship.hear_queued(text_of(record.content)).text)
+        raw = text_of(record.content)  # the queue holds a slash command as it was typed, not yet in tags
+        recorder.enqueued("" if _BARE_COMMAND.fullmatch(raw) else find_typed_text(raw).text)
     elif record.operation == "popAll":
         recorder.queue_taken_back()
     elif record.operation in ("remove", "dequeue"):
@@ -107,5 +168,19 @@ def _attachment(record: Record, recorder: Recorder) -> None:
     attachment = load(record.attachment)
     if not isinstance(attachment, dict) or attachment.get("type") != "queued_command":
         return
-    if attachment.get("commandMode") == "prompt" and (text := authorship.hear(text_of(attachment.get("prompt"))).text):
+    if attachment.get("commandMode") == "prompt" and (text := find_typed_text(text_of(attachment.get("prompt"))).text):
         recorder.person_said(text, TurnKind.QUEUED)
+
+
+AGENT = Agent(
+    name="claude",
+    label="Claude Code",
+    folders=lambda: [claude_folder() / "projects"],
+    file_patterns=("*.jsonl",),
+    editing_tools=("Edit", "Write", "MultiEdit", "NotebookEdit"),
+    shell_tools=("Bash",),
+    read_only_tools=tuple(
+        "Read Grep Glob LS ToolSearch TodoWrite TaskCreate TaskUpdate TaskList TaskGet TaskOutput".split()
+    ),
+    json_lines=JsonLines(Record, recognises, read_record, checked_types=("user", "assistant", "queue-operation")),
+)

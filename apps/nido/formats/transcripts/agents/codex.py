@@ -1,27 +1,43 @@
-"""What the records of a Codex rollout mean."""
+"""Codex's transcripts, which it calls rollouts."""
 
+import os
 import re
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from nido.formats.transcripts import authorship
-from nido.formats.transcripts.arguments import shorten
-from nido.formats.transcripts.excerpt import TurnKind
-from nido.formats.transcripts.recorder import Recorder
-from nido.formats.transcripts.records import Record, load, text_of
+from msgspec import Raw, Struct
 
-AGENT = "codex"
+from nido.formats.transcripts.agent import Agent, JsonLines
+from nido.formats.transcripts.arguments import shorten
+from nido.formats.transcripts.authorship import find_typed_text
+from nido.formats.transcripts.excerpt import TurnKind
+from nido.formats.transcripts.json_values import load, text_of
+from nido.formats.transcripts.recorder import Recorder
+
 _TYPES = frozenset({"session_meta", "turn_context", "event_msg", "response_item"})
 _EXIT_STATUS = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)", re.MULTILINE)
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
 _HEADER_SIZE = 400
+_REQUEST_HEADING = re.compile(r"^#+ *My request for Codex:?", re.MULTILINE)  # the editor's context stands before it
+
+
+class Record(Struct, gc=False):
+    type: str = ""
+    timestamp: Any = None
+    payload: Raw = Raw()
+
+
+def folders() -> list[Path]:
+    home = Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
+    return [home / "sessions", home / "archived_sessions"]
 
 
 def recognises(record: Record) -> bool:
     return record.type in _TYPES and bool(record.payload)
 
 
-def follow(record: Record, recorder: Recorder) -> None:
+def read_record(record: Record, recorder: Recorder) -> None:
     if not recognises(record) or not isinstance(payload := load(record.payload), dict):
         return
     recorder.at(record.timestamp)
@@ -29,7 +45,8 @@ def follow(record: Record, recorder: Recorder) -> None:
         case "session_meta", _:
             _session(payload, recorder)
         case "event_msg", "user_message":
-            if not recorder.memory.delegated and (text := authorship.hear_codex(text_of(payload.get("message"))).text):
+            request = _REQUEST_HEADING.split(text_of(payload.get("message")), maxsplit=1)[-1]
+            if not recorder.memory.delegated and (text := find_typed_text(request).text):
                 recorder.person_said(text, TurnKind.PROMPT)
         case "event_msg", "turn_aborted":
             recorder.memory.interrupted = True
@@ -98,3 +115,15 @@ def _nested(value: Any, *keys: str) -> Any:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+AGENT = Agent(
+    name="codex",
+    label="Codex",
+    folders=folders,
+    file_patterns=("*.jsonl",),
+    editing_tools=("apply_patch",),
+    shell_tools=("exec_command", "shell", "shell_command"),
+    read_only_tools=("update_plan", "write_stdin", "view_image"),
+    json_lines=JsonLines(Record, recognises, read_record),
+)

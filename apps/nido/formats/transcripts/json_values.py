@@ -1,75 +1,31 @@
-"""One line of a transcript, typed. Fields that are not named here are skipped without being built."""
+"""Decoding the JSON of a transcript, even where it is slightly damaged."""
 
 import json
 import re
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw
 
 from nido.formats.encoding import decode
 
 MAX_VALUES = 200_000  # each costs far more memory than the bytes that spell it
 
-_NULL = Raw(b"null")
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 
 
-class Block(Struct, gc=False):
-    type: str = ""
-    text: Any = None
-    thinking: str | None = None
-    id: str | None = None
-    name: str | None = None
-    input: Any = None
-    tool_use_id: str | None = None
-    is_error: bool | None = None
-    content: Raw = _NULL  # a tool's output is only decoded when the call failed
-
-
-class Message(Struct, gc=False):
-    content: str | list[Block] | None = None
-
-
-class Record(Struct, rename="camel", gc=False):
-    type: str = ""
-    timestamp: Any = None
-    # Claude Code
-    uuid: str | None = None
-    parent_uuid: str | None = None
-    session_id: str | None = None
-    forked_from: Any = None
-    cwd: str | None = None
-    git_branch: str | None = None
-    is_meta: bool | None = None
-    is_sidechain: bool | None = None
-    is_compact_summary: bool | None = None
-    is_api_error_message: bool | None = None
-    plan_content: Raw = Raw()
-    origin: Any = None
-    message: Message | None = None
-    operation: str | None = None
-    content: Any = None
-    attachment: Raw = _NULL
-    # Codex
-    payload: Raw = Raw()
-
-
 class BadLine(Exception):
-    """Says why a line is no record."""
+    """A line cannot be used. The message says why."""
 
 
-_decode_record = msgspec.json.Decoder(Record).decode
-_MESSAGE_TYPES = ("user", "assistant", "queue-operation")
-
-
-def parse_record(line: bytes) -> Record:
+def parse_line(line: bytes, decoder: "msgspec.json.Decoder[Any]", checked_types: tuple[str, ...] = ()) -> Any:
+    """Return the line's record, or None for a blank line or a record of another shape. Raises BadLine."""
     if len(line) > 2 * MAX_VALUES and _has_too_many_values(line):
         raise BadLine(f"more than the limit of {MAX_VALUES:,} values")
     try:
-        return _decode_record(line)
+        return decoder.decode(line)
     except (ValueError, RecursionError, msgspec.DecodeError):
-        return _mend(line)
+        return _parse_damaged_line(line, decoder, checked_types)
 
 
 def text_of(content: object) -> str:
@@ -80,7 +36,7 @@ def text_of(content: object) -> str:
     return content if isinstance(content, str) else ""
 
 
-def load(raw: Raw | str) -> Any:
+def load(raw: Raw | bytes | str) -> Any:
     """Decode a part that was put off. Skipping it did not check its encoding."""
     try:
         return msgspec.json.decode(raw)
@@ -98,20 +54,20 @@ def _has_too_many_values(line: bytes) -> bool:
     return commas > MAX_VALUES
 
 
-def _mend(line: bytes) -> Record:
-    """The slow path: NUL runs, a byte-order mark, a legacy encoding, lone surrogates, unknown shapes."""
+def _parse_damaged_line(line: bytes, decoder: "msgspec.json.Decoder[Any]", checked_types: tuple[str, ...]) -> Any:
+    """Parse a line with NUL bytes, a byte-order mark, another encoding, lone surrogates or an unknown shape."""
     text = decode(line.strip(b"\0 \t\r\n").rpartition(b"\0\0")[2]).strip()
     if not text:
-        return Record()
+        return None
     try:
         value = json.loads(text, strict=False, parse_constant=lambda _: None)
         if not isinstance(value, dict):
             raise BadLine("not a JSON object")
-        return _decode_record(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        return decoder.decode(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     except msgspec.ValidationError as error:
-        if value.get("type") in _MESSAGE_TYPES:
+        if value.get("type") in checked_types:
             raise BadLine(f"a record of an unexpected shape: {error}") from None
-        return Record()
+        return None
     except json.JSONDecodeError as error:
         raise BadLine(f"not valid JSON: {error.msg.removesuffix(' at').lower()} at column {error.colno}") from None
     except RecursionError:
