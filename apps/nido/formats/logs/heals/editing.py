@@ -1,7 +1,7 @@
 """Changing one entry of a heal, error or learning log, and no other byte of it.
 
 `heading` is the entry's, without its id. Where entries share both, `text` (the entry as it was read) picks one.
-Each edit is made with `ledger_edit.apply_edit`, and each function may raise Uneditable.
+Each edit is made with `ledger.editing.apply_edit`, and each function may raise Uneditable.
 """
 
 import re
@@ -9,15 +9,16 @@ from datetime import date
 
 from nido.formats.encoding import Uneditable
 from nido.formats.logs.entry import EntryEdit
+from nido.formats.logs.heals.reading import read_learnings
 from nido.formats.logs.heals.skill_review import review_block
 from nido.formats.logs.ledger.reading import ledger_blocks
 from nido.formats.logs.markdown.entry_spans import Span, entry_spans
 from nido.formats.logs.markdown.field_writing import as_value, in_same_emphasis, in_the_style_of, with_value
 from nido.formats.logs.markdown.fields import BULLET
-from nido.formats.logs.markdown.outline import Outline, Unreadable
+from nido.formats.logs.markdown.outline import Outline, outline_or_empty
 from nido.formats.logs.markdown.sections import sections_of
 from nido.formats.logs.markdown.splice import edit_of, spliced
-from nido.formats.logs.reader import read_log, redacted_outline
+from nido.formats.logs.markdown.values import ValueReader
 
 _DECIDED = {"approval": ("approved", "已批准"), "application": ("applied", "已应用")}
 _CHINESE = re.compile(r"\W*+[\u4e00-\u9fff]")
@@ -41,7 +42,8 @@ def add_handoff(
     if span.level > 6 and (bullet := re.match(rf"\s*{BULLET}", outline.lines[span.start])):
         block = [line and " " * bullet.end() + line for line in block]  # to stay inside the list item
     edit = edit_of(data, outline, heading, span.start, span.end, outline.lines[span.start : span.end] + block)
-    entries = read_log(spliced(data, span.start, edit), "").entries
+    edited = outline_or_empty(spliced(data, span.start, edit))
+    entries = read_learnings(edited, "", ValueReader.for_lines(edited.lines))
     if not any(each.line == span.start + 1 and each.applied_on for each in entries):
         raise Uneditable("A Handoff added to this entry could not be read back. Close its code block or comment.")
     return edit
@@ -69,10 +71,7 @@ def approve_skill_review(data: bytes, *, entry_id: str, heading: str, day: date,
 
 
 def _find(data: bytes, entry_id: str, heading: str, text: str) -> tuple[Outline, Span | None]:
-    try:
-        outline = redacted_outline(data)
-    except Unreadable:
-        return Outline([]), None
+    outline = outline_or_empty(data)
     spans = [] if ledger_blocks(outline) else entry_spans(outline)
     # Reversed, so that of exact copies the first is kept, as at delivery.
     namesakes = {

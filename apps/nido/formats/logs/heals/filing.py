@@ -9,13 +9,15 @@ from nido.formats.encoding import Uneditable
 from nido.formats.logs.entry import EntryEdit, EntryKind, LogEntry
 from nido.formats.logs.heals import rendering
 from nido.formats.logs.heals.proof import proof_of
+from nido.formats.logs.heals.reading import read_learnings
 from nido.formats.logs.heals.rendering import NewHeal, Status
+from nido.formats.logs.ledger.reading import ledger_blocks
 from nido.formats.logs.markdown.field_writing import in_same_emphasis, with_value
 from nido.formats.logs.markdown.fields import Field
-from nido.formats.logs.markdown.outline import Unreadable
+from nido.formats.logs.markdown.outline import Unreadable, redacted_outline
 from nido.formats.logs.markdown.sections import sections_of, stored_entry
 from nido.formats.logs.markdown.splice import appended, edit_of, spliced
-from nido.formats.logs.reader import read_log, redacted_outline
+from nido.formats.logs.markdown.values import ValueReader
 from nido.formats.logs.vocabulary import FIELDS
 
 _NAME = "HEALS.md"
@@ -52,10 +54,12 @@ def with_heal(data: bytes, heal: NewHeal, is_recurrence: bool = True) -> Filing:
 
 def _entries(data: bytes) -> list[LogEntry]:
     try:
-        redacted_outline(data)
+        outline = redacted_outline(data)
     except Unreadable as refusal:
         raise Uneditable(f"{_NAME} cannot be read. {refusal}") from None
-    return read_log(data, _NAME).entries
+    if ledger_blocks(outline):
+        raise Uneditable(f"{_NAME} is written as a failure ledger, so a heal cannot be added to it.")
+    return read_learnings(outline, _NAME, ValueReader.for_lines(outline.lines))
 
 
 def _has_key(entry: LogEntry, key: str) -> bool:

@@ -9,16 +9,22 @@ from itertools import accumulate
 
 from nido.formats.encoding import Uneditable, decode
 from nido.formats.logs.entry import EntryEdit
-from nido.formats.logs.ledger.reading import LedgerBlock, is_empty_ledger, ledger_blocks, read_ledger, value_end
+from nido.formats.logs.ledger.reading import (
+    NOT_A_LEDGER,
+    LedgerBlock,
+    is_empty_ledger,
+    ledger_blocks,
+    read_ledger,
+    value_end,
+)
 from nido.formats.logs.markdown.days import find_days, order_shown_by
 from nido.formats.logs.markdown.entry_spans import entry_spans
 from nido.formats.logs.markdown.field_writing import as_value, in_same_emphasis, in_the_style_of, with_value
 from nido.formats.logs.markdown.fields import Field
 from nido.formats.logs.markdown.inline_text import escape, one_line, unescape
-from nido.formats.logs.markdown.outline import LINE_END, Outline, Unreadable
+from nido.formats.logs.markdown.outline import LINE_END, Outline, outline_or_empty
 from nido.formats.logs.markdown.splice import appended, edit_of, line_end_of, spliced
 from nido.formats.logs.markdown.values import ValueReader, is_nothing
-from nido.formats.logs.reader import NOT_A_LEDGER, redacted_outline
 from nido.formats.logs.vocabulary import LEDGER_LABELS, narrow
 from nido.formats.redaction import redact
 
@@ -137,10 +143,7 @@ def apply_edit(data: bytes, edit: EntryEdit) -> bytes | None:
 
 @lru_cache(maxsize=4)  # one diff reads its ledger several times, and changes only copies
 def _parse(data: bytes) -> tuple[Outline, list[LedgerBlock]]:
-    try:
-        outline = redacted_outline(data)
-    except Unreadable:
-        return Outline([]), []
+    outline = outline_or_empty(data)
     return outline, ledger_blocks(outline)
 
 

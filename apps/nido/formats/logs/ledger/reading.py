@@ -13,6 +13,7 @@ from nido.formats.logs.markdown.outline import Heading, Outline
 from nido.formats.logs.markdown.values import ValueReader, first_word, is_nothing, plain
 from nido.formats.logs.vocabulary import CONFIDENCES, LEDGER_FIELDS, LEDGER_TITLES, SECTIONS, fold, mentions
 
+NOT_A_LEDGER = "This file is not a failure ledger: no heading has a list with Recurrence or Structural fix under it."
 _DAY_FIELDS = ("first_seen", "last_seen", "both_seen")
 
 

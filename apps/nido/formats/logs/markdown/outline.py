@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from markdown_it import MarkdownIt, rules_block
 from markdown_it.rules_block import StateBlock
 
+from nido.formats.encoding import decode_file
 from nido.formats.logs.markdown.entry_headings import split_day, split_id
 from nido.formats.logs.markdown.fields import Field, fields_on
 from nido.formats.logs.vocabulary import LEDGER_FIELDS, narrow, sections_named
 from nido.formats.problems import Problem
+from nido.formats.redaction import redact
 
+MAX_LOG_BYTES = 5 * 1024 * 1024
 MAX_LINES = 100_000
 MAX_NESTING = 20
 MAX_UNCLOSED_BLOCKS = 50
@@ -20,6 +23,8 @@ LINE_END = re.compile(r"\r\n|\r|\n")
 _HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
 _RULE = re.compile(r"\s*+([-*_])(?:\s*+\1){2,}+\s*")
 _TOO_DEEP = re.compile(rf"(?:\s*+(?:>|[-*+]\s|\d+[.)]\s)){{{MAX_NESTING + 1}}}")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*+m")
+_CONTROL = re.compile(r"[\x01-\x08\x0e-\x1a\ufffd]")
 _STRUCTURE_WIDTH = 300  # a line's role shows in its first characters
 
 _BlockRule = Callable[[StateBlock, int, int, bool], bool]
@@ -62,6 +67,28 @@ class Outline:
 
     def text(self, start: int, end: int) -> str:
         return "\n".join(self.lines[start : self.trimmed_end(start, end)]).strip("\n")
+
+
+def redacted_outline(data: bytes) -> Outline:
+    """Redaction keeps every line in its place, so the outline's line numbers are the file's."""
+    if len(data) > MAX_LOG_BYTES:
+        raise Unreadable(f"The file is larger than {MAX_LOG_BYTES // 1024**2} MB, which is the limit for a log.")
+    file = decode_file(data)
+    text, sample = file.text, file.text[:10_000]
+    if not file.is_utf8 and len(_CONTROL.findall(sample)) > max(len(sample) / 15, 3):
+        raise Unreadable("This is not a text file, or its encoding is unknown. Save it as UTF-8.")
+    text = _COLOUR_CODE.sub("", text)
+    # Line ends first: a NUL dropped from between CR and LF would join two lines.
+    outline = outline_of(redact(text.replace("\r\n", "\n").replace("\r", "\n")))
+    outline.problems += [Problem(None, file.warning)] if file.warning else []
+    return outline
+
+
+def outline_or_empty(data: bytes) -> Outline:
+    try:
+        return redacted_outline(data)
+    except Unreadable:
+        return Outline([])
 
 
 def outline_of(text: str) -> Outline:

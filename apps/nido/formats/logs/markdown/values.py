@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import date
 
-from nido.formats.logs.markdown.days import Order, WrittenDay, find_days
+from nido.formats.logs.markdown.days import Order, WrittenDay, find_days, order_shown_by
 from nido.formats.logs.markdown.fields import Field
 from nido.formats.logs.vocabulary import NOTHING, fold, narrow
 from nido.formats.problems import Problem
@@ -35,6 +35,10 @@ def first_word(value: str) -> str:
 class ValueReader:
     order: Order
     problems: list[Problem] = field(default_factory=list)
+
+    @classmethod
+    def for_lines(cls, lines: list[str]) -> "ValueReader":
+        return cls(order_shown_by("\n".join(lines)))
 
     def count(self, fields: list[Field]) -> int | None:
         """Counts are cumulative, so of several the largest stands."""
