@@ -21,7 +21,7 @@ def read(tmp_path):
     return read
 
 
-def heard(reading):
+def typed_texts(reading):
     return [turn.text for turn in reading.excerpt.turns if not turn.withdrawn]
 
 
@@ -59,7 +59,7 @@ def test_a_turn_is_kept_with_the_action_before_it_and_the_reply_after_it(read):
     ],
 )
 def test_a_programs_words_are_no_turn(read, text, flags):
-    assert heard(read(Transcript().said(text, **flags))) == []
+    assert typed_texts(read(Transcript().said(text, **flags))) == []
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_a_programs_words_are_no_turn(read, text, flags):
     ],
 )
 def test_a_persons_words_are_found_inside_wrappers(read, content):
-    assert heard(read(Transcript().said(content))) == ["Use tabs."]
+    assert typed_texts(read(Transcript().said(content))) == ["Use tabs."]
 
 
 def test_the_reason_for_a_refusal_is_a_turn_and_the_refusal_is_no_failure(read):
@@ -117,14 +117,14 @@ def test_a_queued_message_is_one_turn_however_late_or_long_its_repeat(read):
     transcript.queue("enqueue", "a " * 1500 + "a").queue("enqueue", "b " * 1500 + "b").queue("dequeue").queue("dequeue")
     transcript.said("a " * 1500 + "a\n" + "b " * 1500 + "b")
 
-    assert [text[:8] for text in heard(read(transcript))] == ["/tmp is ", "a a a a "]
+    assert [text[:8] for text in typed_texts(read(transcript))] == ["/tmp is ", "a a a a "]
 
 
 def test_a_person_may_talk_about_hooks_and_repeat_what_was_ignored(read):
     text = "Fix hook error: do not use --no-verify"
     transcript = Transcript().said(text).ran("git commit --no-verify").replied("Done.")
 
-    assert heard(read(transcript.said("[Request interrupted by user]").said(text))) == [text, text]
+    assert typed_texts(read(transcript.said("[Request interrupted by user]").said(text))) == [text, text]
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,7 @@ def test_a_prompt_that_was_interrupted_and_sent_again_is_one_turn(read):
 
     reading = read(transcript)
 
-    assert heard(reading) == ["Use pnpm for this project", "Actually, fix the header first."]
+    assert typed_texts(reading) == ["Use pnpm for this project", "Actually, fix the header first."]
     assert reading.excerpt.turns[1].actions[0].target == "npm i"
 
 
@@ -228,7 +228,7 @@ def test_a_codex_sub_agent_belongs_to_its_parent_and_has_no_person(read):
     source = {"subagent": {"thread_spawn": {"parent_thread_id": "parent"}}}
     reading = read(rollout(("event_msg", {"type": "user_message", "message": "Never guess."}), source=source))
 
-    assert heard(reading) == []
+    assert typed_texts(reading) == []
     assert reading.bookmark.memory.sessions == ["codex-1", "parent"]
 
 
@@ -247,14 +247,14 @@ def test_a_broken_line_is_named_and_the_rest_is_read(read, line, cause):
     reading = read(Transcript().said("Before").bytes + line + b"\n" + Transcript().said("After").bytes)
 
     [problem] = reading.problems
-    assert (problem.line, heard(reading)) == (2, ["Before", "After"])
+    assert (problem.line, typed_texts(reading)) == (2, ["Before", "After"])
     assert cause in problem.message
 
 
 def test_new_record_types_and_blank_lines_pass_quietly(read):
     reading = read(Transcript().record("novelty", message="text", cwd=3).said("Hello").bytes + b"\n  \n")
 
-    assert (heard(reading), reading.problems) == (["Hello"], [])
+    assert (typed_texts(reading), reading.problems) == (["Hello"], [])
 
 
 def test_damage_that_leaves_a_record_readable_costs_nothing(read):
@@ -262,7 +262,7 @@ def test_damage_that_leaves_a_record_readable_costs_nothing(read):
 
     reading = read(b"\0" * 500 + odd)
 
-    assert (heard(reading), reading.problems) == (["ab?c"], [])
+    assert (typed_texts(reading), reading.problems) == (["ab?c"], [])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp932"])
@@ -345,7 +345,7 @@ def test_no_input_crashes_the_reader_or_stops_the_rest(read, data, junk):
 
     reading = read(b"\n".join([*(json.dumps(record).encode() for record in records), junk, last]))
 
-    assert heard(reading)[-1] == "The end"
+    assert typed_texts(reading)[-1] == "The end"
 
 
 def test_every_labelled_turn_of_the_public_transcripts_is_read(shared_data):

@@ -27,15 +27,15 @@ CORRECTION = "No, use pnpm here, not npm."
 
 def read_events(events, recorder):
     for recorder.line, (time, role, text) in enumerate(events, 1):
-        recorder.at(time)
+        recorder.start_record(time)
         if role == "person":
-            recorder.person_said(text, TurnKind.PROMPT)
+            recorder.add_turn(text, TurnKind.PROMPT)
         else:
-            recorder.agent_called(time, "run", {"command": text})
+            recorder.add_call(time, "run", {"command": text})
 
 
 def read_document(document, recorder):
-    recorder.in_session(document["chat"])
+    recorder.add_session(document["chat"])
     recorder.memory.cwd = document["folder"]
     read_events(document["events"], recorder)
 

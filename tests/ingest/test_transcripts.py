@@ -110,12 +110,12 @@ def test_a_half_written_line_is_read_once_it_is_finished(repo):
     assert (Source.objects.get().warnings, repo.only_pattern().recurrence) == ([], 1)
 
 
-def test_stretches_and_child_processes_give_what_one_read_gives(repo, monkeypatch):
+def test_chunks_and_child_processes_give_what_one_read_gives(repo, monkeypatch):
     paths = [transcript.write(repo.inbox) for transcript in HISTORY]
     results = []
-    for stretch_bytes, worth_processes in [(10**9, 10**9), (1, 10**9), (10**9, 0)]:
-        monkeypatch.setattr(reader, "STRETCH_BYTES", stretch_bytes)
-        monkeypatch.setattr(parallel, "WORTH_PROCESSES", worth_processes)
+    for chunk_bytes, min_bytes in [(10**9, 10**9), (1, 10**9), (10**9, 0)]:
+        monkeypatch.setattr(reader, "CHUNK_BYTES", chunk_bytes)
+        monkeypatch.setattr(parallel, "MIN_BYTES_FOR_PROCESSES", min_bytes)
         with transaction.atomic():
             repo.import_paths(*paths)
             results.append(everything(repo))

@@ -218,7 +218,7 @@ def test_a_busy_server_is_asked_again(push, server, laptop):
 
 def test_a_long_transcript_goes_in_parts_and_an_interruption_loses_none(push, server, laptop, projects, monkeypatch):
     monkeypatch.setattr(packing, "RECORDS", 4)
-    monkeypatch.setattr(reader, "STRETCH_BYTES", 4000)
+    monkeypatch.setattr(reader, "CHUNK_BYTES", 4000)
     for number in range(20):
         laptop.transcript.said(f"Step {number}.").ran("make").replied("Done.")
     laptop.transcript.write(projects)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 LEDGER = ".claude/ledger.md"
 LOG_FOLDER = ".learnings"
-_NEVER_ENTERED = frozenset({".git", "node_modules", ".venv", "__pycache__"})
+_SKIPPED_FOLDERS = frozenset({".git", "node_modules", ".venv", "__pycache__"})
 PROJECT_DOCS = frozenset({"readme", "claude", "agents", "skill", "changelog", "contributing", "license", "memory"})
 
 
@@ -23,7 +23,8 @@ def own_logs(checkout: Path) -> list[Path]:
     return [log for log in inside if log.stem.lower() not in PROJECT_DOCS]
 
 
-def belongs(cwd: str, folders: list[Path], patterns: list[str]) -> bool:
+def is_in_checkout(cwd: str, folders: list[Path], patterns: list[str]) -> bool:
+    """Say whether a working folder is inside one of the checkout's folders, or matches one of the patterns."""
     if not cwd:
         return False
     real = Path(os.path.realpath(cwd))
@@ -41,8 +42,8 @@ def _is_submodule(folder: Path) -> bool:
     return False
 
 
-def walk(root: Path) -> Iterator[Path]:
+def walk_files(root: Path) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(root):
-        subfolders[:] = sorted(set(subfolders) - _NEVER_ENTERED)
+        subfolders[:] = sorted(set(subfolders) - _SKIPPED_FOLDERS)
         # Not a pipe or a socket: opening one would wait for ever.
         yield from (path for name in sorted(names) if os.path.isfile(path := Path(folder, name)))

@@ -1,4 +1,4 @@
-"""What a reader says about input that it could not use."""
+"""A warning about input that a reader could not use."""
 
 from dataclasses import dataclass
 

@@ -31,7 +31,7 @@ Shape = TypeVar("Shape")
 
 
 class Invalid(Exception):
-    """Says what is wrong with a request, and where."""
+    """A request is not valid. The message says what is wrong, and where."""
 
 
 class TooLarge(Invalid):
@@ -120,8 +120,8 @@ def clean(upload: Upload) -> None:
     for at, part in enumerate(upload.transcripts):
         _clean_transcript(part, f"transcripts[{at}]")
     for at, log in enumerate(upload.logs):
-        log.file, log.problems = _file(log.file, f"logs[{at}]"), _problems(log.problems, f"logs[{at}]")
-        log.entries = [_entry(entry, f"logs[{at}].entries[{n}]") for n, entry in enumerate(log.entries)]
+        log.file, log.problems = _clean_file_name(log.file, f"logs[{at}]"), _clean_problems(log.problems, f"logs[{at}]")
+        log.entries = [_clean_entry(entry, f"logs[{at}].entries[{n}]") for n, entry in enumerate(log.entries)]
     if {part.file for part in upload.transcripts} & {log.file for log in upload.logs}:
         raise Invalid("A file cannot be both a transcript and a log.")
 
@@ -139,63 +139,65 @@ def checked_time(time: datetime, where: str) -> datetime:
 
 
 def _clean_transcript(part: Transcript, where: str) -> None:
-    part.file, part.problems = _file(part.file, where), _problems(part.problems, where)
+    part.file, part.problems = _clean_file_name(part.file, where), _clean_problems(part.problems, where)
     if part.agent not in (known := [agent.name for agent in AGENTS]):
         raise Invalid(f"{where}.agent must be one of: {', '.join(known)}.")
     part.started = checked_time(part.started, f"{where}.started")
     part.sessions = [
-        checked_text(key, 100, f"{where}.sessions") for key in _few(part.sessions, 50, f"{where}.sessions")
+        checked_text(key, 100, f"{where}.sessions") for key in _check_length(part.sessions, 50, f"{where}.sessions")
     ]
     if not all(part.sessions):
         raise Invalid(f"{where}.sessions has an empty id.")
-    _texts(part, where, cwd=1000)
-    _numbers(part, where, _MAX_IDENTITY, "opening")
-    _numbers(part, where, _MAX_COUNT, "lines", "skipped_lines", "turn_count", "call_count")
+    _clean_texts(part, where, cwd=1000)
+    _check_numbers(part, where, _MAX_IDENTITY, "opening")
+    _check_numbers(part, where, _MAX_COUNT, "lines", "skipped_lines", "turn_count", "call_count")
     for at, turn in enumerate(part.turns):
-        _place(turn, here := f"{where}.turns[{at}]")
-        _texts(turn, here, text=MAX_TURN, record_id=100, skill=MAX_ARGUMENT, branch=200)
-        _texts(turn, here, agent_said=MAX_CONTEXT, reply=MAX_CONTEXT, thinking=MAX_CONTEXT)
-        turn.actions = [_action(action, f"{here}.actions") for action in _few(turn.actions, 3, f"{here}.actions")]
+        _clean_position(turn, here := f"{where}.turns[{at}]")
+        _clean_texts(turn, here, text=MAX_TURN, record_id=100, skill=MAX_ARGUMENT, branch=200)
+        _clean_texts(turn, here, agent_said=MAX_CONTEXT, reply=MAX_CONTEXT, thinking=MAX_CONTEXT)
+        turn.actions = [
+            _clean_action(action, f"{here}.actions") for action in _check_length(turn.actions, 3, f"{here}.actions")
+        ]
     for at, call in enumerate(part.calls):
-        _place(call, here := f"{where}.calls[{at}]")
-        _texts(call, here, tool=100, branch=200)
-        call.arguments = _arguments(call.arguments, f"{here}.arguments")
+        _clean_position(call, here := f"{where}.calls[{at}]")
+        _clean_texts(call, here, tool=100, branch=200)
+        call.arguments = _clean_arguments(call.arguments, f"{here}.arguments")
     for at, failure in enumerate(part.failures):
-        _place(failure, here := f"{where}.failures[{at}]")
-        _texts(failure, here, record_id=100, message=400, signature=1200)
-        _numbers(failure, here, _MAX_IDENTITY, "call_identity")
-        failure.action = _action(failure.action, f"{here}.action")
+        _clean_position(failure, here := f"{where}.failures[{at}]")
+        _clean_texts(failure, here, record_id=100, message=400, signature=1200)
+        _check_numbers(failure, here, _MAX_IDENTITY, "call_identity")
+        failure.action = _clean_action(failure.action, f"{here}.action")
     for at, mention in enumerate(part.mentions):
-        _texts(mention, here := f"{where}.mentions[{at}]", entry_id=100)
+        _clean_texts(mention, here := f"{where}.mentions[{at}]", entry_id=100)
         mention.time = checked_time(mention.time, f"{here}.time")
 
 
-def _place(record: Turn | ToolCall | ToolFailure, where: str) -> None:
-    _numbers(record, where, _MAX_IDENTITY, "identity")
-    _numbers(record, where, _MAX_COUNT, "line")
+def _clean_position(record: Turn | ToolCall | ToolFailure, where: str) -> None:
+    _check_numbers(record, where, _MAX_IDENTITY, "identity")
+    _check_numbers(record, where, _MAX_COUNT, "line")
     record.time = checked_time(record.time, f"{where}.time")
 
 
-def _action(action: Action, where: str) -> Action:
+def _clean_action(action: Action, where: str) -> Action:
     return Action(checked_text(action.tool, 100, where), checked_text(action.target, MAX_ARGUMENT, where))
 
 
-def _arguments(encoded: str, where: str) -> str:
+def _clean_arguments(encoded: str, where: str) -> str:
     try:
         arguments = _ARGUMENTS.decode(encoded)
     except (msgspec.DecodeError, ValueError):
         raise Invalid(f"{where} must be a JSON object of strings, numbers and booleans.") from None
     kept: dict[str, object] = {}
-    for key, value in _few(list(arguments.items()), MAX_ARGUMENTS, where):
+    for key, value in _check_length(list(arguments.items()), MAX_ARGUMENTS, where):
         name, most = checked_text(key, 200, where), MAX_COMMAND if key == "command" else MAX_ARGUMENT
         text = checked_text(str(value), most, where)
         kept[name] = REDACTED if is_secret_name(name) else text if isinstance(value, str) else value
     return msgspec.json.encode(kept).decode()
 
 
-def _entry(entry: LogEntry, where: str) -> LogEntry:
-    _numbers(entry, where, _MAX_COUNT, "line", "declared_count")
-    files = _few(list(entry.related_files), 1000, f"{where}.related_files")
+def _clean_entry(entry: LogEntry, where: str) -> LogEntry:
+    _check_numbers(entry, where, _MAX_COUNT, "line", "declared_count")
+    files = _check_length(list(entry.related_files), 1000, f"{where}.related_files")
     texts: dict[str, Any] = {"related_files": tuple(checked_text(f, 4000, f"{where}.related_files") for f in files)}
     for name in (field.name for field in fields(entry)):
         value = getattr(entry, name)
@@ -206,33 +208,33 @@ def _entry(entry: LogEntry, where: str) -> LogEntry:
     return replace(entry, **texts)
 
 
-def _file(name: str, where: str) -> str:
+def _clean_file_name(name: str, where: str) -> str:
     # The limit is in bytes, as is that of the index on a source's path.
     if _CONTROL.search(name) or len(name.encode()) > 1000 or {"", ".", ".."} & set(name.split("/")):
         raise Invalid(f"{where}.file must be a relative path of up to 1,000 bytes, with no control character.")
     return checked_text(name, 1000, f"{where}.file")
 
 
-def _problems(problems: list[Problem], where: str) -> list[Problem]:
+def _clean_problems(problems: list[Problem], where: str) -> list[Problem]:
     where += ".problems"
-    for problem in _few(problems, MAX_PROBLEMS, where):
-        _numbers(problem, where, _MAX_COUNT, "line")
+    for problem in _check_length(problems, MAX_PROBLEMS, where):
+        _check_numbers(problem, where, _MAX_COUNT, "line")
     return [Problem(problem.line, checked_text(problem.message, 1000, where)) for problem in problems]
 
 
-def _texts(record: Struct, where: str, **limits: int) -> None:
+def _clean_texts(record: Struct, where: str, **limits: int) -> None:
     for name, most in limits.items():
         if text := getattr(record, name):
             setattr(record, name, checked_text(text, most, f"{where}.{name}"))
 
 
-def _numbers(record: object, where: str, most: int, *names: str) -> None:
+def _check_numbers(record: object, where: str, most: int, *names: str) -> None:
     for name in names:
         if not 0 <= (getattr(record, name) or 0) <= most:
             raise Invalid(f"{where}.{name} must be between 0 and {most:,}.")
 
 
-def _few(items: list[Shape], most: int, where: str) -> list[Shape]:
+def _check_length(items: list[Shape], most: int, where: str) -> list[Shape]:
     if len(items) > most:
         raise Invalid(f"{where} has more than {most:,} items.")
     return items

@@ -1,4 +1,4 @@
-"""Many rows at once. A gigabyte of transcripts has too many tool calls to build a model object for each."""
+"""Inserting and fetching many rows at once, without building a model object for each."""
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
@@ -19,17 +19,17 @@ def insert_new(model: type[models.Model], columns: Sequence[str], rows: Sequence
 
 
 def fetch_in(rows: "models.QuerySet[Any, Any]", field: str, values: Collection[object]) -> Iterator[Any]:
-    """`field__in`, for any number of values."""
+    """Yield the rows that match `field__in`, for any number of values."""
     for piece in in_pieces(values):
         yield from rows.filter(**{f"{field}__in": piece})
 
 
 def in_pieces(values: Collection[Any], size: int = 900) -> Iterator[list[Any]]:
-    """By default, as many as fit SQLite's limit on parameters."""
+    """Split the values into lists. By default, each fits SQLite's limit on parameters."""
     listed = list(values)
     return (listed[start : start + size] for start in range(0, len(listed), size))
 
 
 def db_time(time: datetime) -> str:
-    """A UTC time as Django writes it to SQLite. Postgres reads the same text, as Django's connections are in UTC."""
+    """Format a UTC time as Django writes it to SQLite. Postgres reads the same text, as its connection is in UTC."""
     return time.isoformat(" ")[: -len("+00:00")]

@@ -1,4 +1,4 @@
-"""Deciding which conversation each stretch of transcript belongs to."""
+"""Deciding which conversation each chunk of transcript belongs to."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -10,52 +10,50 @@ from nido.repos.models import Repository
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Chunk:
     started: datetime
     sessions: list[str]
     identities: list[int]  # of its turns and failures
     overlaps: set[int]  # the stored conversations that already hold one of those
 
 
-def conversations_for(repository: Repository, stretches: Sequence[Stretch]) -> list[int]:
-    """Stretches that share a session id or a record, with each other or with what is stored, get one conversation.
+def conversations_for(repository: Repository, chunks: Sequence[Chunk]) -> list[int]:
+    """Return each chunk's conversation id. Chunks and stored rows that share a session id or a record share one.
 
     A fork can be the first sign that two stored conversations are one; they are then merged.
     """
-    named = {key for stretch in stretches for key in stretch.sessions}
+    named = {key for chunk in chunks for key in chunk.sessions}
     sessions = Session.objects.filter(repository=repository).values_list("key", "conversation")
     conversation_of = dict(fetch_in(sessions, "key", named))
-    stored_ids = [
-        s.overlaps | {conversation_of[key] for key in s.sessions if key in conversation_of} for s in stretches
-    ]
+    stored_ids = [s.overlaps | {conversation_of[key] for key in s.sessions if key in conversation_of} for s in chunks]
     stored = Conversation.objects.in_bulk({pk for ids in stored_ids for pk in ids})
 
-    marks = [
-        [*s.sessions, *s.identities, *(stored[pk] for pk in ids)] for s, ids in zip(stretches, stored_ids, strict=True)
+    keys = [
+        [*s.sessions, *s.identities, *(stored[pk] for pk in ids)] for s, ids in zip(chunks, stored_ids, strict=True)
     ]
     chosen: dict[int, Conversation] = {}
     new = []
-    for group in _connected(marks):
-        key = min(session for position in group for session in stretches[position].sessions)
-        started = min(stretches[position].started for position in group)
+    for group in _group_by_shared_key(keys):
+        key = min(session for position in group for session in chunks[position].sessions)
+        started = min(chunks[position].started for position in group)
         if known := [stored[pk] for pk in sorted({pk for position in group for pk in stored_ids[position]})]:
-            conversation = _merged(known, key, started)
+            conversation = _merge_conversations(known, key, started)
         else:
             new.append(conversation := Conversation(repository=repository, key=key, started=started))
         chosen.update(dict.fromkeys(group, conversation))
     Conversation.objects.bulk_create(new)
-    rows = [(repository.pk, chosen[position].pk, key) for position, s in enumerate(stretches) for key in s.sessions]
+    rows = [(repository.pk, chosen[position].pk, key) for position, s in enumerate(chunks) for key in s.sessions]
     insert_new(Session, ["repository_id", "conversation_id", "key"], rows)
-    return [chosen[position].pk for position in range(len(stretches))]
+    return [chosen[position].pk for position in range(len(chunks))]
 
 
-def _connected(marks: Sequence[Sequence[Hashable]]) -> list[list[int]]:
-    """Positions, grouped by shared marks."""
-    group_of = [[position] for position in range(len(marks))]
+def _group_by_shared_key(keys: Sequence[Sequence[Hashable]]) -> list[list[int]]:
+    """Group the positions of the lists that have a key in common, directly or through other lists."""
+    group_of = [[position] for position in range(len(keys))]
     first_holder: dict[Hashable, int] = {}
-    for position, own in enumerate(marks):
-        for mark in own:
-            ours, theirs = group_of[position], group_of[first_holder.setdefault(mark, position)]
+    for position, own in enumerate(keys):
+        for key in own:
+            ours, theirs = group_of[position], group_of[first_holder.setdefault(key, position)]
             if ours is not theirs:
                 theirs += ours
                 for member in ours:
@@ -63,7 +61,7 @@ def _connected(marks: Sequence[Sequence[Hashable]]) -> list[list[int]]:
     return list({id(group): group for group in group_of}.values())
 
 
-def _merged(known: list[Conversation], key: str, started: datetime) -> Conversation:
+def _merge_conversations(known: list[Conversation], key: str, started: datetime) -> Conversation:
     kept, *others = known
     key, started = min(key, *(each.key for each in known)), min(started, *(each.started for each in known))
     if (key, started) != (kept.key, kept.started):

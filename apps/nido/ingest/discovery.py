@@ -12,8 +12,8 @@ from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from nido.errors import Refusal
-from nido.formats.locations import LEDGER, LOG_FOLDER, PROJECT_DOCS, belongs, own_logs, walk
-from nido.formats.transcripts.reader import last_activity, peek
+from nido.formats.locations import LEDGER, LOG_FOLDER, PROJECT_DOCS, is_in_checkout, own_logs, walk_files
+from nido.formats.transcripts.reader import last_activity, read_header
 from nido.formats.transcripts.sources import (
     SQLITE_HEADER,
     agent_folders,
@@ -29,7 +29,7 @@ from nido.repos.models import Repository
 _LOG_NAMES = frozenset({"heals.md", "learnings.md", "errors.md", "feature_requests.md", "ledger.md"})
 _LOG_SUFFIXES = (".md", ".markdown")
 _TRANSCRIPT_SUFFIXES = (".jsonl", ".ndjson")
-_SETTLED_BYTES = 4 * 1024 * 1024
+_HEADER_BYTES = 4 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Origin:
     sessions: tuple[str, ...]
 
 
-_NOWHERE = Origin("", ())
+_NO_ORIGIN = Origin("", ())
 
 
 def _demo_folder(repository: Repository) -> Path | None:
@@ -47,7 +47,7 @@ def _demo_folder(repository: Repository) -> Path | None:
 
 
 def working_folders(repository: Repository) -> list[Path]:
-    """The checkout and its linked worktrees."""
+    """Return the checkout and its linked worktrees."""
     folders = [Path(repository.path)]
     with suppress(GitError):  # a checkout that is gone may still have transcripts
         folders += [worktree.path for worktree in Git(folders[0]).worktrees()]
@@ -55,9 +55,10 @@ def working_folders(repository: Repository) -> list[Path]:
 
 
 def own_files(repository: Repository) -> list[Path]:
+    """Return the repository's logs, and the transcripts of conversations that began in it."""
     folders = working_folders(repository)
     patterns = [os.path.expanduser(pattern).rstrip("/") for pattern in repository.folders]
-    is_inside = lru_cache(maxsize=None)(lambda cwd: belongs(cwd, folders, patterns))
+    is_inside = lru_cache(maxsize=None)(lambda cwd: is_in_checkout(cwd, folders, patterns))
     usual_folder = re.sub(r"[^A-Za-z0-9]", "-", repository.path)
 
     def is_ours(path: Path) -> bool:
@@ -74,14 +75,14 @@ def places_searched(repository: Repository) -> list[Path]:
 
 
 def files_under(paths: Iterable[Path]) -> list[Path]:
-    """A file that is named is always read; in a folder, those that look like transcripts or logs."""
+    """Return the files to import: each named file, and in a named folder those that look like transcripts or logs."""
     found: list[Path] = []
     for path in paths:
         try:
             mode = path.stat().st_mode
             if stat.S_ISDIR(mode):
                 is_checkout = any(child.name == ".git" for child in path.iterdir())
-                found += [file for file in walk(path.resolve()) if _looks_importable(file, is_checkout)]
+                found += [file for file in walk_files(path.resolve()) if _looks_importable(file, is_checkout)]
             elif stat.S_ISREG(mode):
                 found.append(path.resolve())
             else:
@@ -94,9 +95,9 @@ def files_under(paths: Iterable[Path]) -> list[Path]:
 
 
 def in_session(paths: list[Path], session: str) -> list[Path]:
-    """A session's transcript, and those of its sub-agents."""
+    """Return a session's transcript, and those of its sub-agents."""
     transcripts = [path for path in paths if path.suffix.lower() not in _LOG_SUFFIXES]
-    opened_by_it = [p for p in transcripts if p.stem == session or session in (origin_of(p) or _NOWHERE).sessions]
+    opened_by_it = [p for p in transcripts if p.stem == session or session in (origin_of(p) or _NO_ORIGIN).sessions]
     # A session can also begin in the middle of another's file, which only reading them through can show.
     return opened_by_it or [path for path in transcripts if _names_session(path, session)]
 
@@ -108,7 +109,7 @@ def _names_session(path: Path, session: str) -> bool:
 
 
 def active_since(paths: list[Path], since: datetime) -> list[Path]:
-    """A transcript is taken whole or not at all, so that a correction keeps its context. Logs are always taken."""
+    """Return the logs, and the transcripts with a record since that time. A transcript is always taken whole."""
 
     def is_active(path: Path) -> bool:
         try:
@@ -120,7 +121,7 @@ def active_since(paths: list[Path], since: datetime) -> list[Path]:
 
 
 def is_transcript(path: Path) -> bool:
-    """By content where the name says nothing: a log never opens with a brace."""
+    """Tell a transcript from a log: by its suffix or, failing that, by how it begins."""
     if path.suffix.lower() in (*_TRANSCRIPT_SUFFIXES, *_LOG_SUFFIXES):
         return path.suffix.lower() in _TRANSCRIPT_SUFFIXES
     if is_in_database(path):
@@ -130,17 +131,18 @@ def is_transcript(path: Path) -> bool:
 
 
 def origin_of(path: Path) -> Origin | None:
+    """Return where a transcript began and its sessions, or None if it cannot be read."""
     try:
         status = stat_source(path)
         # Once a transcript has named its folder, growing does not change it.
-        return _origin(path, status.inode, min(status.size, _SETTLED_BYTES))
+        return _cached_origin(path, status.inode, min(status.size, _HEADER_BYTES))
     except OSError:
         return None
 
 
 @lru_cache(maxsize=100_000)
-def _origin(path: Path, inode: int, size: int) -> Origin:
-    memory = peek(path)
+def _cached_origin(path: Path, inode: int, size: int) -> Origin:
+    memory = read_header(path)
     return Origin(memory.cwd, tuple(memory.sessions))
 
 

@@ -64,7 +64,7 @@ def changed(repository: Repository, files: list[File]) -> list[File]:
 
 
 def import_files(repository: Repository, files: list[File], on_progress: Callable[[int], object] = int) -> None:
-    """Logs first and then the newest transcripts, so that what matters most is ready first.
+    """Import the logs and then the newest transcripts, so that what matters most is ready first.
 
     After each stored batch, `on_progress` is told how many files it finished.
     """
@@ -74,12 +74,12 @@ def import_files(repository: Repository, files: list[File], on_progress: Callabl
         repository=repository, defaults={"done": 0, "total": len(files)}
     )
     try:
-        for batch in _in_batches(_read(repository, files)):
+        for batch in _in_batches(_read_files(repository, files)):
             finished = sum(not isinstance(result, Reading) or result.at_end for _, result in batch)
             progress.done += finished
             with transaction.atomic():
                 repository.lock()
-                _store(repository, batch)
+                _store_batch(repository, batch)
                 repository.evidence_changed()
                 progress.save()
             on_progress(finished)
@@ -87,7 +87,7 @@ def import_files(repository: Repository, files: list[File], on_progress: Callabl
         ImportProgress.objects.filter(repository=repository).delete()
 
 
-def _read(repository: Repository, files: list[File]) -> Iterator[Result]:
+def _read_files(repository: Repository, files: list[File]) -> Iterator[Result]:
     transcripts = {}
     for file in files:
         try:
@@ -104,7 +104,7 @@ def _read(repository: Repository, files: list[File]) -> Iterator[Result]:
     jobs, unread = [], 0
     for file in sorted(transcripts.values(), key=lambda file: -file.modified_ns):
         source = known.get(file.name)
-        # Changed but no longer: it was edited somewhere in the middle.
+        # A file that changed without growing was edited somewhere in the middle.
         bookmark = bookmark_of(source) if source and (source.size or 0) < file.size else None
         jobs.append(Job(file.path, bookmark))
         unread += file.size - (bookmark.offset if bookmark else 0)
@@ -130,16 +130,16 @@ def _in_batches(results: Iterator[Result]) -> Iterator[list[Result]]:
         yield batch
 
 
-def _store(repository: Repository, batch: list[Result]) -> None:
+def _store_batch(repository: Repository, batch: list[Result]) -> None:
     readings = []
     for file, result in batch:
         is_whole = isinstance(result, Log) or (isinstance(result, Reading) and result.at_end)
         size, modified_ns = (file.size, file.modified_ns) if is_whole else (None, None)
-        facts = {"uploaded": file.uploaded, "size": size, "modified_ns": modified_ns}
+        file_fields = {"uploaded": file.uploaded, "size": size, "modified_ns": modified_ns}
         if isinstance(result, Reading):
-            readings.append((Source(repository=repository, path=file.name, **facts), result))
+            readings.append((Source(repository=repository, path=file.name, **file_fields), result))
             continue
-        source, _ = Source.objects.update_or_create(repository=repository, path=file.name, defaults=facts)
+        source, _ = Source.objects.update_or_create(repository=repository, path=file.name, defaults=file_fields)
         if isinstance(result, Log):
             store_log(source, result)
         else:

@@ -5,17 +5,17 @@ from datetime import date
 from zlib import crc32
 
 from nido.formats.logs.entry import EntryKind, Log, LogEntry
-from nido.ingest.matching import Traits, match_entries
+from nido.ingest.matching import EntryIdentity, match_entries
 from nido.ingest.models import Entry, Source
 
 
 def store_log(source: Source, log: Log) -> None:
-    """Call inside a transaction that holds the repository's lock."""
+    """Store a log's entries. Call this inside a transaction that holds the repository's lock."""
     held = {int(pk): checksum for pk, checksum in source.held_entries.items()}
     stored = list(Entry.objects.filter(repository=source.repository).order_by("pk"))
     pairs = match_entries(
-        [_traits(entry, (), in_this_file=True) for entry in log.entries],
-        [_traits(entry, entry.earlier_texts, in_this_file=entry.pk in held) for entry in stored],
+        [_identifying_fields(entry, (), in_this_file=True) for entry in log.entries],
+        [_identifying_fields(entry, entry.earlier_texts, in_this_file=entry.pk in held) for entry in stored],
     )
     rows = [
         stored[pairs[position]]
@@ -40,15 +40,15 @@ def _update(stored: Entry, read: LogEntry, source: Source, *, was_edited_here: b
     if read.text == stored.text:
         if stored.source_id == source.pk and read.line != stored.line:
             row.update(line=read.line)
-    elif was_edited_here or (read.text not in stored.earlier_texts and _maturity(read) > _maturity(stored)):
+    elif was_edited_here or (read.text not in stored.earlier_texts and _progress_rank(read) > _progress_rank(stored)):
         earlier = [text for text in stored.earlier_texts if text != stored.text] + [stored.text]
         row.update(source=source, earlier_texts=earlier, judged_by="", **asdict(read))
     elif read.text not in stored.earlier_texts:
         row.update(earlier_texts=[*stored.earlier_texts, read.text])
 
 
-def _maturity(entry: Entry | LogEntry) -> tuple[date, int, date, bool, int, str]:
-    """Of two copies in different files, the one that has come further wins, whichever was imported first."""
+def _progress_rank(entry: Entry | LogEntry) -> tuple[date, int, date, bool, int, str]:
+    """Rank copies of an entry in different files: the most advanced wins, whichever was imported first."""
     seen, applied = entry.last_seen or date.min, entry.applied_on or date.min
     is_settled = entry.status not in ("", "open", "pending", "in_progress", "pending-verify")
     return seen, entry.declared_count or 0, applied, is_settled, len(entry.text), entry.text
@@ -58,14 +58,16 @@ def _checksum(entry: LogEntry) -> int:
     return crc32(entry.text.encode())
 
 
-def _traits(entry: Entry | LogEntry, earlier_texts: list[str] | tuple[()], *, in_this_file: bool) -> Traits:
-    return Traits(
+def _identifying_fields(
+    entry: Entry | LogEntry, earlier_texts: list[str] | tuple[()], *, in_this_file: bool
+) -> EntryIdentity:
+    return EntryIdentity(
         entry_id=entry.entry_id,
         heading=entry.heading,
         title=entry.title,
         key=entry.pattern_key,
         logged=None if entry.kind == EntryKind.LEDGER else entry.logged,
-        substance=" ".join(dict.fromkeys([entry.title, entry.summary, entry.fix, entry.rule])),
+        content=" ".join(dict.fromkeys([entry.title, entry.summary, entry.fix, entry.rule])),
         texts=(entry.text, *earlier_texts),
         in_this_file=in_this_file,
     )

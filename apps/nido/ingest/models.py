@@ -142,7 +142,7 @@ class Mention(models.Model):
 
 
 class Entry(models.Model):
-    """The fields are those of `formats.logs.entry.LogEntry`."""
+    """One stored entry of a log. The fields are those of `formats.logs.entry.LogEntry`."""
 
     repository = models.ForeignKey(Repository, models.PROTECT)
     source = models.ForeignKey(Source, models.PROTECT, help_text="The file that holds its current text.")
@@ -185,7 +185,7 @@ class Entry(models.Model):
         return None if self.kind == EntryKind.LEDGER else skill_review_in(self.text)
 
     def began(self, repository: Repository) -> datetime:
-        """The start of the day it was logged; an entry with no date at all goes by its import."""
+        """Return the start of the day on which it was logged, or the time of its import if it has no date."""
         day = self.logged or self.first_seen or self.last_seen or self.applied_on
         return datetime.combine(day, time.min, repository.zone) if day else self.imported
 

@@ -15,7 +15,7 @@ import msgspec
 
 from nido.formats.transcripts.reader import MEGABYTE, Bookmark, Reading, read_transcript
 
-WORTH_PROCESSES = 16 * MEGABYTE
+MIN_BYTES_FOR_PROCESSES = 16 * MEGABYTE
 _MAX_PROCESSES = 4
 _decode_reading = msgspec.msgpack.Decoder(Reading).decode
 
@@ -27,8 +27,8 @@ class Job:
 
 
 def read_all(jobs: list[Job], unread_bytes: int) -> Iterator[tuple[Path, Reading | OSError]]:
-    """Yield each file's stretches in order. Only a few are in flight at once, so memory does not grow with the data."""
-    processes = min(_MAX_PROCESSES, os.cpu_count() or 1, len(jobs)) if unread_bytes > WORTH_PROCESSES else 0
+    """Yield each file's chunks in order. Only a few are in flight at once, so memory does not grow with the data."""
+    processes = min(_MAX_PROCESSES, os.cpu_count() or 1, len(jobs)) if unread_bytes > MIN_BYTES_FOR_PROCESSES else 0
     waiting = deque(jobs)
     running: deque[tuple[Path, Future[bytes]]] = deque()
     with _executor(processes) as executor:

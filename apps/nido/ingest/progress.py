@@ -1,4 +1,4 @@
-"""An import as a person sees it: a progress bar, and then its warnings."""
+"""Showing an import's progress bar, and collecting its warnings."""
 
 import sys
 from collections.abc import Callable

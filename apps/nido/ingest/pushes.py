@@ -15,17 +15,19 @@ from nido.repos.models import Repository
 
 
 def store_upload(repository: Repository, user: User, upload: Upload) -> None:
-    """Takes a cleaned upload. It is safe to repeat, so each log can have a short transaction of its own."""
-    facts = {"uploaded": True, "pushed_by": user, "size": 0, "modified_ns": 0}
+    """Store an upload that has been cleaned. It is safe to repeat, so each log has a short transaction of its own."""
+    file_fields = {"uploaded": True, "pushed_by": user, "size": 0, "modified_ns": 0}
     folder = f"pushed/{user.pk}/"  # two people's HEALS.md are not one file and its edit
     for log in upload.logs:
         with transaction.atomic():
             repository.lock()
-            source, _ = Source.objects.update_or_create(repository=repository, path=folder + log.file, defaults=facts)
+            source, _ = Source.objects.update_or_create(
+                repository=repository, path=folder + log.file, defaults=file_fields
+            )
             store_log(source, Log(log.entries, log.problems))
             repository.evidence_changed()
     if readings := [
-        (Source(repository=repository, path=folder + t.file, **facts), _read(t)) for t in upload.transcripts
+        (Source(repository=repository, path=folder + t.file, **file_fields), _as_reading(t)) for t in upload.transcripts
     ]:
         with transaction.atomic():
             repository.lock()
@@ -33,7 +35,7 @@ def store_upload(repository: Repository, user: User, upload: Upload) -> None:
             repository.evidence_changed()
 
 
-def _read(part: Transcript) -> Reading:
+def _as_reading(part: Transcript) -> Reading:
     memory = Memory(
         agent=part.agent,
         sessions=part.sessions,

@@ -1,4 +1,4 @@
-"""Storing stretches of transcript, many in a few queries. Doing it twice, or from a copy, changes nothing."""
+"""Storing chunks of transcript, many in a few queries. Doing it twice, or from a copy, changes nothing."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -9,19 +9,21 @@ import msgspec
 from nido.formats.transcripts.excerpt import Excerpt
 from nido.formats.transcripts.reader import Bookmark, Reading
 from nido.ingest.bulk import db_time, fetch_in, insert_new
-from nido.ingest.conversations import Stretch, conversations_for
+from nido.ingest.conversations import Chunk, conversations_for
 from nido.ingest.models import Entry, Mention, Source, ToolCall, ToolFailure, Turn
 from nido.repos.models import Repository
 
-_RECORD = ["repository_id", "conversation_id", "source_id", "identity", "time", "line"]
-_TURN = ["record_id", "kind", "text", "agent_said", "reply", "thinking", "skill", "branch", "withdrawn"]
-_FAILURE = ["record_id", "call_identity", "message", "signature", "failure_class", "blocked"]
+_RECORD_COLUMNS = ["repository_id", "conversation_id", "source_id", "identity", "time", "line"]
+_TURN_COLUMNS = ["record_id", "kind", "text", "agent_said", "reply", "thinking", "skill", "branch", "withdrawn"]
+_FAILURE_COLUMNS = ["record_id", "call_identity", "message", "signature", "failure_class", "blocked"]
 _LEARNED_LATER = ("reply", "thinking", "withdrawn")
-_SOURCE = [field.name for field in Source._meta.concrete_fields if field.name not in ("id", "repository", "path")]
+_SOURCE_COLUMNS = [
+    field.name for field in Source._meta.concrete_fields if field.name not in ("id", "repository", "path")
+]
 
 
 def bookmark_of(source: Source) -> Bookmark | None:
-    """None means from the start, which is always safe."""
+    """Return where the last read stopped. None means from the start, which is always safe."""
     try:
         return msgspec.msgpack.decode(source.bookmark, type=Bookmark)
     except msgspec.DecodeError:
@@ -29,25 +31,25 @@ def bookmark_of(source: Source) -> Bookmark | None:
 
 
 def store_readings(repository: Repository, readings: Sequence[tuple[Source, Reading]]) -> None:
-    """Call inside a transaction that holds the repository's lock, so that rows and bookmarks move together.
+    """Store the readings and their bookmarks. Call this inside a transaction that holds the repository's lock.
 
     Each source is an unsaved row with its path, which replaces the stored one.
     """
     excerpts = [reading.excerpt for _, reading in readings]
-    said = [turn for excerpt in excerpts for turn in excerpt.turns]
-    turns = _stored(Turn, repository, said, "expired", *_LEARNED_LATER)
-    failures = _stored(ToolFailure, repository, [failure for excerpt in excerpts for failure in excerpt.failures])
+    new_turns = [turn for excerpt in excerpts for turn in excerpt.turns]
+    turns = _fetch_stored(Turn, repository, new_turns, "expired", *_LEARNED_LATER)
+    failures = _fetch_stored(ToolFailure, repository, [failure for excerpt in excerpts for failure in excerpt.failures])
 
     begun = [(source, reading) for source, reading in readings if reading.bookmark.memory.started]
     stored = failures | turns
-    ids = conversations_for(repository, [_stretch(reading, stored) for _, reading in begun])
+    ids = conversations_for(repository, [_as_chunk(reading, stored) for _, reading in begun])
     for (source, _), conversation in zip(begun, ids, strict=True):
         source.conversation_id = conversation
     for source, reading in readings:
-        _note_progress(source, reading)
-    latest = {source.path: source for source, _ in readings}  # a long file comes in several stretches
+        _set_totals(source, reading)
+    latest = {source.path: source for source, _ in readings}  # a long file comes in several chunks
     Source.objects.bulk_create(
-        latest.values(), update_conflicts=True, unique_fields=["repository", "path"], update_fields=_SOURCE
+        latest.values(), update_conflicts=True, unique_fields=["repository", "path"], update_fields=_SOURCE_COLUMNS
     )
     _insert([((repository.pk, s.conversation_id, latest[s.path].pk), reading.excerpt) for s, reading in begun])
     _complete_turns(repository, excerpts, turns)
@@ -55,23 +57,23 @@ def store_readings(repository: Repository, readings: Sequence[tuple[Source, Read
         Entry.objects.filter(repository=repository, entry_id=entry_id).update(judged_by="")  # it has an author now
 
 
-def _stored(
+def _fetch_stored(
     model: type[Turn | ToolFailure], repository: Repository, records: list[Any], *fields: str
 ) -> dict[int, Any]:
     rows = model.objects.filter(repository=repository).values("identity", "conversation", *fields)
     return {row["identity"]: row for row in fetch_in(rows, "identity", {record.identity for record in records})}
 
 
-def _stretch(reading: Reading, stored: dict[int, Any]) -> Stretch:
+def _as_chunk(reading: Reading, stored: dict[int, Any]) -> Chunk:
     memory, excerpt = reading.bookmark.memory, reading.excerpt
     assert memory.started
     identities = [turn.identity for turn in excerpt.turns] + [failure.identity for failure in excerpt.failures]
     overlaps = {stored[identity]["conversation"] for identity in identities if identity in stored}
-    return Stretch(memory.started, memory.sessions or [f"unnamed-{memory.opening}"], identities, overlaps)
+    return Chunk(memory.started, memory.sessions or [f"unnamed-{memory.opening}"], identities, overlaps)
 
 
-def _note_progress(source: Source, reading: Reading) -> None:
-    """All of it comes from the bookmark, so that two imports of one file cannot add up their totals."""
+def _set_totals(source: Source, reading: Reading) -> None:
+    """Copy the totals from the bookmark. Nothing is added up, so two imports of one file cannot double them."""
     bookmark = reading.bookmark
     source.format = bookmark.memory.agent or Source.Format.UNKNOWN
     source.bookmark = msgspec.msgpack.encode(bookmark)
@@ -93,24 +95,24 @@ def _insert(owned: list[tuple[tuple[int, int | None, int], Excerpt]]) -> None:
 
     turns, failures, calls, mentions = [], [], [], []
     for owners, excerpt in owned:
-        turns += [row(owners, t, _TURN, msgspec.json.encode(t.actions).decode(), "") for t in excerpt.turns]
-        failures += [row(owners, f, _FAILURE, f.action.tool, f.action.target, "") for f in excerpt.failures]
+        turns += [row(owners, t, _TURN_COLUMNS, msgspec.json.encode(t.actions).decode(), "") for t in excerpt.turns]
+        failures += [row(owners, f, _FAILURE_COLUMNS, f.action.tool, f.action.target, "") for f in excerpt.failures]
         calls += [(*owners, c.identity, db_time(c.time), c.line, c.tool, c.arguments, c.branch) for c in excerpt.calls]
         mentions += [(owners[1], m.entry_id, db_time(m.time), m.among_others) for m in excerpt.mentions]
-    insert_new(Turn, [*_RECORD, *_TURN, "actions", "judged_by"], turns)
-    insert_new(ToolFailure, [*_RECORD, *_FAILURE, "tool", "target", "judged_by"], failures)
-    insert_new(ToolCall, [*_RECORD, "tool", "arguments", "branch"], calls)
+    insert_new(Turn, [*_RECORD_COLUMNS, *_TURN_COLUMNS, "actions", "judged_by"], turns)
+    insert_new(ToolFailure, [*_RECORD_COLUMNS, *_FAILURE_COLUMNS, "tool", "target", "judged_by"], failures)
+    insert_new(ToolCall, [*_RECORD_COLUMNS, "tool", "arguments", "branch"], calls)
     insert_new(Mention, ["conversation_id", "entry_id", "time", "among_others"], mentions)
 
 
 def _complete_turns(repository: Repository, excerpts: list[Excerpt], stored: dict[int, Any]) -> None:
-    """A longer copy can add a turn's reply, or show that it was withdrawn. A shorter one takes nothing away."""
+    """Update stored turns with a reply or a withdrawal from a longer copy. A shorter copy takes nothing away."""
     for turn in (turn for excerpt in excerpts for turn in excerpt.turns):
         offered = {field: getattr(turn, field) for field in _LEARNED_LATER}
         held = stored.setdefault(turn.identity, offered)
         if held.get("expired"):
             continue
         # Forks can answer one turn differently; the greater text wins, so that the order of import cannot matter.
-        if news := {field: value for field, value in offered.items() if value > held[field]}:
-            held.update(news)
-            Turn.objects.filter(repository=repository, identity=turn.identity).update(judged_by="", **news)
+        if changes := {field: value for field, value in offered.items() if value > held[field]}:
+            held.update(changes)
+            Turn.objects.filter(repository=repository, identity=turn.identity).update(judged_by="", **changes)

@@ -52,9 +52,9 @@ class Log:
 
 @dataclass(frozen=True)
 class EntryEdit:
-    """Both texts run from the heading to the entry's last character, with the file's line ends.
+    """One entry before and after an edit, from its heading to its last character, with the file's line ends.
 
-    They get stored, so secrets in them are redacted. The file keeps its own: only lines that differ are written.
+    Both texts are stored, so they are redacted. The file keeps its secrets, because only lines that differ are written.
     """
 
     heading: str

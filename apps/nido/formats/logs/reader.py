@@ -3,7 +3,7 @@
 import re
 
 from nido.formats.logs.entry import Log
-from nido.formats.logs.heals.reading import read_learnings
+from nido.formats.logs.heals.reading import read_entries
 from nido.formats.logs.ledger.reading import NOT_A_LEDGER, is_empty_ledger, ledger_blocks, read_ledger
 from nido.formats.logs.markdown.empty_logs import first_content_line
 from nido.formats.logs.markdown.outline import MAX_LOG_BYTES, Unreadable, redacted_outline
@@ -18,7 +18,7 @@ _NO_ENTRY = (
 
 
 def read_log(data: bytes, name: str) -> Log:
-    """Never raises: whatever cannot be used is among the log's problems."""
+    """Read a log's entries. This never raises: whatever cannot be used is listed in the log's problems."""
     try:
         outline = redacted_outline(data)
     except Unreadable as refusal:
@@ -29,7 +29,7 @@ def read_log(data: bytes, name: str) -> Log:
     if blocks := ledger_blocks(outline):
         entries = read_ledger(outline, blocks, values)
     else:
-        entries = read_learnings(outline, file_name, values)
+        entries = read_entries(outline, file_name, values)
 
     # Other projects keep dated journals and accounts under this name.
     if file_name == "ledger.md" and not blocks and not any(entry.entry_id for entry in entries):

@@ -15,14 +15,16 @@ _COLOUR_CODE = re.compile(r"\x1b\[[\d;:]*+[mK]")
 # The importer sends every command and path through here, so a cheap hint stands before each pattern. A hint starts at
 # a rare character and looks back, which is many times faster than trying each word at each position.
 _TOKEN_CHARACTERS = (string.ascii_letters + string.digits + "_-").encode()
-_RUNS = bytes(ord("a") if byte in _TOKEN_CHARACTERS else ord(" ") for byte in range(256))
+_TOKEN_CHARACTERS_AS_A = bytes(ord("a") if byte in _TOKEN_CHARACTERS else ord(" ") for byte in range(256))
 _TOKEN_SIZED_RUN = "a" * 20
 _TOKEN_HINT = re.compile(
     r"[-_.AJz](?=[\w.-]{12})(?<=sk-|ve_|st_|ec_|h[pousr]_|at[-_]|[drtb]t-|as-|[KS]IA|AIz|PX-|29\.|x[abeoprs]-|pp-"
     r"|pm_|hf_|sk_|r8_|bp_|pi[-_]|tn_|v1_|ss_|ca_|ai-|lx-|vs\.|SG\.|eyJ|:AA)",
     re.ASCII,
 )
-_SIGNS_ALIKE = bytes.maketrans(string.ascii_uppercase.encode() + b":", string.ascii_lowercase.encode() + b"=")
+_LOWER_CASE_WITH_EQUALS = bytes.maketrans(
+    string.ascii_uppercase.encode() + b":", string.ascii_lowercase.encode() + b"="
+)
 _BETWEEN_NAME_AND_SIGN = b" \t\"'`*]\\"
 _ASSIGNMENT_HINT = re.compile(
     rb"=(?:(?<=key=|pwd=|sig=)|(?<=oken=|word=|sswd=|rase=|pass=|cret=|tial=|ials=|auth=|okie=|ture=)|(?<=ization=|ey_base=))"
@@ -32,7 +34,11 @@ _FLAG_HINT = re.compile(r"-(?:-[a-z-]{0,60}(?:key|token|pass|secret|credential|u
 
 
 def redact(text: str) -> str:
-    """Idempotent, and keeps the number of lines. The result has no NUL or lone surrogate, so any database takes it."""
+    """Replace each secret in the text with a marker.
+
+    Doing it twice changes nothing, and the number of lines stays. The result has no NUL or lone surrogate, so any
+    database takes it.
+    """
     if "\0" in text:
         text = text.replace("\0", "")
     if "\x1b" in text:
@@ -56,7 +62,7 @@ def _redact_once(text: str) -> str:
     has_flag = _FLAG_HINT.search(text)
     if has_flag and "PRIVATE KEY" in text:
         text = patterns.PRIVATE_KEY.sub(lambda block: re.sub(r"[^\r\n]+", REDACTED, block[0]), text)
-    if _TOKEN_SIZED_RUN in raw.translate(_RUNS).decode():
+    if _TOKEN_SIZED_RUN in raw.translate(_TOKEN_CHARACTERS_AS_A).decode():
         if _TOKEN_HINT.search(text):
             text = patterns.TOKEN.sub(REDACTED, text)
         if "hook" in text:
@@ -67,13 +73,13 @@ def _redact_once(text: str) -> str:
         text = patterns.URL_TOKEN.sub(REDACTED, text)
         text = patterns.URL_PASSWORD.sub(placeholders.hide_literal, text)
         text = patterns.URL_PASSWORD_OR_PORT.sub(placeholders.hide_unless_port, text)
-    if _ASSIGNMENT_HINT.search(raw.translate(_SIGNS_ALIKE, _BETWEEN_NAME_AND_SIGN)):
+    if _ASSIGNMENT_HINT.search(raw.translate(_LOWER_CASE_WITH_EQUALS, _BETWEEN_NAME_AND_SIGN)):
         if "ookie" in text:
             text = patterns.COOKIE.sub(placeholders.hide_cookie, text)
         if "authorization" in text.lower():
             text = patterns.AUTHORIZATION.sub(placeholders.hide_credential, text)
         text = patterns.ASSIGNMENT.sub(placeholders.hide_value, text)
-        text = patterns.URL_SIGNATURE.sub(placeholders.hide_unless_stand_in, text)
+        text = patterns.URL_SIGNATURE.sub(placeholders.hide_unless_placeholder, text)
         if "\n " in text:
             text = patterns.VALUE_BELOW.sub(placeholders.hide_value_below, text)
     if "<" in text and _ELEMENT_HINT.search(text):
@@ -84,7 +90,7 @@ def _redact_once(text: str) -> str:
     if has_flag:
         text = patterns.FLAG.sub(placeholders.hide_value, text)
         if any(map(text.__contains__, patterns.PROGRAMS_WITH_PASSWORDS)):
-            text = patterns.COMMAND_PASSWORD.sub(placeholders.hide_unless_stand_in, text)
+            text = patterns.COMMAND_PASSWORD.sub(placeholders.hide_unless_placeholder, text)
     if "word is " in text or (not text.isascii() and ("パスワード" in text or "密码" in text)):
-        text = patterns.PASSWORD_IN_PROSE.sub(placeholders.hide_unless_stand_in, text)
+        text = patterns.PASSWORD_IN_PROSE.sub(placeholders.hide_unless_placeholder, text)
     return text

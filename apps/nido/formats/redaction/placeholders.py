@@ -5,7 +5,7 @@ import re
 from nido.formats.redaction import patterns
 from nido.formats.redaction.patterns import REDACTED
 
-_STAND_IN = re.compile(
+_PLACEHOLDER = re.compile(
     r"(?i)\\?\$[{(]|\\?\$(?-i:[A-Z_][A-Z0-9_]*|[a-z_][A-Za-z_:]*|\d)$|[{<\[(]|%[(\w]\w*[%)]|%s$"
     r"|[*x.…-]+$|your[_ -]|.*\.\.\.$"
     r"|(?:true|false|null|none|nil|undefined|yes|no|on|off|str|string|bytes|int|bool|boolean|number|any"
@@ -25,20 +25,20 @@ _DATABASE_SCHEME = re.compile(r"(?:postgres|postgresql|mysql|mariadb|mongodb|red
 
 
 def is_secret_name(name: str) -> bool:
-    """Whether a key or variable of this name holds a secret: `accessToken` does, `max_tokens` does not."""
+    """Say whether a key or variable of this name holds a secret: `accessToken` does, `max_tokens` does not."""
     return bool(patterns.ENDS_IN_SECRET_NAME.search(name))
 
 
-def hide_unless_stand_in(match: re.Match[str]) -> str:
-    return match[0] if _STAND_IN.match(match[2]) else match[1] + REDACTED
+def hide_unless_placeholder(match: re.Match[str]) -> str:
+    return match[0] if _PLACEHOLDER.match(match[2]) else match[1] + REDACTED
 
 
 def hide_literal(match: re.Match[str]) -> str:
-    return match[0] if _is_literal_stand_in(match[2]) or not match[2].strip() else match[1] + REDACTED
+    return match[0] if _is_literal_placeholder(match[2]) or not match[2].strip() else match[1] + REDACTED
 
 
 def hide_unless_port(match: re.Match[str]) -> str:
-    """`host:3000/@scope` has the shape of `user:pass/word@host`. A database's address has no `@` in its path."""
+    """Redact a URL's password unless it is a port, as in `host:3000/@scope`. A database URL has no `@` in its path."""
     is_database = _DATABASE_SCHEME.search(match.string, max(match.start() - 30, 0), match.start())
     if _PORT.match(match[2]) and (not is_database or "=" in match[2].rstrip("=")):
         return match[0]
@@ -50,7 +50,7 @@ def hide_value_below(match: re.Match[str]) -> str:
         value = line[0].strip("\"'")
         is_password = match["name"].lower().startswith(("passw", "passp"))
         is_random = len(value) >= 8 and " " not in value and _RANDOM_LOOKING.search(value)
-        if not (is_password or is_random) or _is_literal_stand_in(value) or _is_code_or_path(value):
+        if not (is_password or is_random) or _is_literal_placeholder(value) or _is_code_or_path(value):
             return line[0]
         return line[0].replace(value, REDACTED) if value else line[0]
 
@@ -61,13 +61,13 @@ def hide_value_below(match: re.Match[str]) -> str:
 
 
 def hide_cookie(match: re.Match[str]) -> str:
-    return match[0] if _STAND_IN.match(match[2].partition("=")[2]) else match[1] + REDACTED
+    return match[0] if _PLACEHOLDER.match(match[2].partition("=")[2]) else match[1] + REDACTED
 
 
 def hide_credential(match: re.Match[str]) -> str:
     credential = match[2].rstrip(".")
     is_a_word = re.fullmatch(r"[A-Z]?[a-z_./-]{0,19}|[A-Z_]+", credential) or _CODE_OR_PATH.match(credential)
-    return match[0] if is_a_word else hide_unless_stand_in(match)
+    return match[0] if is_a_word else hide_unless_placeholder(match)
 
 
 def hide_value(match: re.Match[str]) -> str:
@@ -76,14 +76,14 @@ def hide_value(match: re.Match[str]) -> str:
     if _is_secret(match):
         return lead + REDACTED
     # A harmless value can hold an assignment of its own, as a URL does.
-    return lead + patterns.NESTED_ASSIGNMENT.sub(hide_unless_stand_in, match[group])
+    return lead + patterns.NESTED_ASSIGNMENT.sub(hide_unless_placeholder, match[group])
 
 
 def _is_secret(match: re.Match[str]) -> bool:
     name, sign, value = match["name"], match["sign"], match["quoted"] or match["shell"] or match["bare"]
     following = match.string[match.end() : match.end() + 1]
-    is_stand_in = _is_literal_stand_in(value) if match["quoted"] else _STAND_IN.match(value)
-    if is_stand_in or not any(character.isalnum() for character in value):
+    is_placeholder = _is_literal_placeholder(value) if match["quoted"] else _PLACEHOLDER.match(value)
+    if is_placeholder or not any(character.isalnum() for character in value):
         return False
     is_password = name.lower().startswith(("passw", "passp", "pwd")) or (name == "PASS" and sign == "=")
     is_random = len(value) >= 8 and " " not in value and bool(_RANDOM_LOOKING.search(value))
@@ -105,11 +105,11 @@ def _is_secret(match: re.Match[str]) -> bool:
     return is_password and ":" in sign and following in ("", "\r", "\n") and value[-1].isalnum()
 
 
-def _is_literal_stand_in(value: str) -> bool:
-    """Where no code can stand, an opening bracket alone makes no placeholder: generated keys hold brackets too."""
+def _is_literal_placeholder(value: str) -> bool:
+    """Say whether a quoted value is a placeholder. An opening bracket is not enough: generated keys have them too."""
     if value.startswith(("(", "[", "{", "<")):
         return bool(_BRACKETED_NAMES.fullmatch(value) or _PATTERN_OR_TEMPLATE.search(value))
-    return bool(_STAND_IN.match(value))
+    return bool(_PLACEHOLDER.match(value))
 
 
 def _is_code_or_path(value: str) -> bool:

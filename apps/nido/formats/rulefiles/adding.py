@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from nido.formats.rulefiles.blocks import MARKER, lines_of, splice
+from nido.formats.rulefiles.blocks import MARKER, lines_of, replace_lines
 from nido.formats.rulefiles.outline import CHECKBOX, Block, Section, sections_in
 
 
@@ -32,26 +32,26 @@ def titled(sections: Sequence[Section], headings: Sequence[str]) -> list[Section
 
 
 def add_section(document: str, heading: str, item: Item, *, numbered: bool = False) -> str:
-    bullet = bullet_of(document)
-    return append(document, [f"## {heading}", "", *render(item, "1. " if numbered else f"{bullet} ", bullet)])
+    bullet = bullet_character(document)
+    return append(document, [f"## {heading}", "", *render_item(item, "1. " if numbered else f"{bullet} ", bullet)])
 
 
 def append(document: str, block: Sequence[str]) -> str:
     lines, blocks = lines_of(document), sections_in(document)[-1].blocks
     if blocks and blocks[-1].kind == "unclosed":  # at the end, it would be code or a comment and not a rule
-        return splice(lines, blocks[-1].first, blocks[-1].first, [*block, ""])
-    return splice(lines, len(lines), len(lines), ["", *block] if lines and lines[-1].strip() else block)
+        return replace_lines(lines, blocks[-1].first, blocks[-1].first, [*block, ""])
+    return replace_lines(lines, len(lines), len(lines), ["", *block] if lines and lines[-1].strip() else block)
 
 
 def start_list(document: str, at: int, item: Item, *, numbered: bool = False) -> str:
-    """A list of its own, after the block that ends at this line."""
-    lines, bullet = lines_of(document), bullet_of(document)
+    """Start a new list with the item, after the block that ends at this line."""
+    lines, bullet = lines_of(document), bullet_character(document)
     closing = [""] if at < len(lines) and lines[at].strip() else []
-    return splice(lines, at, at, ["", *render(item, "1. " if numbered else f"{bullet} ", bullet), *closing])
+    return replace_lines(lines, at, at, ["", *render_item(item, "1. " if numbered else f"{bullet} ", bullet), *closing])
 
 
 def extend_list(document: str, block: Block, item: Item, index: int | None = None) -> str:
-    """Before the item with this index, or last. Later items are renumbered."""
+    """Insert the item before the one with this index, or last. Later items are renumbered."""
     lines, count = lines_of(document), len(block.items)
     index = count if index is None else index
     markers = [found for at in block.items if (found := MARKER.match(lines[at]))]
@@ -61,29 +61,29 @@ def extend_list(document: str, block: Block, item: Item, index: int | None = Non
     marker = bullet or f"{int(number) + (counts_up and index == count):0{len(number)}}{delimiter}"
     if all(CHECKBOX.match(found.string[found.end() :]) for found in markers):
         item = replace(item, text="[ ] " + CHECKBOX.sub("", item.text))
-    new = render(item, indent + marker + (gap or " "), bullet or bullet_of(document))
+    new = render_item(item, indent + marker + (gap or " "), bullet or bullet_character(document))
     spacing = [""] if count > 1 and not lines[block.items[-1] - 1].strip() else []
     if index == count:
         spacing = spacing or ([""] if lines[block.end - 1].startswith(("```", "~~~")) else [])
-        return splice(lines, block.end, block.end, [*spacing, *new])
+        return replace_lines(lines, block.end, block.end, [*spacing, *new])
     if number and counts_up:
         for first, end in zip(block.items[index:], [*block.items[index + 1 :], block.end], strict=True):
-            lines[first:end] = _renumbered(lines[first:end])
-    return splice(lines, block.items[index], block.items[index], [*new, *spacing])
+            lines[first:end] = _increment_number(lines[first:end])
+    return replace_lines(lines, block.items[index], block.items[index], [*new, *spacing])
 
 
-def bullet_of(document: str) -> str:
+def bullet_character(document: str) -> str:
     lines = lines_of(document)
     lists = (block for section in sections_in(document) for block in section.lists if block.kind == "bullet_list")
     return next((lines[block.first].lstrip()[0] for block in lists), "-")
 
 
-def render(item: Item, marker: str, bullet: str) -> list[str]:
-    """`marker` has its indent and the space after it."""
+def render_item(item: Item, marker: str, bullet: str) -> list[str]:
+    """Return the item's lines. `marker` includes its indent and the space after it."""
     return [marker + item.text, *(f"{' ' * len(marker)}{bullet} {detail}" for detail in item.details)]
 
 
-def _renumbered(item: list[str]) -> list[str]:
+def _increment_number(item: list[str]) -> list[str]:
     marker = MARKER.match(item[0])
     assert marker
     number = f"{int(marker[3]) + 1:0{len(marker[3])}}"

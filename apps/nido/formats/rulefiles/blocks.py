@@ -30,8 +30,8 @@ def parse(document: str) -> Node:
     return Node(_PARSER.parse(_LONE_TAG.sub("<?tag?>", document)))
 
 
-def span(node: Node, lines: Sequence[str]) -> tuple[int, int]:
-    """Without the blank lines that the parser counts to the block before them."""
+def line_range(node: Node, lines: Sequence[str]) -> tuple[int, int]:
+    """Return a block's first line and the line after it, without trailing blank lines."""
     first, end = node.map or (0, 0)
     end = min(end, len(lines))
     while end > first + 1 and not lines[end - 1].strip():
@@ -40,14 +40,14 @@ def span(node: Node, lines: Sequence[str]) -> tuple[int, int]:
 
 
 def is_unclosed(node: Node, lines: Sequence[str]) -> bool:
-    """A fence or a comment that would swallow whatever is written after it."""
+    """Say whether a fence or comment is never closed, and so would hide whatever is written after it."""
     if node.type == "fence" and node.map:
         return len(lines_of(node.content)) == min(node.map[1], len(lines)) - node.map[0] - 1
     return node.type == "html_block" and node.content.lstrip().startswith("<!--") and "-->" not in node.content
 
 
-def splice(lines: Sequence[str], first: int, end: int, block: Sequence[str]) -> str:
-    """The document with the block in place of these lines, in its own line ends, with a final one only if it had."""
+def replace_lines(lines: Sequence[str], first: int, end: int, block: Sequence[str]) -> str:
+    """Return the document with the block in place of these lines. Its line ends stay as they are."""
     ends = [_line_end(line) for line in lines[:end] or lines[:1]]
     newline = next((found for found in reversed(ends) if found), "\n")
     before, after = "".join(lines[:first]), "".join(lines[end:])

@@ -9,17 +9,17 @@ _BLOCK_OPENING = re.compile(r"[#>]|[-*+](?=\s)|~~~|```|\[(?=[ xX]\])")
 
 
 def inert(text: str, *, in_skill: bool = True) -> str:
-    """One line that is only text: no import, command, substitution, comment or new block."""
+    """Return one line that is only text: it has no import, command, substitution, comment or new block."""
     text, pieces, position = " ".join(text.split()), [], 0
     for span in CODE_SPAN.finditer(text):
-        pieces += [_inert_prose(text[position : span.start()]), span[0]]
+        pieces += [_escape_prose(text[position : span.start()]), span[0]]
         position = span.end()
-    text = "".join([*pieces, _inert_prose(text[position:])])
+    text = "".join([*pieces, _escape_prose(text[position:])])
     # A skill runs and substitutes these even inside code.
     text = re.sub(r"!(?=`)", "! ", text).replace("```!", "``` !")
     text = re.sub(r"(?<!\\)\$(?=ARGUMENTS|\d|\{CLAUDE_)", r"\\$", text) if in_skill else text
     return f"\\{text}" if _BLOCK_OPENING.match(text) and not CODE_SPAN.match(text) else text
 
 
-def _inert_prose(prose: str) -> str:
+def _escape_prose(prose: str) -> str:
     return _IMPORT.sub(r"`\g<0>`", re.sub(r"(?<!\\)(`|<(?=[!/?A-Za-z]))", r"\\\1", prose))

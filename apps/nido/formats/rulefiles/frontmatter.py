@@ -20,25 +20,26 @@ def new_skill(name: str, description: str) -> str:
 
 
 def scoped_rule(globs: Iterable[str]) -> str:
-    """Without globs there is no front matter, and the rule is always loaded."""
+    """Return front matter that limits a rule file to these globs. Without globs, return ""."""
     quoted = [yaml.safe_dump(glob, default_style='"', allow_unicode=True, width=10_000) for glob in globs]
     return "---\npaths:\n" + "".join(f"  - {glob}" for glob in quoted) + "---\n" if quoted else ""
 
 
 def scope_of(document: str) -> list[str]:
+    """Return the globs that the rule file is limited to."""
     paths = _fields(document).get("paths")
     globs = _GLOB.findall(paths) if isinstance(paths, str) else paths if isinstance(paths, list) else []
     return [bare for glob in globs if isinstance(glob, str) and (bare := glob.strip().strip("\"'"))]
 
 
 def skill_facts(document: str) -> tuple[str, str]:
-    """The name and the description, each on one line, or '' where it is missing."""
+    """Return the name and the description, each on one line, or '' where it is missing."""
     fields = _fields(document)
     return _text(fields.get("name")), _text(fields.get("description"))
 
 
 def is_manual(skill: str) -> bool:
-    """Only a person can start such a skill, so the agent is not told of it."""
+    """Say whether only a person can start the skill, so that the agent is not told of it."""
     return _text(_fields(skill).get("disable-model-invocation")).lower() == "true"
 
 
@@ -49,14 +50,14 @@ def _text(value: object) -> str:
 def _fields(document: str) -> dict[str, object]:
     found = FRONT_MATTER.match(document)
     source = found[1].replace("\r\n", "\n") if found else ""
-    if isinstance(fields := _loaded(source), dict):
+    if isinstance(fields := _load_yaml(source), dict):
         return fields
     # An unquoted glob, or a colon in a description, is common and is no YAML. It spoils only its own field.
     return {field[1]: _value(field) for field in _FIELD.finditer(source)}
 
 
 def _value(field: re.Match[str]) -> object:
-    if isinstance(alone := _loaded(field[0]), dict):
+    if isinstance(alone := _load_yaml(field[0]), dict):
         return alone.get(field[1])
     value = field[2].strip()
     if value.startswith("- "):
@@ -64,7 +65,7 @@ def _value(field: re.Match[str]) -> object:
     return value[1:-1] if value[:1] + value[-1:] in ("[]", '""', "''") else value
 
 
-def _loaded(source: str) -> object:
+def _load_yaml(source: str) -> object:
     with suppress(yaml.YAMLError, RecursionError, ValueError, OverflowError):
         return yaml.load(source, yaml.BaseLoader)  # builds only strings, lists and dicts
     return None

@@ -25,15 +25,15 @@ class Node:
     children: list["Node"] = field(default_factory=list)
 
     def get(self, key: str) -> "Node | None":
-        """The last of that name, as a JSON reader would take it."""
+        """Return the last member of that name, as a JSON reader would."""
         return next((child for child in reversed(self.children) if child.key == key), None)
 
 
 def with_hook(text: str, command: str, events: Mapping[str, Sequence[str]], name: str = "settings.json") -> str:
-    """`events` gives the tools to match for each event; none for an event that has no matcher."""
+    """Register a command for each event. `events` gives the tools to match, if the event has a matcher."""
     text = or_empty_object(text)
     for event, tools in events.items():
-        text = _with_event(text, command, event, tools, name)
+        text = _add_event_hook(text, command, event, tools, name)
     return text
 
 
@@ -44,7 +44,7 @@ def or_empty_object(text: str) -> str:
 def parse(text: str, name: str) -> Node:
     try:
         json.loads(text.removeprefix("\ufeff"))
-        root = _node(text, _skip(text, 0))
+        root = _parse_node(text, _skip_separators(text, 0))
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         raise Uneditable(f"{name} is not valid JSON. Line {error.lineno}: {cause}.") from None
@@ -65,24 +65,24 @@ def line_of(text: str, node: Node) -> int:
 
 
 def appended(text: str, parent: Node, value: object, key: str = "") -> str:
-    """Adds a last item to a list or, with a key, to an object, laid out like its neighbours."""
+    """Add a last item to a list or, with a key, to an object, laid out like its neighbours."""
     label = json.dumps(key) + _separators(text)[1] if key else ""
     if parent.children:
         last = parent.children[-1]
         gap = _gap_before(text, last)
         if "\n" not in gap:
             gap = _separators(text)[0][1:]
-        return f"{text[: last.end]},{gap}{label}{_rendered(text, value, gap)}{text[last.end :]}"
+        return f"{text[: last.end]},{gap}{label}{_render_json(text, value, gap)}{text[last.end :]}"
     outer = inner = ""
     if "\n" in text.strip() or not text[: parent.start].strip("\ufeff \t\r\n"):
         line = text[text.rfind("\n", 0, parent.start) + 1 : parent.start]
         outer = ("\r\n" if "\r\n" in text else "\n") + line[: len(line) - len(line.lstrip(" \t"))]
-        inner = outer + _unit(text)
-    return f"{text[: parent.start + 1]}{inner}{label}{_rendered(text, value, inner)}{outer}{text[parent.end - 1 :]}"
+        inner = outer + _indent_unit(text)
+    return f"{text[: parent.start + 1]}{inner}{label}{_render_json(text, value, inner)}{outer}{text[parent.end - 1 :]}"
 
 
 def replaced(text: str, node: Node, value: object) -> str:
-    return text[: node.start] + _rendered(text, value, _gap_before(text, node)) + text[node.end :]
+    return text[: node.start] + _render_json(text, value, _gap_before(text, node)) + text[node.end :]
 
 
 def removed(text: str, parent: Node, index: int) -> str:
@@ -94,7 +94,7 @@ def removed(text: str, parent: Node, index: int) -> str:
     return text[: items[index - 1].end] + text[items[index].end :]
 
 
-def _with_event(text: str, command: str, event: str, tools: Sequence[str], name: str) -> str:
+def _add_event_hook(text: str, command: str, event: str, tools: Sequence[str], name: str) -> str:
     def group(matched: Sequence[str]) -> dict[str, object]:
         return ({"matcher": "|".join(matched)} if matched else {}) | {
             "hooks": [{"type": "command", "command": command}]
@@ -122,29 +122,29 @@ def _commands(group: Node) -> list[object]:
     return [hook.value.get("command") for hook in hooks.children if isinstance(hook.value, dict)] if hooks else []
 
 
-def _skip(text: str, at: int) -> int:
+def _skip_separators(text: str, at: int) -> int:
     between = _BETWEEN.match(text, at)
     return between.end() if between else at
 
 
-def _node(text: str, start: int) -> Node:
+def _parse_node(text: str, start: int) -> Node:
     value, end = _DECODER.raw_decode(text, start)
     node, at = Node(value, start, start, end), start + 1
-    while isinstance(value, dict | list) and (begin := _skip(text, at)) < end - 1:
+    while isinstance(value, dict | list) and (begin := _skip_separators(text, at)) < end - 1:
         key, at = _DECODER.raw_decode(text, begin) if isinstance(value, dict) else ("", begin)
-        child = _node(text, _skip(text, at))
+        child = _parse_node(text, _skip_separators(text, at))
         child.key, child.begin, at = key, begin, child.end
         node.children.append(child)
     return node
 
 
 def _gap_before(text: str, node: Node) -> str:
-    """The line break and indentation before it; empty if it does not begin a line."""
+    """Return the line break and indentation before the node, or "" if it does not begin a line."""
     gap = text[len(text[: node.begin].rstrip()) : node.begin]
     return ("\r\n" if "\r\n" in gap else "\n") + gap.rpartition("\n")[2] if "\n" in gap else ""
 
 
-def _unit(text: str) -> str:
+def _indent_unit(text: str) -> str:
     indent = _INDENT.search(text)
     return indent[1] if indent else "  "
 
@@ -153,15 +153,15 @@ def _separators(text: str) -> tuple[str, str]:
     return (",", ":") if '":' in text and '": ' not in text else (", ", ": ")
 
 
-def _rendered(text: str, value: object, gap: str) -> str:
+def _render_json(text: str, value: object, gap: str) -> str:
     comma, colon = _separators(text)
     if "\n" not in gap:
         return json.dumps(value, ensure_ascii=False, separators=(comma, colon))
-    inner = gap + _unit(text)
+    inner = gap + _indent_unit(text)
     if isinstance(value, dict) and value:
-        members = (json.dumps(key) + colon + _rendered(text, item, inner) for key, item in value.items())
+        members = (json.dumps(key) + colon + _render_json(text, item, inner) for key, item in value.items())
         return "{" + ",".join(inner + member for member in members) + gap + "}"
-    flat = _rendered(text, value, "")
+    flat = _render_json(text, value, "")
     if isinstance(value, list) and (len(flat) > 90 or any(isinstance(item, dict | list) for item in value)):
-        return "[" + ",".join(inner + _rendered(text, item, inner) for item in value) + gap + "]"
+        return "[" + ",".join(inner + _render_json(text, item, inner) for item in value) + gap + "]"
     return flat

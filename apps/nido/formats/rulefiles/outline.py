@@ -7,7 +7,7 @@ from itertools import groupby
 
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from nido.formats.rulefiles.blocks import CODE_SPAN, COMMENT, is_unclosed, lines_of, parse, span
+from nido.formats.rulefiles.blocks import CODE_SPAN, COMMENT, is_unclosed, line_range, lines_of, parse
 
 CHECKBOX = re.compile(r"^\[[ xX]\](?: +|$)")
 
@@ -50,7 +50,7 @@ class Section:
 
     @property
     def content(self) -> list[Block]:
-        """Without dividers, tags and comments, which often close a section."""
+        """Return the blocks without dividers, tags and comments, which often close a section."""
         return [block for block in self.blocks if block.kind not in ("hr", "html_block", "unclosed")]
 
     @property
@@ -69,13 +69,13 @@ def rules_in(document: str) -> list[Rule]:
 def sections_in(document: str) -> list[Section]:
     lines, sections, lead = lines_of(document), [Section()], ""
     for node in parse(document).children:
-        (first, end), last = span(node, lines), sections[-1]
+        (first, end), last = line_range(node, lines), sections[-1]
         if node.type == "heading":
             depth = int(node.tag[1])
             parents = tuple(section for section in (*last.parents, last) if 0 < section.depth < depth)
             sections.append(Section(_text(node), depth, first, end, parents))
         else:
-            items = tuple(span(item, lines)[0] for item in node.children if item.type == "list_item")
+            items = tuple(line_range(item, lines)[0] for item in node.children if item.type == "list_item")
             rules = tuple(rule for rule in _rules(node, lines, last.title, lead) if rule.text)
             kind = "unclosed" if is_unclosed(node, lines) else node.type
             last.blocks.append(Block(kind, first, end, rules, items, lead))
@@ -85,16 +85,16 @@ def sections_in(document: str) -> list[Section]:
 
 
 def _rules(node: Node, lines: Sequence[str], heading: str, lead: str) -> Iterator[Rule]:
-    first, end = span(node, lines)
+    first, end = line_range(node, lines)
     if node.type.endswith("_list"):
         for item in node.children:
-            first, end = span(item, lines)
+            first, end = line_range(item, lines)
             nested = (_own_text(child) for child in item.walk(include_self=False) if child.type == "list_item")
             if not _BARE_IMPORT.fullmatch(text := _own_text(item)):
                 yield Rule(first + 1, end, text, heading, True, tuple(filter(None, nested)), lead)
     elif node.type == "table":
         for row in (row for body in node.children[1:] for row in body.children):
-            first, end = span(row, lines)
+            first, end = line_range(row, lines)
             yield Rule(first + 1, end, " | ".join(filter(None, map(_text, row.children))), heading, False)
     elif node.type == "blockquote":
         yield Rule(first + 1, end, _text(node), heading, False)

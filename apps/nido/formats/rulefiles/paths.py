@@ -29,7 +29,7 @@ _UNTRACKED = set(
 
 
 def paths_named(text: str) -> list[str]:
-    """Without a leading "./" or a closing "/". A bare file name could be in any folder, so it is no path."""
+    """Return the paths in a rule, without a leading "./" or a closing "/". A bare file name is not a path."""
     text = _LINK.sub(r" `\1 ` ", _EXAMPLE.sub("", " ".join(text.split())))
     files_only = bool(_ABOUT_OTHER_NAMES.search(CODE_SPAN.sub(" ", text)))
     found = [name for code in CODE_SPAN.finditer(text) if _is_path(name := code[0].strip("` "), files_only)]

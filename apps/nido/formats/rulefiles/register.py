@@ -10,16 +10,16 @@ from typing import Literal
 
 from nido.formats.encoding import decode
 from nido.formats.rulefiles.frontmatter import is_manual, scope_of, skill_facts
-from nido.formats.rulefiles.loading import Size, imports_in, size_of, tokens_in
+from nido.formats.rulefiles.loading import Size, estimate_tokens, imports_in, size_of
 from nido.formats.rulefiles.outline import rules_in
 from nido.formats.rulefiles.settings import settings_in
 
 Read = Callable[[str], bytes | None]
 Kind = Literal["instruction", "skill", "hook", "permission"]
 
-_MAX_HOPS = 4
+_MAX_IMPORT_DEPTH = 4
 _SETTINGS, _COPILOT = ".claude/settings.json", ".github/copilot-instructions.md"
-_MEMORY = re.compile(r"(?:^|/)(?:CLAUDE|AGENTS)\.md\Z")
+_INSTRUCTION_FILE = re.compile(r"(?:^|/)(?:CLAUDE|AGENTS)\.md\Z")
 _RULES = re.compile(r"(?:^|/)\.claude/rules/.+\.md\Z")
 _SKILL = re.compile(r"(?:^|/)\.(?:claude|agents)/skills/([^/]+)/SKILL\.md\Z")
 _README = re.compile(r"(?<![\w/.-])(?:\./)?README\.md", re.ASCII)
@@ -38,15 +38,15 @@ class Guardrail:
 
 
 def may_hold_rules(path: str) -> bool:
-    """Imported files and READMEs are not among these: they are found through what points to them."""
-    return path in (_SETTINGS, _COPILOT) or any(pattern.search(path) for pattern in (_MEMORY, _RULES, _SKILL))
+    """Say whether the path is a known rule file. Imported files and READMEs are found through what points to them."""
+    return path in (_SETTINGS, _COPILOT) or any(pattern.search(path) for pattern in (_INSTRUCTION_FILE, _RULES, _SKILL))
 
 
 def scan(read: Read, paths: Iterable[str]) -> list[Guardrail]:
-    """In order of path and line."""
+    """Return every guardrail in the files, in order of path and line."""
     files = _Files(read, paths)
-    always = files.always()
-    reached = files.with_imports(path for path in files.listed if _MEMORY.search(path) or _RULES.search(path))
+    always = files.always_loaded_paths()
+    reached = files.with_imports(path for path in files.listed if _INSTRUCTION_FILE.search(path) or _RULES.search(path))
     found = []
     for path in sorted({*files.listed, *always, *reached, *files.readmes()}):
         if path == _SETTINGS:
@@ -60,14 +60,15 @@ def scan(read: Read, paths: Iterable[str]) -> list[Guardrail]:
 
 
 def always_loaded(read: Read, paths: Iterable[str]) -> dict[str, Size]:
+    """Return the size of each file that Claude Code loads into every conversation."""
     files = _Files(read, paths)
-    sizes = {path: size_of(files.text(path)) for path in files.always()}
+    sizes = {path: size_of(files.text(path)) for path in files.always_loaded_paths()}
     # Claude Code sees a skill in .agents only through a link in .claude.
     for folder in sorted({skill[1] for path in files.listed if (skill := _SKILL.search(path))}):
-        path = files.real(f".claude/skills/{folder}/SKILL.md")
+        path = files.resolve_link(f".claude/skills/{folder}/SKILL.md")
         if (document := files.text(path)) and not is_manual(document):
             name, description = skill_facts(document)
-            sizes.setdefault(path, Size(1, tokens_in(f"{name or folder}: {description}")))
+            sizes.setdefault(path, Size(1, estimate_tokens(f"{name or folder}: {description}")))
     return sizes
 
 
@@ -84,17 +85,17 @@ class _Files:
         text = decode(self.read(path) or b"")
         return "" if "\0" in text else text
 
-    def real(self, path: str) -> str:
-        """A rule file that can be read but is not listed is a link to one that is."""
+    def resolve_link(self, path: str) -> str:
+        """Return the listed file that a rule file links to, or else the path itself."""
         if path in self.listed or not may_hold_rules(path) or (data := self.read(path)) is None:
             return path
         return next((other for other in self.listed if self.read(other) == data), path)
 
-    def always(self) -> list[str]:
+    def always_loaded_paths(self) -> list[str]:
         own = [path for path in ("CLAUDE.md", ".claude/CLAUDE.md") if self.read(path) is not None]
         rules = [path for path in self.listed if _RULES.match(path)]
         unscoped = [path for path in rules if not scope_of(self.text(path))]
-        return self.with_imports([*map(self.real, own or ["AGENTS.md"]), *unscoped])
+        return self.with_imports([*map(self.resolve_link, own or ["AGENTS.md"]), *unscoped])
 
     def with_imports(self, roots: Iterable[str]) -> list[str]:
         # Breadth first, so that a file counts by its shortest chain.
@@ -102,15 +103,15 @@ class _Files:
         waiting = deque(hops)
         while waiting:
             path = waiting.popleft()
-            for name in imports_in(self.text(path)) if hops[path] < _MAX_HOPS and _is_prose(path) else []:
+            for name in imports_in(self.text(path)) if hops[path] < _MAX_IMPORT_DEPTH and _is_prose(path) else []:
                 target = posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
                 is_outside = name.startswith(("/", "~")) or target.partition("/")[0] in (".", "..")
-                if not is_outside and (target := self.real(target)) not in hops:
+                if not is_outside and (target := self.resolve_link(target)) not in hops:
                     hops[target] = hops[path] + 1
                     waiting.append(target)
         return [path for path in hops if self.text(path)]
 
     def readmes(self) -> list[str]:
-        folders = {posixpath.dirname(path) for path in self.listed if _MEMORY.search(path)}
+        folders = {posixpath.dirname(path) for path in self.listed if _INSTRUCTION_FILE.search(path)}
         pointing = [folder for folder in folders if _README.search(self.text(posixpath.join(folder, "CLAUDE.md")))]
         return [posixpath.join(folder, "README.md") for folder in pointing]

@@ -9,10 +9,10 @@ _STRING_OR_BREAK = re.compile(r'"((?:[^"\\]|\\.)*+)"(\s*:)?|\n')
 
 
 def settings_in(document: str) -> list[tuple[int, Literal["hook", "permission"], str]]:
-    """Nothing, if the file is no JSON: the agent would not obey it either."""
+    """Return each hook and permission with its line. Return none for invalid JSON, which the agent ignores too."""
     try:
         json.loads(document)
-        settings = json.loads(_with_lines(document))
+        settings = json.loads(_prefix_line_numbers(document))
     except (ValueError, RecursionError):
         return []
     return sorted(_entries(settings), key=lambda entry: entry[0])
@@ -21,20 +21,20 @@ def settings_in(document: str) -> list[tuple[int, Literal["hook", "permission"],
 def _entries(settings: object) -> Iterator[tuple[int, Literal["hook", "permission"], str]]:
     for event in (hooks := _child(settings, "hooks", dict)):
         for group in _child(hooks, event, list):
-            matcher = _located(_child(group, "matcher", str))[1]
+            matcher = _split_line_number(_child(group, "matcher", str))[1]
             for hook in _child(group, "hooks", list):
-                line, action = _located(_child(hook, "command", str) or _child(hook, "prompt", str))
+                line, action = _split_line_number(_child(hook, "command", str) or _child(hook, "prompt", str))
                 if action:
                     yield line, "hook", f"{event} ({matcher}): {action}" if matcher else f"{event}: {action}"
     for effect in ("allow", "ask", "deny"):
         for entry in _child(_child(settings, "permissions", dict), effect, list):
-            line, rule = _located(entry)
+            line, rule = _split_line_number(entry)
             if rule:
                 yield line, "permission", f"{effect}: {rule}"
 
 
-def _with_lines(document: str) -> str:
-    """The JSON parser keeps no positions, so each string value is made to start with its line number."""
+def _prefix_line_numbers(document: str) -> str:
+    """Start each string value with its line number, because the JSON parser keeps no positions."""
     line = 1
 
     def mark(found: re.Match[str]) -> str:
@@ -45,7 +45,7 @@ def _with_lines(document: str) -> str:
     return _STRING_OR_BREAK.sub(mark, document)
 
 
-def _located(value: object) -> tuple[int, str]:
+def _split_line_number(value: object) -> tuple[int, str]:
     line, _, text = value.partition(":") if isinstance(value, str) else ("", "", "")
     return int(line or 0), text
 

@@ -9,7 +9,7 @@ _ITEM = re.compile(r" {0,3}(?:[-*+]|\d+[.)])\s")
 
 
 def holds_edit(before: str, after: str, current: str) -> bool:
-    """By its lines, wherever they now stand: a squash or a rebase keeps those, and nothing else of a commit."""
+    """Say whether the current text has the edit's lines, wherever they stand, since a squash or rebase keeps those."""
     old, new, now = (Counter(filter(None, map(str.strip, text.splitlines()))) for text in (before, after, current))
     added, removed = new.keys() - old.keys(), old.keys() - new.keys()
     if added or removed:
@@ -18,8 +18,8 @@ def holds_edit(before: str, after: str, current: str) -> bool:
 
 
 def without_edit(before: str, after: str, current: str) -> str | None:
-    """None if the edit's own lines have changed since."""
-    old, new, now = (_bare(text) for text in (before, after, current))
+    """Return the current text with the edit undone, or None if the edit's own lines have changed since."""
+    old, new, now = (_lines_without_ends(text) for text in (before, after, current))
     blocks = SequenceMatcher(None, new, now, autojunk=False).get_matching_blocks()
     place = {block.a + offset: block.b + offset for block in blocks for offset in range(block.size)}
     newline = "\r\n" if "\r\n" in current else "\n"
@@ -27,20 +27,20 @@ def without_edit(before: str, after: str, current: str) -> str | None:
     for tag, old_start, old_end, start, end in reversed(SequenceMatcher(None, old, new, autojunk=False).get_opcodes()):
         if tag == "equal":
             continue
-        span = _span_now(new[start:end], now, place, start)
+        span = _find_current_range(new[start:end], now, place, start)
         if span is None:
             return None
-        first, last = _keeping_the_heading(now, *span) if tag == "insert" else span
+        first, last = _range_without_heading(now, *span) if tag == "insert" else span
         lines[first:last] = [line + newline for line in old[old_start:old_end]]
     text = "".join(lines)
     return text if current.endswith("\n") or not current else text.removesuffix("\n").removesuffix("\r")
 
 
-def _bare(text: str) -> list[str]:
+def _lines_without_ends(text: str) -> list[str]:
     return [line.rstrip("\r\n") for line in _LINE.findall(text)]
 
 
-def _span_now(block: list[str], now: list[str], place: dict[int, int], start: int) -> tuple[int, int] | None:
+def _find_current_range(block: list[str], now: list[str], place: dict[int, int], start: int) -> tuple[int, int] | None:
     if not block:  # lines were removed: they go back beside whichever neighbour is left
         first = place[start - 1] + 1 if start - 1 in place else place.get(start, None if start else 0)
         return None if first is None else (first, first)
@@ -49,8 +49,8 @@ def _span_now(block: list[str], now: list[str], place: dict[int, int], start: in
     return None if first is None else (first, first + len(block))
 
 
-def _keeping_the_heading(lines: list[str], first: int, last: int) -> tuple[int, int]:
-    """An edit that began a list brought its heading, which later items need."""
+def _range_without_heading(lines: list[str], first: int, last: int) -> tuple[int, int]:
+    """Shrink the range so that a list's heading stays if later items still need it."""
     if last < len(lines) and _ITEM.match(lines[last]):
         return next((index for index in range(first, last) if _ITEM.match(lines[index])), first), last
     return first, last

@@ -1,4 +1,4 @@
-"""Cutting a tool call down to its short arguments. File contents never pass."""
+"""Reducing a tool call to its short arguments. File contents are never kept."""
 
 import re
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ _is_secret_name = lru_cache(maxsize=1024)(is_secret_name)
 
 
 def shorten(text: str, limit: int) -> str:
-    """Redacted first, so that the cut cannot leave half a secret that no longer looks like one."""
+    """Redact the text and cut it to the limit. Redaction comes first, so that the cut cannot leave half a secret."""
     text = _redact_short(text) if len(text) < 200 else redact(text[: limit + 4000])
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
@@ -41,7 +41,7 @@ def short_arguments(arguments: dict[str, Any]) -> Arguments:
             kept[key] = shorten(without_file_contents(str(value)[:_MAX_SCANNED]), MAX_COMMAND)
         elif key in _TARGET_KEYS:
             kept[key] = shorten(str(value), MAX_ARGUMENT)
-        elif name := _kept_name(key[:60]):
+        elif name := _argument_name(key[:60]):
             if _is_secret_name(name):
                 kept[name] = REDACTED
             elif not isinstance(value, str):
@@ -52,7 +52,8 @@ def short_arguments(arguments: dict[str, Any]) -> Arguments:
 
 
 @lru_cache(maxsize=1024)
-def _kept_name(key: str) -> str:
+def _argument_name(key: str) -> str:
+    """Return the argument's redacted name, or "" if it is likely to hold file contents."""
     return "" if _CONTENT_KEY.search(key) else redact(key)
 
 
@@ -64,7 +65,7 @@ def target_of(arguments: Arguments) -> str:
 
 
 def written_entry_ids(arguments: dict[str, Any]) -> set[str]:
-    """The log entries whose headings this call writes, less those that it only uses as an anchor."""
+    """Return the ids of the log entries whose headings this call adds."""
     written: set[str] = set()
     for edit in _edits(arguments):
         for key in _WRITTEN_KEYS:

@@ -1,4 +1,4 @@
-"""The little that is kept of a transcript. Every text here is redacted and short."""
+"""The parts of a transcript that Nido keeps. Every text here is redacted and short."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -79,7 +79,7 @@ class Mention(Struct):
 
 
 class Excerpt(Struct):
-    """What one stretch of a transcript held."""
+    """The records kept from one chunk of a transcript."""
 
     turns: list[Turn] = []
     calls: list[ToolCall] = []

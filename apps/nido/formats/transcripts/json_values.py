@@ -29,15 +29,15 @@ def parse_line(line: bytes, decoder: "msgspec.json.Decoder[Any]", checked_types:
 
 
 def text_of(content: object) -> str:
-    """Content is a string, or a list of blocks among which some are text."""
+    """Return the text of a message's content, which is a string or a list of blocks."""
     if isinstance(content, list):
         texts = [block.get("text") if isinstance(block, dict) else getattr(block, "text", None) for block in content]
         return "\n".join(text for text in texts if isinstance(text, str))
     return content if isinstance(content, str) else ""
 
 
-def load(raw: Raw | bytes | str) -> Any:
-    """Decode a part that was put off. Skipping it did not check its encoding."""
+def load_json(raw: Raw | bytes | str) -> Any:
+    """Decode a part of a record that was left raw. Its encoding has not been checked yet."""
     try:
         return msgspec.json.decode(raw)
     except (ValueError, msgspec.DecodeError):

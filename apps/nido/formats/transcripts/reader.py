@@ -20,16 +20,16 @@ from nido.formats.transcripts.agent import Agent
 from nido.formats.transcripts.agents import AGENTS
 from nido.formats.transcripts.arguments import shorten
 from nido.formats.transcripts.excerpt import Excerpt
-from nido.formats.transcripts.json_values import BadLine, load, parse_line
+from nido.formats.transcripts.json_values import BadLine, load_json, parse_line
 from nido.formats.transcripts.recorder import Memory, Recorder, parse_time
 from nido.formats.transcripts.sources import find_conversation, is_in_database, open_database, stat_source
 
 MEGABYTE = 1024 * 1024
 MAX_LINE_BYTES = 64 * MEGABYTE
 MAX_FILE_BYTES = 8 * 1024 * MEGABYTE
-MAX_FOREIGN_LINES = 10_000  # a file that shows no known record in so many lines is no transcript
+MAX_UNRECOGNISED_LINES = 10_000  # a file that shows no known record in so many lines is no transcript
 MAX_PROBLEMS = 50
-STRETCH_BYTES = 32 * MEGABYTE  # one read; what it yields is stored before the next begins
+CHUNK_BYTES = 32 * MEGABYTE  # one read; what it yields is stored before the next begins
 _CHECKSUM_BYTES = MEGABYTE // 4
 _decoder_for = cache(msgspec.json.Decoder)
 
@@ -41,22 +41,22 @@ class Bookmark(Struct):
     lines: int = 0
     checksum: int = msgspec.field(default=0, name="seal")  # of both ends of what was read, to notice a rewritten file
     bad_lines: int = 0
-    foreign_lines: int = 0  # read before any record showed which agent wrote the file
+    unrecognised_lines: int = msgspec.field(default=0, name="foreign_lines")  # before the agent was known
     problems: list[Problem] = []
     memory: Memory = msgspec.field(default_factory=Memory)
 
 
-class Reading(Struct):
+class Reading(Struct):  # the result of reading one chunk
     excerpt: Excerpt
     bookmark: Bookmark
     problems: list[Problem]  # of the whole file so far
     at_end: bool
 
 
-class _Stop(Enum):
+class _StopReason(Enum):
     END_OF_FILE = auto()
     HALF_WRITTEN_LINE = auto()
-    STRETCH_IS_FULL = auto()
+    CHUNK_IS_FULL = auto()
 
 
 class _Timestamped(Struct):
@@ -81,14 +81,14 @@ def read_transcript(path: Path, bookmark: Bookmark | None = None, *, until_cwd: 
             return reading
         bookmark.checksum = 0 if until_cwd else _checksum(file, bookmark.offset)
     problems = list(bookmark.problems)
-    if stop is _Stop.HALF_WRITTEN_LINE:
+    if stop is _StopReason.HALF_WRITTEN_LINE:
         problems.append(Problem(bookmark.lines + 1, "the last line is incomplete; it is read once it is finished"))
-    elif not bookmark.memory.agent and bookmark.foreign_lines:
+    elif not bookmark.memory.agent and bookmark.unrecognised_lines:
         problems = [Problem(None, f"unknown format: not a transcript of {' or '.join(each.label for each in AGENTS)}")]
-    return Reading(recorder.finish(), bookmark, problems, at_end=stop is not _Stop.STRETCH_IS_FULL)
+    return Reading(recorder.finish(), bookmark, problems, at_end=stop is not _StopReason.CHUNK_IS_FULL)
 
 
-def peek(path: Path) -> Memory:
+def read_header(path: Path) -> Memory:
     """Read just far enough to learn a transcript's session and working folder."""
     if is_in_database(path):
         _, conversation = find_conversation(path)
@@ -116,7 +116,7 @@ def last_activity(path: Path) -> datetime:
 
 def _read_stored_conversation(recorder: Recorder) -> Reading:
     agent, conversation = find_conversation(recorder.path)
-    recorder.in_session(conversation.id)
+    recorder.add_session(conversation.id)
     recorder.memory.cwd = shorten(conversation.cwd, 1000)
     assert agent.database
     with open_database(recorder.path.parent) as connection:
@@ -128,7 +128,7 @@ def _read_document(file: IO[bytes], recorder: Recorder) -> Reading | None:
     formats = [(agent, agent.json_document) for agent in AGENTS if agent.json_document]
     file.seek(0)
     try:
-        document = load(file.read()) if formats else None
+        document = load_json(file.read()) if formats else None
     except (ValueError, RecursionError):
         return None
     for agent, json_document in formats:
@@ -149,9 +149,9 @@ def _read_whole(agent: Agent, recorder: Recorder, read: Callable[..., None], *so
     return Reading(recorder.finish(), Bookmark(lines=recorder.line, memory=recorder.memory), problems, at_end=True)
 
 
-def _read_lines(file: IO[bytes], bookmark: Bookmark, recorder: Recorder, until_cwd: bool) -> _Stop:
+def _read_lines(file: IO[bytes], bookmark: Bookmark, recorder: Recorder, until_cwd: bool) -> _StopReason:
     _resume(file, bookmark)
-    memory, chunk_end = bookmark.memory, bookmark.offset + (MAX_FILE_BYTES if until_cwd else STRETCH_BYTES)
+    memory, chunk_end = bookmark.memory, bookmark.offset + (MAX_FILE_BYTES if until_cwd else CHUNK_BYTES)
     json_lines = None
     while line := file.readline(MAX_LINE_BYTES):
         recorder.line = bookmark.lines + 1
@@ -167,19 +167,19 @@ def _read_lines(file: IO[bytes], bookmark: Bookmark, recorder: Recorder, until_c
                 json_lines.read(record, recorder)
         except (BadLine, ValueError, RecursionError) as error:
             if size < MAX_LINE_BYTES and not line.endswith(b"\n") and line.lstrip(b"\0").startswith(b"{"):
-                return _Stop.HALF_WRITTEN_LINE  # the bookmark stays before it
+                return _StopReason.HALF_WRITTEN_LINE  # the bookmark stays before it
             _note_bad_line(bookmark, str(error) if isinstance(error, BadLine) else "a record that cannot be decoded")
         if not memory.agent and line.removeprefix(codecs.BOM_UTF8).strip(b"\0 \t\r\n"):
-            bookmark.foreign_lines += 1
+            bookmark.unrecognised_lines += 1
         bookmark.offset += size
         bookmark.lines += 1
-        if bookmark.foreign_lines > MAX_FOREIGN_LINES or (
-            until_cwd and (memory.cwd or bookmark.lines >= MAX_FOREIGN_LINES)
+        if bookmark.unrecognised_lines > MAX_UNRECOGNISED_LINES or (
+            until_cwd and (memory.cwd or bookmark.lines >= MAX_UNRECOGNISED_LINES)
         ):
             break
         if bookmark.offset >= chunk_end:
-            return _Stop.STRETCH_IS_FULL
-    return _Stop.END_OF_FILE
+            return _StopReason.CHUNK_IS_FULL
+    return _StopReason.END_OF_FILE
 
 
 def _find_agent(name: str, line: bytes) -> Agent | None:
@@ -236,7 +236,7 @@ def _checksum(file: IO[bytes], offset: int) -> int:
 
 @contextmanager
 def _open_as_utf8(path: Path) -> Iterator[IO[bytes]]:
-    """A file that was saved again as UTF-16, or with bare carriage returns, is read through a converted copy."""
+    """Open the file for reading bytes. One in UTF-16, or with bare carriage returns, is converted first."""
     with io.BufferedReader(io.FileIO(path), MEGABYTE // 4) as file:
         head = file.peek()
         is_utf16 = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

@@ -1,4 +1,4 @@
-"""Following a conversation as it unfolds, whichever agent wrote it, and noting what is worth keeping."""
+"""Collecting the turns, tool calls and failures that an agent's reader reports, in the order in which they happened."""
 
 from datetime import UTC, datetime, timedelta
 from difflib import SequenceMatcher
@@ -16,13 +16,13 @@ from nido.formats.transcripts.signature import diagnose
 MAX_TURN = 4000
 MAX_CONTEXT = 600
 _ACTIONS_KEPT = 3
-_WAITING_KEPT = 50
+_MAX_REMEMBERED = 50
 _RESEND_WINDOW = timedelta(minutes=10)
 _EARLIEST, _LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
 
 
 class Memory(Struct):
-    """What must be remembered to carry on in the middle of a transcript."""
+    """What a reader needs to resume in the middle of a transcript. It is stored, so keep the field names."""
 
     agent: str = ""
     sessions: list[str] = []
@@ -31,7 +31,7 @@ class Memory(Struct):
     skill: str = ""
     delegated: bool = False  # the whole file is a sub-agent's, so its prompts are a program's
     started: datetime | None = None
-    opening: int = 0  # the first record's identity, which stands in where no session is named
+    opening: int = 0  # the first record's identity, used when the transcript names no session
     time: datetime | None = None
     actions: list[Action] = []
     agent_said: str = ""
@@ -66,23 +66,28 @@ class Recorder:
         self.memory.agent_said = shorten(self.memory.agent_said, MAX_CONTEXT)
         return self.excerpt
 
-    def at(self, timestamp: object, record_id: str = "") -> None:
-        """Move to a record. Its time is only parsed if something of it is kept."""
+    def start_record(self, timestamp: object, record_id: str = "") -> None:
+        """Move to the next record, given its ISO time and its id. Call this before reporting what the record holds."""
         self._timestamp, self._record_id = timestamp, record_id
         if self.memory.started is None:
-            self.memory.opening, self.memory.started = self._locate(record_id)
+            self.memory.opening, self.memory.started = self._identity_and_time(record_id)
 
-    def in_session(self, session: object) -> None:
+    def add_session(self, session: object) -> None:
         if isinstance(session, str) and session and session not in self.memory.sessions:
             session = shorten(session, 100)
-            if session not in self.memory.sessions and len(self.memory.sessions) < _WAITING_KEPT:
+            if session not in self.memory.sessions and len(self.memory.sessions) < _MAX_REMEMBERED:
                 self.memory.sessions.append(session)
 
-    def person_said(self, text: str, kind: TurnKind, parent: str = "") -> None:
+    def add_turn(self, text: str, kind: TurnKind, parent: str = "") -> None:
+        """Record a person's turn, and withdraw any earlier copy of it that was queued or interrupted."""
         memory, turn = self.memory, self._new_turn(text, kind)
         self._withdraw_queued_copies(turn, text)
         earlier = memory.last_prompt
-        if earlier and (memory.interrupted or (parent and parent == memory.last_parent)) and _resends(turn, earlier):
+        if (
+            earlier
+            and (memory.interrupted or (parent and parent == memory.last_parent))
+            and _is_sent_again(turn, earlier)
+        ):
             self._withdraw(earlier)
             turn.actions, turn.agent_said = earlier.actions, earlier.agent_said
         memory.last_prompt, memory.last_parent, memory.interrupted = turn, parent, False
@@ -94,67 +99,68 @@ class Recorder:
         if kind is not TurnKind.QUEUED:
             memory.agent_is_idle = True
 
-    def enqueued(self, text: str) -> None:
-        """Typed while the agent worked. It counts, unless a later record repeats it or takes it back."""
+    def add_queued_turn(self, text: str) -> None:
+        """Record text typed while the agent worked. It counts, unless a later record repeats it or takes it back."""
         self.memory.queue.append(self._new_turn(text, TurnKind.QUEUED) if text else None)
-        del self.memory.queue[:-_WAITING_KEPT]
+        del self.memory.queue[:-_MAX_REMEMBERED]
 
-    def dequeued(self) -> None:
+    def deliver_queued_turn(self) -> None:
         if self.memory.queue and (turn := self.memory.queue.pop(0)):
-            self.memory.delivered = [*self.memory.delivered[-_WAITING_KEPT:], turn]
+            self.memory.delivered = [*self.memory.delivered[-_MAX_REMEMBERED:], turn]
             self._await_reply(turn)
 
-    def queue_taken_back(self) -> None:
+    def withdraw_queued_turns(self) -> None:
         for turn in filter(None, self.memory.queue):
             self._withdraw(turn)
         self.memory.queue.clear()
 
-    def agent_replied(self, text: str) -> None:
+    def add_reply(self, text: str) -> None:
         if not (text := text.strip()):
             return
-        self._agent_is_working()
+        self._mark_agent_working()
         if self.memory.actions:
             self.memory.last_prompt = None  # it was acted on and answered, so saying it again is no re-send
         self.memory.agent_said = text
         for turn in self.memory.awaiting_reply:
-            self._current(turn).reply = shorten(text, MAX_CONTEXT)
+            self._turn_in_excerpt(turn).reply = shorten(text, MAX_CONTEXT)
         self.memory.awaiting_reply.clear()
 
-    def agent_thought(self, text: str) -> None:
+    def add_thinking(self, text: str) -> None:
         for turn in self.memory.awaiting_reply:
             if not turn.thinking:
-                turn.thinking = self._current(turn).thinking = shorten(text.strip(), MAX_CONTEXT)
+                turn.thinking = self._turn_in_excerpt(turn).thinking = shorten(text.strip(), MAX_CONTEXT)
 
-    def agent_called(self, call_id: str, tool: str, arguments: dict[str, Any], *, delegated: bool = False) -> None:
+    def add_call(self, call_id: str, tool: str, arguments: dict[str, Any], *, delegated: bool = False) -> None:
+        """Record a tool call. Its arguments use Claude Code's names, such as `command` and `file_path`."""
         memory, tool, kept = self.memory, shorten(tool, 100), short_arguments(arguments)
         encoded = msgspec.json.encode(kept).decode()
-        call = ToolCall(*self._locate(tool + encoded), self.line, tool, encoded, memory.branch)
+        call = ToolCall(*self._identity_and_time(tool + encoded), self.line, tool, encoded, memory.branch)
         self.excerpt.calls.append(call)
         written = written_entry_ids(arguments)
         for entry_id in written:
             self.excerpt.mentions.append(Mention(entry_id[:100], call.time, among_others=len(written) > 1))
         action = Action(tool, target_of(kept))
         memory.open_calls[call_id] = (call.identity, action)
-        if len(memory.open_calls) > _WAITING_KEPT:
+        if len(memory.open_calls) > _MAX_REMEMBERED:
             del memory.open_calls[next(iter(memory.open_calls))]
         if delegated:
             return
-        self._agent_is_working()
-        # Looking around only counts as an action while the agent has done nothing else.
+        self._mark_agent_working()
+        # A read-only call only counts as an action while the agent has done nothing else.
         acted = [
             earlier for earlier in memory.actions if earlier.tool not in self.read_only_tools and earlier != action
         ]
         memory.actions = acted if acted and tool in self.read_only_tools else [*acted[1 - _ACTIONS_KEPT :], action]
 
-    def call_ended(self, call_id: str) -> None:
+    def end_call(self, call_id: str) -> None:
         self.memory.open_calls.pop(call_id, None)
 
-    def call_failed(self, call_id: str, output: str) -> None:
+    def add_failure(self, call_id: str, output: str) -> None:
         call_identity, action = self.memory.open_calls.pop(call_id, (None, Action("", "")))
         found = diagnose(output, action)
         self.excerpt.failures.append(
             ToolFailure(
-                *self._locate(found.message + action.target),
+                *self._identity_and_time(found.message + action.target),
                 line=self.line,
                 record_id=shorten(self._record_id, 100),
                 call_identity=call_identity,
@@ -166,10 +172,10 @@ class Recorder:
             )
         )
 
-    def _locate(self, content: str) -> tuple[int, datetime]:
-        """The current record's identity and time. Forks keep a record's time and content, but not always its uuid.
+    def _identity_and_time(self, content: str) -> tuple[int, datetime]:
+        """Return the current record's identity and time. Forks keep time and content, but not always the uuid.
 
-        The second leads the identity, so that an import appends to the database's index; the checksum only has to
+        The identity starts with the time, so that an import appends to the database's index; the checksum only has to
         tell apart the records of one second.
         """
         if time := parse_time(self._timestamp):
@@ -182,7 +188,7 @@ class Recorder:
         memory, text = self.memory, shorten(text, MAX_TURN)
         turn = Turn(
             # An enqueued message has no uuid, and must differ from the record that repeats it.
-            *self._locate(text if self._record_id else f"queued {text}"),
+            *self._identity_and_time(text if self._record_id else f"queued {text}"),
             line=self.line,
             record_id=shorten(self._record_id, 100),
             kind=kind,
@@ -193,30 +199,30 @@ class Recorder:
             branch=memory.branch,
         )
         memory.turn_count += 1
-        return self._current(turn)
+        return self._turn_in_excerpt(turn)
 
-    def _current(self, turn: Turn) -> Turn:
-        """The copy of a turn that this excerpt reports: it may have been first read in an earlier one."""
+    def _turn_in_excerpt(self, turn: Turn) -> Turn:
+        """Return this excerpt's copy of a turn, which may have been first read in an earlier chunk."""
         return self._turns.setdefault(turn.identity, turn)
 
     def _await_reply(self, turn: Turn) -> None:
         self.memory.awaiting_reply = [*self.memory.awaiting_reply[-_ACTIONS_KEPT:], turn]
 
     def _withdraw(self, turn: Turn) -> None:
-        self._current(turn).withdrawn = True
+        self._turn_in_excerpt(turn).withdrawn = True
         self.memory.turn_count = max(self.memory.turn_count - 1, 0)
 
     def _withdraw_queued_copies(self, turn: Turn, whole_text: str) -> None:
         memory = self.memory
         absorbed = memory.absorbed if turn.kind is TurnKind.QUEUED else []
         for queued in filter(None, [*absorbed, *memory.delivered, *memory.queue]):
-            if queued.identity != turn.identity and _repeats(turn, whole_text, queued):
+            if queued.identity != turn.identity and _repeats_queued_turn(turn, whole_text, queued):
                 self._withdraw(queued)
                 for waiting in (memory.absorbed, memory.delivered, memory.queue):
                     if queued in waiting:
                         waiting.remove(queued)
 
-    def _agent_is_working(self) -> None:
+    def _mark_agent_working(self) -> None:
         memory = self.memory
         if memory.delivered:
             memory.absorbed, memory.delivered = memory.delivered, []
@@ -224,14 +230,14 @@ class Recorder:
             memory.actions, memory.agent_said, memory.agent_is_idle = [], "", False
 
 
-def _repeats(turn: Turn, whole_text: str, queued: Turn) -> bool:
-    """Several queued messages can arrive as one prompt, a line each; a slash command arrives as its arguments."""
+def _repeats_queued_turn(turn: Turn, whole_text: str, queued: Turn) -> bool:
+    """Say whether a turn repeats a queued message. Several can arrive as one prompt, and a command as its arguments."""
     if turn.kind is TurnKind.COMMAND:
         return queued.text.startswith("/") and queued.text.endswith(turn.text)
     return queued.text == turn.text or f"\n{queued.text}\n" in f"\n{shorten(whole_text, 10 * MAX_TURN)}\n"
 
 
-def _resends(turn: Turn, earlier: Turn) -> bool:
+def _is_sent_again(turn: Turn, earlier: Turn) -> bool:
     if turn.identity == earlier.identity or turn.time - earlier.time > _RESEND_WINDOW:
         return False
     extended = len(earlier.text) >= 10 and earlier.text in turn.text

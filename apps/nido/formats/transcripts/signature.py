@@ -1,4 +1,4 @@
-"""Reducing a failed tool call's output to one telling line, a signature and a class."""
+"""Reducing a failed tool call's output to its most useful line, a signature and a class."""
 
 import re
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from nido import datafiles
 from nido.formats.transcripts.arguments import shorten
 from nido.formats.transcripts.excerpt import Action, FailureClass
 
-_EDGE = 1000  # an error is near the start or the end of its output
+_KEPT_AT_EACH_END = 1000  # an error is near the start or the end of its output
 _MAX_MESSAGE = 300
 
 _PHRASES = datafiles.read_toml(__file__, "signatures.toml")
@@ -16,7 +16,7 @@ _BLOCKED = re.compile("|".join(_PHRASES["blocked"]["openings"]), re.IGNORECASE)
 
 _DECORATION = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|</?(?:tool_use_)?error>")
 _EXIT_STATUS = re.compile(r"\A(?:Error: )?Exit code:? -?\d+")
-_VOLATILE = [
+_CHANGING_PARTS = [
     (re.compile(pattern), placeholder)
     for pattern, placeholder in [
         (r"^(?:\(eval\)|(?:/[\w/]+/)?(?:ba|z|da)?sh):(?: ?(?:line )?\d+:)? ", ""),
@@ -44,19 +44,19 @@ class Diagnosis:
 
 def diagnose(output: str, action: Action) -> Diagnosis:
     output = _DECORATION.sub("", output)  # first, since a colour code inside a name would hide it from redaction
-    if len(output) > 2 * _EDGE:
+    if len(output) > 2 * _KEPT_AT_EACH_END:
         # Whole lines only at the far end: a cut one could begin in the middle of a secret.
-        output = shorten(output, _EDGE) + "\n" + output[-_EDGE:].partition("\n")[2]
-    text = _EXIT_STATUS.sub("", shorten(output, 2 * _EDGE + 1), count=1).strip()
-    failure_class, line = _telling_line(text)
+        output = shorten(output, _KEPT_AT_EACH_END) + "\n" + output[-_KEPT_AT_EACH_END:].partition("\n")[2]
+    text = _EXIT_STATUS.sub("", shorten(output, 2 * _KEPT_AT_EACH_END + 1), count=1).strip()
+    failure_class, line = _find_error_line(text)
     message = line[:_MAX_MESSAGE] or f"{action.target.partition(' ')[0] or action.tool} failed with no output"
     signature = message
-    for volatile, placeholder in _VOLATILE:
+    for volatile, placeholder in _CHANGING_PARTS:
         signature = volatile.sub(placeholder, signature)
     return Diagnosis(message, signature, failure_class, blocked=bool(_BLOCKED.match(text)))
 
 
-def _telling_line(text: str) -> tuple[FailureClass, str]:
+def _find_error_line(text: str) -> tuple[FailureClass, str]:
     lowered = text.lower()
     for failure_class, phrases in _CLASSES.items():
         if starts := [found.start() for phrase in phrases if (found := phrase.search(lowered))]:

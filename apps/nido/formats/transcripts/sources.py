@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from nido.formats.locations import walk
+from nido.formats.locations import walk_files
 from nido.formats.transcripts.agent import Agent, StoredConversation
 from nido.formats.transcripts.agents import AGENTS
 
@@ -31,7 +31,7 @@ def find_transcripts(folder: Path | None = None) -> Iterator[Path]:
         path: agent
         for agent in AGENTS
         for root in ([folder] if folder else agent.folders())
-        for path in walk(root)
+        for path in walk_files(root)
         if any(map(path.match, agent.file_patterns))
     }
     for path, agent in found.items():

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from nido.formats.locations import belongs
-from nido.formats.transcripts.reader import peek
+from nido.formats.locations import is_in_checkout
+from nido.formats.transcripts.reader import read_header
 from nido.formats.transcripts.sources import find_transcripts, stat_source
 from nido.kit.push.checkout import Checkout, untracked_logs
 from nido.kit.push.outbox import Outbox
@@ -16,15 +16,17 @@ from nido.kit.push.outbox import Outbox
 @dataclass(frozen=True)
 class File:
     path: Path
-    stamp: list[int]
+    stamp: list[int]  # its size and modification time
     is_log: bool
     may_resume: bool
 
 
 def changed_files(checkout: Checkout, patterns: list[str], outbox: Outbox, *, again: bool) -> list[File]:
-    """Logs first and then the newest transcripts, as an import takes them."""
+    """Return the changed files: logs first and then the newest transcripts, as an import takes them."""
     folders = checkout.working_folders()
-    is_ours = cache(lambda cwd: belongs(cwd, folders, [os.path.expanduser(each).rstrip("/") for each in patterns]))
+    is_ours = cache(
+        lambda cwd: is_in_checkout(cwd, folders, [os.path.expanduser(each).rstrip("/") for each in patterns])
+    )
     logs = [log for folder in folders for log in untracked_logs(folder)]
     known, outbox.origins, found = outbox.origins, {}, []
     for path in [*logs, *find_transcripts()]:
@@ -34,9 +36,9 @@ def changed_files(checkout: Checkout, patterns: list[str], outbox: Outbox, *, ag
             if not is_log:
                 inode, cwd = known.get(str(path), (None, ""))
                 if inode != status.inode or not cwd:
-                    cwd = peek(path).cwd
+                    cwd = read_header(path).cwd
                 outbox.origins[str(path)] = [status.inode, cwd]
             if (again or stamp != earlier) and (is_log or is_ours(cwd)):
-                # Changed but no longer: it was edited somewhere in the middle.
+                # A file that changed without growing was edited somewhere in the middle.
                 found.append(File(path, stamp, is_log, not again and (not earlier or earlier[0] < status.size)))
     return sorted(found, key=lambda file: (not file.is_log, -file.stamp[1]))

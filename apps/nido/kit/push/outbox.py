@@ -39,7 +39,7 @@ class Outbox:
         self.origins: dict[str, list[Any]] = index.get("origins", {})  # each transcript's inode and working folder
 
     def name_for(self, path: Path) -> str:
-        """Tells this file from any other of the person's, without giving its folder away."""
+        """Return a name that tells this file from the person's others, without revealing its folder."""
         name = os.fsencode(path.name).decode(errors="replace")
         return f"{digest(self.laptop, str(path.parent))[:12]}/{''.join(filter(str.isprintable, name))}"
 
@@ -47,7 +47,7 @@ class Outbox:
         return self._read(f"{digest(str(path))}.bookmark")
 
     def waiting(self) -> list[Path]:
-        """Oldest first, so that a log's edits arrive in order."""
+        """Return the unsent uploads, oldest first, so that a log's edits arrive in order."""
         return sorted(self.folder.glob("[0-9]*.json.gz"))
 
     def add(self, body: bytes, marks: list[Mark]) -> None:
@@ -82,7 +82,7 @@ class Outbox:
 
 @contextmanager
 def opened(folder: Path) -> Iterator[Outbox]:
-    """A second push waits for the first, and then finds what that one was too early for."""
+    """Lock and open the outbox. A second push waits for the first, and then sends whatever that one missed."""
     with (make_private(folder) / "lock").open("wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # the system releases it, however this process ends
         outbox = Outbox(folder)

@@ -20,32 +20,32 @@ _KINDS = ("turns", "calls", "failures", "mentions")
 
 
 def packed(files: list[File], outbox: Outbox) -> Iterator[tuple[bytes, list[Mark]]]:
-    """Each gzipped upload, with the marks that hold once it is kept. The last may have marks and no body."""
+    """Yield each gzipped upload, with the progress to save once it is stored. The last may have no body."""
     batch, size, marks = Upload(), 0, list[Mark]()
     for file in files:
         try:
-            for piece in _log(file, outbox) if file.is_log else _transcript(file, outbox):
+            for piece in _pack_log(file, outbox) if file.is_log else _pack_transcript(file, outbox):
                 if isinstance(piece, Mark):
                     marks.append(piece)
                     continue
                 more = len(msgspec.json.encode(piece))
                 is_full = len(batch.transcripts) == _TRANSCRIPTS or len(batch.logs) == wire.MAX_LOGS
                 if size and (is_full or size + more > _BYTES or batch.records + piece.records > RECORDS):
-                    yield _body(batch), marks
+                    yield _compress(batch), marks
                     batch, size, marks = Upload(), 0, []
                 batch.transcripts += piece.transcripts
                 batch.logs += piece.logs
                 size += more
         except (OSError, Invalid) as error:  # it gets no mark, so the next push tries it again
             _warn(file, None, f"not sent: {getattr(error, 'strerror', None) or error}")
-    yield _body(batch) if size else b"", marks
+    yield _compress(batch) if size else b"", marks
 
 
-def _body(upload: Upload) -> bytes:
+def _compress(upload: Upload) -> bytes:
     return gzip.compress(msgspec.json.encode(upload), compresslevel=6, mtime=0)
 
 
-def _log(file: File, outbox: Outbox) -> Iterator[Upload | Mark]:
+def _pack_log(file: File, outbox: Outbox) -> Iterator[Upload | Mark]:
     from nido.formats.logs.reader import MAX_LOG_BYTES, read_log  # slow to load, and most pushes bring no log
 
     with file.path.open("rb") as opened:
@@ -55,13 +55,13 @@ def _log(file: File, outbox: Outbox) -> Iterator[Upload | Mark]:
     upload = Upload(logs=[LogFile(outbox.name_for(file.path), log.entries, log.problems[: wire.MAX_PROBLEMS])])
     wire.clean(upload)
     # An upload that the server must refuse would hold up all that come after it.
-    if len(msgspec.json.encode(upload)) > wire.MAX_BYTES or len(_body(upload)) > wire.MAX_SENT_BYTES:
+    if len(msgspec.json.encode(upload)) > wire.MAX_BYTES or len(_compress(upload)) > wire.MAX_SENT_BYTES:
         raise Invalid("its entries are too large for one upload")
     yield upload
     yield Mark(file.path, file.stamp)
 
 
-def _transcript(file: File, outbox: Outbox) -> Iterator[Upload | Mark]:
+def _pack_transcript(file: File, outbox: Outbox) -> Iterator[Upload | Mark]:
     try:
         bookmark = msgspec.msgpack.decode(outbox.bookmark(file.path), type=Bookmark) if file.may_resume else None
     except msgspec.DecodeError:
@@ -71,7 +71,7 @@ def _transcript(file: File, outbox: Outbox) -> Iterator[Upload | Mark]:
         bookmark = reading.bookmark
         encoded = msgspec.msgpack.encode(bookmark)
         if bookmark.memory.started:
-            yield from _parts(outbox.name_for(file.path), reading, bookmark.memory.started)
+            yield from _split_into_uploads(outbox.name_for(file.path), reading, bookmark.memory.started)
         yield Mark(file.path, file.stamp if reading.at_end else None, encoded)
         if reading.at_end:
             break
@@ -80,17 +80,17 @@ def _transcript(file: File, outbox: Outbox) -> Iterator[Upload | Mark]:
         _warn(file, problem.line, problem.message)
 
 
-def _parts(name: str, reading: Reading, started: datetime) -> Iterator[Upload]:
+def _split_into_uploads(name: str, reading: Reading, started: datetime) -> Iterator[Upload]:
     bookmark, memory = reading.bookmark, reading.bookmark.memory
 
     def part(records: list[tuple[str, Any]]) -> Upload:
         transcript = Transcript(
-            name, memory.agent, _plausible(started), memory.sessions,
+            name, memory.agent, _clamp_time(started), memory.sessions,
             memory.opening, memory.cwd, bookmark.lines, bookmark.bad_lines, memory.turn_count, memory.call_count,
             reading.problems,
         )  # fmt: skip
         for kind, record in records:
-            record.time = _plausible(record.time)
+            record.time = _clamp_time(record.time)
             getattr(transcript, kind).append(record)
         wire.clean(upload := Upload([transcript]))
         return upload
@@ -107,8 +107,8 @@ def _parts(name: str, reading: Reading, started: datetime) -> Iterator[Upload]:
     yield part(records)
 
 
-def _plausible(time: datetime) -> datetime:
-    """A record with no time takes its file's, which can be anything."""
+def _clamp_time(time: datetime) -> datetime:
+    """Keep a time within the range that the server accepts. A record with no time has its file's."""
     return min(max(time, wire.EARLIEST), wire.LATEST)
 
 

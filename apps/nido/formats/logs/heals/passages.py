@@ -7,10 +7,10 @@ from itertools import dropwhile, takewhile
 from typing import Literal
 
 from nido.formats.logs.heals.commands import is_command
-from nido.formats.logs.heals.proof_words import said
+from nido.formats.logs.heals.proof_words import find_phrases
 from nido.formats.logs.markdown.fields import BULLET
 from nido.formats.logs.markdown.sections import sections_of, stored_entry
-from nido.formats.logs.vocabulary import FIELDS, mentions
+from nido.formats.logs.vocabulary import FIELDS, contains_any
 
 CODE_SPAN = re.compile(r"(?<!`)(`{1,3}+)(?!`)(.{1,1000}?)(?<!`)\1(?!`)")
 _FENCE = re.compile(r"\s*+(`{3,}+|~{3,}+)\s*+([^`\s]*+)[^`]*+")
@@ -36,7 +36,7 @@ class Passage:
 
     @property
     def is_pass(self) -> bool:
-        return self.kind != "command" and bool(said("measured", self.text) or said("passed", self.text))
+        return self.kind != "command" and bool(find_phrases("measured", self.text) or find_phrases("passed", self.text))
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def heal_of(text: str) -> Heal:
     def passages(*names: str) -> list[Passage]:
         for name in names:
             if found := "\n\n".join(each.text for each in sections if name in each.names and each.text):
-                return list(_passages(found))
+                return list(_parse_passages(found))
         return []
 
     # What a proposal says of its own checks is no proof of the heal.
@@ -66,10 +66,10 @@ def heal_of(text: str) -> Heal:
         sections = [each for each in sections if not proposal <= each.start < end]
     fix, verification = passages("fix", "action", "prevention"), passages("verification")
     is_titled_verified = any(
-        "fix" in each.names and mentions(outline.lines[each.start][:20], ["verified"]) for each in sections
+        "fix" in each.names and contains_any(outline.lines[each.start][:20], ["verified"]) for each in sections
     )
     if not fix and not verification:
-        fix, verification = _split_at_proof(list(_passages(sections[0].text)))
+        fix, verification = _split_at_proof(list(_parse_passages(sections[0].text)))
     elif fix == verification or (is_titled_verified and not verification):
         fix, verification = _split_at_proof(fix)
     header = outline.fields(sections[0].start, sections[0].end, FIELDS)
@@ -77,25 +77,25 @@ def heal_of(text: str) -> Heal:
     return Heal(passages("failure", "summary", "error"), fix, verification, passages("artifacts"), status)
 
 
-def _split_at_proof(told: list[Passage]) -> tuple[list[Passage], list[Passage]]:
-    """Where one section tells both the fix and its proof, the proof starts at the first pass."""
-    start = next((index for index, each in enumerate(told) if each.is_pass), len(told))
-    if 0 < start < len(told) and told[start - 1].kind == "command":
+def _split_at_proof(passages: list[Passage]) -> tuple[list[Passage], list[Passage]]:
+    """Split a section that holds both the fix and its proof. The proof starts at the first passing result."""
+    start = next((index for index, each in enumerate(passages) if each.is_pass), len(passages))
+    if 0 < start < len(passages) and passages[start - 1].kind == "command":
         start -= 1
-    return told[: start or 1], told[start:]
+    return passages[: start or 1], passages[start:]
 
 
 def commands_in(passages: list[Passage]) -> list[str]:
     return [command for each in passages for command in each.commands]
 
 
-def _passages(text: str) -> Iterator[Passage]:
+def _parse_passages(text: str) -> Iterator[Passage]:
     lines = iter(re.sub(r"(?ms)^[ \t]*+<!--.*?(?:-->|\Z)", "", text).split("\n"))
     paragraph: list[str] = []
     for line in lines:
         fence, item = _FENCE.fullmatch(line), _ITEM.match(line := line.strip())
         if fence or item or not line or _PROMPT.match(line):
-            yield from _sentences(paragraph)
+            yield from _split_sentences(paragraph)
             paragraph = []
         if fence:
             body = []
@@ -103,15 +103,15 @@ def _passages(text: str) -> Iterator[Passage]:
                 if inner.strip().startswith(fence[1]) and not inner.strip().strip(fence[1][0]):
                     break
                 body.append(inner.strip())
-            yield from _fenced(body, fence[2].lower())
+            yield from _parse_code_block(body, fence[2].lower())
         elif _PROMPT.match(line):
-            yield from _fenced([line], "")
+            yield from _parse_code_block([line], "")
         elif line:
             paragraph.append(line[item.end() :] if item else line)
-    yield from _sentences(paragraph)
+    yield from _split_sentences(paragraph)
 
 
-def _sentences(paragraph: list[str]) -> Iterator[Passage]:
+def _split_sentences(paragraph: list[str]) -> Iterator[Passage]:
     text, start = " ".join(paragraph), 0
     for end in [*(match.end() for match in _SENTENCE_END.finditer(text) if match["end"]), len(text)]:
         if sentence := text[start:end].strip():
@@ -119,7 +119,7 @@ def _sentences(paragraph: list[str]) -> Iterator[Passage]:
         start = end
 
 
-def _fenced(body: list[str], language: str) -> Iterator[Passage]:
+def _parse_code_block(body: list[str], language: str) -> Iterator[Passage]:
     if language not in _SHELLS + _OUTPUTS:
         yield Passage("code", "\n".join(body))
         return
@@ -146,7 +146,7 @@ def _fenced(body: list[str], language: str) -> Iterator[Passage]:
 
 
 def _split_remark(line: str) -> list[str]:
-    """`make  # exit 0` is a command and its result, unless the mark is inside quotes."""
+    """Split `make  # exit 0` into the command and its result, unless the mark is inside quotes."""
     mark = _REMARK.search(line)
     if not mark or any(line.count(quote, 0, mark.start()) % 2 for quote in "'\""):
         return [line]

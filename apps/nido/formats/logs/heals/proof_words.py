@@ -3,12 +3,12 @@
 import re
 
 from nido import datafiles
-from nido.formats.logs.vocabulary import narrow
+from nido.formats.logs.vocabulary import to_half_width
 
 _WORDS = datafiles.read_toml(__file__, "proof_words.toml")
 _NEARBY = 80
 
-CLAIMS = frozenset(_WORDS["claims"])
+SUCCESS_STATUSES = frozenset(_WORDS["claims"])
 PROGRAMS = frozenset(_WORDS["programs"].split())
 LAUNCHERS = frozenset(_WORDS["launchers"])
 INCIDENTAL = frozenset(_WORDS["incidental"])
@@ -19,12 +19,12 @@ PATTERNS = {name: re.compile("|".join(each), re.IGNORECASE | re.ASCII) for name,
 
 
 def is_placeholder(text: str) -> bool:
-    return bool(re.search(PATTERNS["placeholder"].pattern, narrow(text), re.IGNORECASE))
+    return bool(re.search(PATTERNS["placeholder"].pattern, to_half_width(text), re.IGNORECASE))
 
 
-def said(name: str, text: str) -> list[str]:
-    """The words that match the named pattern, except where the text denies them."""
-    text = narrow(text).replace("’", "'")
+def find_phrases(name: str, text: str) -> list[str]:
+    """Return the words that match the named pattern, except where the text denies them."""
+    text = to_half_width(text).replace("’", "'")
     return [
         match[0]
         for match in PATTERNS[name].finditer(text)

@@ -10,19 +10,27 @@ from nido.formats.logs.markdown.entry_spans import Span, entry_spans
 from nido.formats.logs.markdown.fields import BULLET, Field
 from nido.formats.logs.markdown.outline import Outline
 from nido.formats.logs.markdown.sections import Section, sections_of
-from nido.formats.logs.markdown.values import ValueReader, first_word, is_nothing, plain
-from nido.formats.logs.vocabulary import CATEGORIES, FIELDS, FILE_NAMES, ID_PREFIXES, STATUSES, fold, narrow
+from nido.formats.logs.markdown.values import ValueReader, first_word, is_empty_value, strip_markup
+from nido.formats.logs.vocabulary import (
+    CATEGORIES,
+    FIELDS,
+    FILE_NAMES,
+    ID_PREFIXES,
+    STATUSES,
+    normalise_label,
+    to_half_width,
+)
 
 _LONGEST_TITLE = 300
 _LONGEST_KEY = 200
-# Under these, "Status: 500" or "Date: …" is part of the story and no field of the entry.
+# Under these, "Status: 500" or "Date: …" is ordinary text and not a field of the entry.
 _NARRATIVE = {"summary", "failure", "error", "details", "cause", "prevention", "action", "fix", "verification"}
 
 
-def read_learnings(outline: Outline, name: str, values: ValueReader) -> list[LogEntry]:
+def read_entries(outline: Outline, name: str, values: ValueReader) -> list[LogEntry]:
     spans = entry_spans(outline)
-    usual_kind = _usual_kind(outline, spans, name)
-    return [_entry(outline, span, _kind_of(span) or usual_kind, values) for span in spans]
+    usual_kind = _default_kind(outline, spans, name)
+    return [_read_entry(outline, span, _kind_of(span) or usual_kind, values) for span in spans]
 
 
 def _kind_of(span: Span) -> EntryKind | None:
@@ -30,11 +38,11 @@ def _kind_of(span: Span) -> EntryKind | None:
     return EntryKind(kind) if kind else None
 
 
-def _usual_kind(outline: Outline, spans: list[Span], name: str) -> EntryKind:
+def _default_kind(outline: Outline, spans: list[Span], name: str) -> EntryKind:
     if kinds := [kind for span in spans if (kind := _kind_of(span))]:
         return max(EntryKind, key=kinds.count)
     titles = [heading.text for heading in outline.headings.values() if heading.level == 1][:1]
-    for hint in map(fold, [name, *titles]):
+    for hint in map(normalise_label, [name, *titles]):
         if "learning" in hint:
             break
         if kind_name := next((kind for word, kind in FILE_NAMES.items() if word in hint), None):
@@ -42,18 +50,18 @@ def _usual_kind(outline: Outline, spans: list[Span], name: str) -> EntryKind:
     return EntryKind.LEARNING
 
 
-def _entry(outline: Outline, span: Span, kind: EntryKind, values: ValueReader) -> LogEntry:
+def _read_entry(outline: Outline, span: Span, kind: EntryKind, values: ValueReader) -> LogEntry:
     sections = sections_of(outline, span)
     fields = [
         found
         for section in sections
         for found in outline.fields(section.start, section.end, FIELDS)
-        if _is_the_entrys_own(found, section, is_header=section is sections[0])
+        if _is_entry_field(found, section, is_header=section is sections[0])
     ]
     summary = _text_of(sections, "summary", "failure") or sections[0].text
     summary = summary or _text_of(sections, "error", "details", "lesson") or _first_unnamed(sections) or span.heading
     status = _status(fields)
-    first_seen, last_seen = values.seen(fields)
+    first_seen, last_seen = values.first_and_last_seen(fields)
     promotions = [each for each in fields if each.name in ("promoted", "target", "skill_path")]
     applied_as = _applied_as(status, promotions, has_handoff=any("handoff" in each.names for each in sections))
     return LogEntry(
@@ -64,9 +72,9 @@ def _entry(outline: Outline, span: Span, kind: EntryKind, values: ValueReader) -
         text=outline.text(span.start, span.end),
         entry_id=span.entry_id,
         status=status,
-        pattern_key=plain(_value(fields, "pattern_key"))[:_LONGEST_KEY],
+        pattern_key=strip_markup(_value(fields, "pattern_key"))[:_LONGEST_KEY],
         declared_count=values.count(fields),
-        logged=_logged(span, fields, values) or first_seen,
+        logged=_logged_day(span, fields, values) or first_seen,
         first_seen=first_seen,
         last_seen=last_seen,
         summary=summary,
@@ -74,21 +82,21 @@ def _entry(outline: Outline, span: Span, kind: EntryKind, values: ValueReader) -
         rule=_value(fields, "rule"),
         verification=_text_of(sections, "verification"),
         related_files=_related_files(outline, span, fields),
-        task_id=plain(_value(fields, "task_id"))[:_LONGEST_KEY],
-        suggested_destination=plain(_value(fields, "target")),
+        task_id=strip_markup(_value(fields, "task_id"))[:_LONGEST_KEY],
+        suggested_destination=strip_markup(_value(fields, "target")),
         applied_as=applied_as,
         applied_on=values.latest_day(promotions) if applied_as else None,
     )
 
 
-def _is_the_entrys_own(found: Field, section: Section, is_header: bool) -> bool:
+def _is_entry_field(found: Field, section: Section, is_header: bool) -> bool:
     if "skill_review" in section.names and found.name in ("status", "skill_path", "promoted", "target"):
         return False  # they describe the proposal
     if found.name == "logged":
-        return is_header or fold(found.label) == "logged" or section.names == ["metadata"]
+        return is_header or normalise_label(found.label) == "logged" or section.names == ["metadata"]
     if found.name == "status" and not is_header:
         is_narrative = not section.names or _NARRATIVE.intersection(section.names)
-        return not is_narrative or fold(plain(found.value)) in STATUSES
+        return not is_narrative or normalise_label(strip_markup(found.value)) in STATUSES
     return True
 
 
@@ -101,31 +109,35 @@ def _first_unnamed(sections: list[Section]) -> str:
 
 
 def _value(fields: list[Field], name: str) -> str:
-    return next((each.value for each in fields if each.name == name and not is_nothing(plain(each.value))), "")
+    return next(
+        (each.value for each in fields if each.name == name and not is_empty_value(strip_markup(each.value))), ""
+    )
 
 
 def _title(span: Span, summary: str) -> str:
-    if not all(not part or part in CATEGORIES for part in map(fold, re.split(r"[/|,]", span.heading))):
+    if not all(not part or part in CATEGORIES for part in map(normalise_label, re.split(r"[/|,]", span.heading))):
         return span.heading[:_LONGEST_TITLE]
     paragraph = re.sub(rf"^{BULLET}|(?m:^```.*)", "", summary).strip().split("\n\n")[0]
     return " ".join(paragraph.split())[:_LONGEST_TITLE] or span.heading[:_LONGEST_TITLE] or span.entry_id
 
 
 def _status(fields: list[Field]) -> str:
-    """The header's, unless that was left pending and a later one (under Resolution, say) moved on."""
-    statuses = [_status_word(each.value) for each in fields if each.name == "status" and not is_nothing(each.value)]
+    """Return the header's status, unless that is still pending and a later one, such as under Resolution, is not."""
+    statuses = [_status_word(each.value) for each in fields if each.name == "status" and not is_empty_value(each.value)]
     if len(statuses) > 1 and statuses[0] in ("pending", "in_progress") and statuses[-1] in STATUSES.values():
         return statuses[-1]
     return statuses[0] if statuses else ""
 
 
 def _status_word(value: str) -> str:
-    words = plain(re.split(r"→|->", plain(value))[-1] if plain(value).startswith("pending") else value).split()
-    openings = (fold("".join(words[:length])) for length in (4, 3, 2, 1))
+    words = strip_markup(
+        re.split(r"→|->", strip_markup(value))[-1] if strip_markup(value).startswith("pending") else value
+    ).split()
+    openings = (normalise_label("".join(words[:length])) for length in (4, 3, 2, 1))
     return next((STATUSES[opening] for opening in openings if opening in STATUSES), first_word(value)[:30])
 
 
-def _logged(span: Span, fields: list[Field], values: ValueReader) -> date | None:
+def _logged_day(span: Span, fields: list[Field], values: ValueReader) -> date | None:
     day_in_id = next((found.day for found in find_days(span.entry_id)), None)
     written = [each for each in fields if each.name == "logged"]
     if span.written_day:
@@ -134,21 +146,21 @@ def _logged(span: Span, fields: list[Field], values: ValueReader) -> date | None
 
 
 def _applied_as(status: str, promotions: list[Field], has_handoff: bool) -> Literal["patched", "structured", ""]:
-    places = " ".join(narrow(each.value).lower() for each in promotions if not is_nothing(each.value))
+    places = " ".join(to_half_width(each.value).lower() for each in promotions if not is_empty_value(each.value))
     if status not in ("promoted", "promoted_to_skill") and not (has_handoff and places):
         return ""
     into_a_skill = re.search(r"new[- _]skill|skills[/\\]|skill\.md|\bskill\b", places)
-    has_skill_path = any(each.name == "skill_path" and not is_nothing(each.value) for each in promotions)
+    has_skill_path = any(each.name == "skill_path" and not is_empty_value(each.value) for each in promotions)
     return "structured" if status == "promoted_to_skill" or into_a_skill or has_skill_path else "patched"
 
 
 def _related_files(outline: Outline, span: Span, fields: list[Field]) -> tuple[str, ...]:
     listed: list[str] = []
     for written in (each for each in fields if each.name == "related_files"):
-        listed += re.split(r"[,;、]", plain(written.value))
+        listed += re.split(r"[,;、]", strip_markup(written.value))
         for line in range(written.line + 1, span.end):
             item = re.match(rf"\s+{BULLET}([^:]*)$", outline.lines[line])
             if written.value or not item:
                 break
             listed.append(item[1])
-    return tuple(dict.fromkeys(path for path in (each.strip("` ") for each in listed) if not is_nothing(path)))
+    return tuple(dict.fromkeys(path for path in (each.strip("` ") for each in listed) if not is_empty_value(path)))

@@ -8,10 +8,10 @@ from textwrap import indent
 
 from nido.formats.logs.heals.passages import CODE_SPAN
 from nido.formats.logs.heals.proof import Proof, proof_of
-from nido.formats.logs.markdown.fields import fields_on
+from nido.formats.logs.markdown.fields import parse_fields
 from nido.formats.logs.markdown.inline_text import escape, one_line
-from nido.formats.logs.markdown.values import is_nothing
-from nido.formats.logs.vocabulary import FIELDS, LEDGER_FIELDS, SKILL_REVIEW_FIELDS, narrow
+from nido.formats.logs.markdown.values import is_empty_value
+from nido.formats.logs.vocabulary import FIELDS, LEDGER_FIELDS, SKILL_REVIEW_FIELDS, to_half_width
 from nido.formats.redaction import redact
 
 _LONGEST_TEXT = 8000
@@ -58,12 +58,12 @@ class NewHeal:
 
 
 def is_key(text: str) -> bool:
-    return bool(re.fullmatch(r"[^\W_][\w./:-]{0,98}[^\W_]", text)) and redact(text) == text and not is_nothing(text)
+    return bool(re.fullmatch(r"[^\W_][\w./:-]{0,98}[^\W_]", text)) and redact(text) == text and not is_empty_value(text)
 
 
 def entry_text(heal: NewHeal, entry_id: str, count: int = 1, see_also: str = "") -> str:
     metadata = {
-        "Related Files": ", ".join(map(span, heal.related_files)),
+        "Related Files": ", ".join(map(code_span, heal.related_files)),
         "See Also": see_also,
         "Pattern-Key": heal.key,
         "Recurrence-Count": count,
@@ -71,12 +71,12 @@ def entry_text(heal: NewHeal, entry_id: str, count: int = 1, see_also: str = "")
         "Last-Seen": heal.time.date(),
         "Session-ID": re.sub(r"[^\w-]", "", heal.session),
     }
-    return _joined(
+    return _join_blocks(
         f"## [{entry_id}] {heal.key}",
         f"**Logged**: {heal.time.isoformat(timespec='seconds')}\n**Status**: {heal.status}\n"
-        f"**Trigger**: tool-failure\n**Area**: {inline(re.sub('[:：]', ' ', narrow(heal.area)))}\n"
+        f"**Trigger**: tool-failure\n**Area**: {escape_inline(re.sub('[:：]', ' ', to_half_width(heal.area)))}\n"
         f"**Priority**: {heal.priority}",
-        account(heal),
+        render_main_sections(heal),
         artifacts_section(heal.artifacts),
         "### Metadata",
         "\n".join(f"- {label}: {value}" for label, value in metadata.items() if value),
@@ -84,98 +84,110 @@ def entry_text(heal: NewHeal, entry_id: str, count: int = 1, see_also: str = "")
     )
 
 
-def account(heal: NewHeal) -> str:
-    """The sections from Failure to Verification. A verified one quotes as much as cannot be misread as a doubt."""
-    place = "" if heal.folder == "." else f" in {span(heal.folder)}"
+def render_main_sections(heal: NewHeal) -> str:
+    """Render the sections from Failure to Verification.
+
+    A verified heal quotes as much of the passing run as still grades as sound.
+    """
+    place = "" if heal.folder == "." else f" in {code_span(heal.folder)}"
     ending = "failed" if heal.exit_status is None else f"exited with status {heal.exit_status}"
-    tried = "\n".join(f"{number}. {inline(each)}" for number, each in enumerate(heal.attempts, 1))
-    told = _joined(
+    tried = "\n".join(f"{number}. {escape_inline(each)}" for number, each in enumerate(heal.attempts, 1))
+    sections = _join_blocks(
         "### Failure",
         f"This command {ending}{place}:",
-        _command(heal.command),
-        fenced(heal.output),
+        _command_block(heal.command),
+        code_block(heal.output),
         "### Diagnosis",
-        prose(heal.diagnosis),
+        escape_prose(heal.diagnosis),
         tried and f"### What was tried\n\n{tried}",
         "### Fix",
-        prose(heal.fix),
+        escape_prose(heal.fix),
         "### Verification",
     )
     if heal.status is Status.ABANDONED:
-        return _joined(told, "The command was never seen to pass, and the attempt was given up.")
+        return _join_blocks(sections, "The command was never seen to pass, and the attempt was given up.")
     if heal.status is Status.PENDING:
-        check = _command(heal.check or heal.command)
-        return _joined(told, "Not run yet. To prove the fix, run:", check, f"A pass is: {inline(heal.passes_when)}")
+        check = _command_block(heal.check or heal.command)
+        return _join_blocks(
+            sections, "Not run yet. To prove the fix, run:", check, f"A pass is: {escape_inline(heal.passes_when)}"
+        )
     result = "Nido ran the original command again in the same folder, and it exited with status 0."
-    quoted = [_command(heal.command), result, fenced(heal.passing_output)]
-    choices = [_joined(told, *parts) for parts in (quoted, quoted[:2], [result])]
+    quoted = [_command_block(heal.command), result, code_block(heal.passing_output)]
+    choices = [_join_blocks(sections, *parts) for parts in (quoted, quoted[:2], [result])]
     return next((each for each in choices if proof_of(each, heal.status).grade == "sound"), choices[-1])
 
 
 def proof_of_new(heal: NewHeal) -> Proof:
-    return proof_of(account(heal), heal.status)
+    return proof_of(render_main_sections(heal), heal.status)
 
 
 def artifacts_section(paths: tuple[str, ...]) -> str:
-    return _joined("### Artifacts", "\n".join(f"- {span(path)}" for path in paths)) if paths else ""
+    return _join_blocks("### Artifacts", "\n".join(f"- {code_span(path)}" for path in paths)) if paths else ""
 
 
 def skill_section(heal: NewHeal) -> str:
     if not (proposal := heal.skill_change):
         return ""
-    change = prose(proposal.change)
+    change = escape_prose(proposal.change)
     lines = [
-        f"- Skill: {span(proposal.skill)}",
-        f"- Evidence: {inline(proposal.evidence)}",
+        f"- Skill: {code_span(proposal.skill)}",
+        f"- Evidence: {escape_inline(proposal.evidence)}",
         "- Proposed change:" + (f"\n{indent(change, '  ')}" if "\n" in change else f" {change}"),
         f"- Limits: The heal is {heal.status}. The changed skill has not been tried.",
         "- Approval: pending",
         "- Application: proposed",
     ]
-    return _joined("### Skill Review Proposal", "\n".join(lines))
+    return _join_blocks("### Skill Review Proposal", "\n".join(lines))
 
 
-def prose(text: str) -> str:
-    """Keeps paragraphs, flat lists and closed code blocks. A line that could be structure goes in quotation marks."""
+def escape_prose(text: str) -> str:
+    """Escape text, keeping paragraphs, flat lists and closed code blocks.
+
+    A line that looks like structure is quoted.
+    """
     parts = _BLOCK.split("\n".join(redact(text)[:_LONGEST_TEXT].splitlines()))
-    blocks = [fenced(code, language) for language, code in zip(parts[2::4], parts[3::4], strict=True)]
-    between = ["\n".join(_line(inline(line)) for line in part.split("\n")).strip("\n") for part in parts[::4]]
-    return _joined(*(each for pair in zip(between, [*blocks, ""], strict=True) for each in pair))
+    blocks = [code_block(code, language) for language, code in zip(parts[2::4], parts[3::4], strict=True)]
+    between = [
+        "\n".join(_quote_if_structure(escape_inline(line)) for line in part.split("\n")).strip("\n")
+        for part in parts[::4]
+    ]
+    return _join_blocks(*(each for pair in zip(between, [*blocks, ""], strict=True) for each in pair))
 
 
-def inline(text: str) -> str:
-    def inert(match: re.Match[str]) -> str:
+def escape_inline(text: str) -> str:
+    def neutralise(match: re.Match[str]) -> str:
         return f"`{match['path']}`" if match["path"] else "'" if match["tick"] else match[0]
 
-    return escape(_SPAN_OR_ACTIVE.sub(inert, one_line(redact(text)[:_LONGEST_TEXT])))
+    return escape(_SPAN_OR_ACTIVE.sub(neutralise, one_line(redact(text)[:_LONGEST_TEXT])))
 
 
-def span(text: str) -> str:
+def code_span(text: str) -> str:
     return "`" + one_line(redact(text)).replace("`", "'") + "`"
 
 
-def fenced(text: str, language: str = "text") -> str:
+def code_block(text: str, language: str = "text") -> str:
     if not text.strip():
         return ""
     # The reader takes a heading at the margin of a block as a sign that the block was never closed.
     lines = [
-        f" {line}" if narrow(line).lstrip("\ufeff\u200b")[:1] == "#" else line for line in redact(text).splitlines()
+        f" {line}" if to_half_width(line).lstrip("\ufeff\u200b")[:1] == "#" else line
+        for line in redact(text).splitlines()
     ]
     body = re.sub("[`｀]{20,}", "`" * 20, "\n".join(lines).strip("\n"))
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", narrow(body)))])
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", to_half_width(body)))])
     return f"{fence}{language}\n{body}\n{fence}"
 
 
-def _line(line: str) -> str:
+def _quote_if_structure(line: str) -> str:
     is_plain = not line or (
-        _PLAIN_OPENING.match(line) and not line.startswith("~~") and not fields_on(line, 0, _LABELS)
+        _PLAIN_OPENING.match(line) and not line.startswith("~~") and not parse_fields(line, 0, _LABELS)
     )
     return line if is_plain else f'"{line}"'
 
 
-def _command(command: str) -> str:
-    return fenced(f"$ {command}", "console")
+def _command_block(command: str) -> str:
+    return code_block(f"$ {command}", "console")
 
 
-def _joined(*blocks: str) -> str:
+def _join_blocks(*blocks: str) -> str:
     return "\n\n".join(filter(None, blocks))

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from textwrap import dedent
 
 from nido.formats.logs.markdown.entry_spans import Span
-from nido.formats.logs.markdown.fields import Field, fields_on
+from nido.formats.logs.markdown.fields import Field, parse_fields
 from nido.formats.logs.markdown.outline import Outline
 from nido.formats.logs.markdown.sections import sections_of, stored_entry
-from nido.formats.logs.markdown.values import is_nothing
-from nido.formats.logs.vocabulary import FIELDS, SKILL_REVIEW_FIELDS, UNDECIDED, fold
+from nido.formats.logs.markdown.values import is_empty_value
+from nido.formats.logs.vocabulary import FIELDS, SKILL_REVIEW_FIELDS, UNDECIDED, normalise_label
 
 _SKILL_PATH = re.compile(r"(?<![\w./~@-])[\w./~@-]{0,300}(?:SKILL\.md|skills/[\w./-]{0,200}[\w-])", re.ASCII)
 
@@ -31,61 +31,61 @@ class ReviewBlock:
     fields: list[Field]
 
     def field(self, name: str) -> Field | None:
-        """The last, since a proposed change may quote such a line and the decision closes the block."""
+        """Return the last field of that name, since a proposed change may quote an earlier one."""
         return next((each for each in reversed(self.fields) if each.name == name), None)
 
     @property
     def is_pending(self) -> bool:
         states = [each.value for name in ("approval", "application") if (each := self.field(name))]
-        return all(is_nothing(state) or fold(state).startswith(UNDECIDED) for state in states)
+        return all(is_empty_value(state) or normalise_label(state).startswith(UNDECIDED) for state in states)
 
 
 def skill_review_in(text: str) -> SkillReview | None:
     outline, span = stored_entry(text)
-    if not (block := review_block(outline, span)):
+    if not (block := find_review_block(outline, span)):
         return None
     parts: dict[str, list[str]] = {}
     for written, following in zip(block.fields, [*block.fields[1:], None], strict=False):
         below = outline.text(written.line + 1, following.line if following else block.end)
-        if not is_nothing(value := f"{written.value}\n{dedent(below)}".strip()):
+        if not is_empty_value(value := f"{written.value}\n{dedent(below)}".strip()):
             parts.setdefault(written.name, []).append(value)
     skill, evidence, change, reach, limits = (
         "\n".join(parts.get(name, [])) for name in ("skill", "evidence", "change", "reach", "limits")
     )
     prose = outline.text(block.start + 1, block.fields[0].line if block.fields else block.end).strip()
-    change = change or ("" if is_nothing(prose) else prose)
+    change = change or ("" if is_empty_value(prose) else prose)
     if not skill and not change:
         return None
     return SkillReview(
-        _skill(skill, outline.text(block.start, block.end)), evidence, change, reach, limits, block.is_pending
+        _find_skill_name(skill, outline.text(block.start, block.end)), evidence, change, reach, limits, block.is_pending
     )
 
 
-def review_block(outline: Outline, span: Span) -> ReviewBlock | None:
-    """Of several, the first that still waits for a decision."""
+def find_review_block(outline: Outline, span: Span) -> ReviewBlock | None:
+    """Return the entry's Skill Review Proposal. Of several, return the first that waits for a decision."""
     starts = [each.start for each in sections_of(outline, span) if "skill_review" in each.names]
-    blocks = [_block(outline, start, limit) for start, limit in zip(starts, [*starts[1:], span.end], strict=False)]
+    blocks = [_read_block(outline, start, limit) for start, limit in zip(starts, [*starts[1:], span.end], strict=False)]
     return min(blocks, key=lambda block: not block.is_pending, default=None)
 
 
-def _block(outline: Outline, start: int, limit: int) -> ReviewBlock:
+def _read_block(outline: Outline, start: int, limit: int) -> ReviewBlock:
     level = outline.headings[start].level if start in outline.headings else 6
     fields: list[Field] = []
     for line in range(start + 1, limit):
         if heading := outline.headings.get(line):
             if heading.level <= level:
                 return ReviewBlock(start, outline.trimmed_end(start + 1, line), fields)
-            name = SKILL_REVIEW_FIELDS.get(fold(heading.text), "")
+            name = SKILL_REVIEW_FIELDS.get(normalise_label(heading.text), "")
             if name not in ("", "approval", "application"):
                 fields.append(Field(name, heading.text, "", line, 0))
         elif line not in outline.literal:
             text = outline.lines[line]
             # The entry's own fields may follow with no heading between, and are no part of the last value.
-            fields += fields_on(text, line, SKILL_REVIEW_FIELDS) or fields_on(text, line, FIELDS)
+            fields += parse_fields(text, line, SKILL_REVIEW_FIELDS) or parse_fields(text, line, FIELDS)
     return ReviewBlock(start, limit, fields)
 
 
-def _skill(named: str, block: str) -> str:
+def _find_skill_name(named: str, block: str) -> str:
     if path := _SKILL_PATH.search(named or block):
         return path[0]
     quoted = re.search(r"`([^`\n]++)`", named)

@@ -17,15 +17,15 @@ from nido.formats.logs.ledger.reading import (
     read_ledger,
     value_end,
 )
-from nido.formats.logs.markdown.days import find_days, order_shown_by
+from nido.formats.logs.markdown.days import detect_date_order, find_days
 from nido.formats.logs.markdown.entry_spans import entry_spans
-from nido.formats.logs.markdown.field_writing import as_value, in_same_emphasis, in_the_style_of, with_value
+from nido.formats.logs.markdown.field_writing import format_field_like, format_value, keep_emphasis, replace_value
 from nido.formats.logs.markdown.fields import Field
 from nido.formats.logs.markdown.inline_text import escape, one_line, unescape
 from nido.formats.logs.markdown.outline import LINE_END, Outline, outline_or_empty
-from nido.formats.logs.markdown.splice import appended, edit_of, line_end_of, spliced
-from nido.formats.logs.markdown.values import ValueReader, is_nothing
-from nido.formats.logs.vocabulary import LEDGER_LABELS, narrow
+from nido.formats.logs.markdown.splice import append_entry, build_edit, line_end_of, replace_entry
+from nido.formats.logs.markdown.values import ValueReader, is_empty_value
+from nido.formats.logs.vocabulary import LEDGER_LABELS, to_half_width
 from nido.formats.redaction import redact
 
 _JAPANESE = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]")
@@ -39,12 +39,14 @@ def is_ledger(data: bytes) -> bool:
 
 
 def mark_applied(data: bytes, heading: str, *, status: str, day: date, destination: str) -> EntryEdit | None:
-    """None when the ledger has no such entry."""
+    """Return the edit that sets an entry's Status and Applied fields, or None if there is no such entry."""
     outline, blocks = _parse(data)
     block = next((each for each in blocks if each.heading == heading), None)
     if block is None:
         return None
-    return _edit(data, outline, block, {"status": as_value(status), "applied": _applied(block, day, destination)})
+    return _build_edit(
+        data, outline, block, {"status": format_value(status), "applied": _applied_value(block, day, destination)}
+    )
 
 
 def sync_entry(
@@ -57,12 +59,12 @@ def sync_entry(
     applied_on: date | None = None,
     destination: str = "",
 ) -> EntryEdit | None:
-    """None when the ledger has no such entry, or says all this already, however it spells it."""
+    """Return the edit that brings an entry up to date, or None if it is missing or up to date already."""
     outline, blocks = _parse(data)
     block = next((each for each in blocks if each.heading == heading), None)
     if block is None:
         return None
-    order = order_shown_by("\n".join(outline.lines))
+    order = detect_date_order("\n".join(outline.lines))
     (entry,) = read_ledger(outline, [block], ValueReader(order))
     values: dict[str, str] = {}
     if entry.declared_count != count:
@@ -70,15 +72,15 @@ def sync_entry(
     if last_seen and entry.last_seen != last_seen:
         values["both_seen" if block.field("both_seen") else "last_seen"] = str(last_seen)
     if entry.status != status or not block.field("status"):
-        values["status"] = as_value(status)
+        values["status"] = format_value(status)
     applied = block.field("applied")
     if applied_on and not (
         applied
         and any(applied_on in found.readings for found in find_days(applied.value, order))
         and destination in unescape(applied.value)
     ):
-        values["applied"] = _applied(block, applied_on, destination)
-    edit = _edit(data, outline, block, values)
+        values["applied"] = _applied_value(block, applied_on, destination)
+    edit = _build_edit(data, outline, block, values)
     return edit if edit.before != edit.after else None
 
 
@@ -96,7 +98,10 @@ def new_entry(
     destination: str,
     default_language: str = "en",
 ) -> EntryEdit:
-    """In the language that the file uses; `default_language` ("en" or "ja") is for a file that is still blank."""
+    """Return the edit that adds an entry in the file's language.
+
+    `default_language` is "en" or "ja", for a blank file.
+    """
     outline, blocks = _parse(data)
     if blocks:
         language = _language_of([written for block in blocks for written in block.fields])
@@ -114,28 +119,31 @@ def new_entry(
         f"- {label['count']}: {count}",
         f"- {label['first_seen']}: {first_seen} / {label['last_seen']}: {last_seen}",
         f"- {label['scope']}: all",
-        f"- {label['symptom']}: {as_value(symptom)}",
-        f"- {label['fix']}: {as_value(fix)}",
-        f"- {label['status']}: {as_value(status)}",
-        f"- {label['applied']}: {f'{day} {as_value(destination)}' if day else '-'}",
+        f"- {label['symptom']}: {format_value(symptom)}",
+        f"- {label['fix']}: {format_value(fix)}",
+        f"- {label['status']}: {format_value(status)}",
+        f"- {label['applied']}: {f'{day} {format_value(destination)}' if day else '-'}",
     ]
     return EntryEdit(heading, "", line_end_of(decode(data)).join(lines))
 
 
 def apply_edit(data: bytes, edit: EntryEdit) -> bytes | None:
-    """For any log. None if the entry has changed or is gone, or a new heading is taken. May raise Uneditable."""
+    """Apply an edit to a log of any kind.
+
+    Return None if the entry has changed or is gone, or a new heading is taken. May raise Uneditable.
+    """
     outline, blocks = _parse(data)
     if edit.before:
         before = LINE_END.split(edit.before)
         for entry in blocks or entry_spans(outline):
             if entry.heading == edit.heading and outline.lines[entry.start : entry.end] == before:
-                return spliced(data, entry.start, edit)
+                return replace_entry(data, entry.start, edit)
         return None
     if any(block.heading == edit.heading for block in blocks):
         return None
     if not blocks and not is_empty_ledger(outline) and decode(data).strip():
         raise Uneditable(NOT_A_LEDGER)
-    edited = appended(data, edit)
+    edited = append_entry(data, edit)
     if not any(block.heading == edit.heading for block in _parse(edited)[1]):
         raise Uneditable("An entry added at the end of this ledger could not be read back.")
     return edited
@@ -156,54 +164,54 @@ def _labels(language: str) -> dict[str, str]:
     return {name: spellings[0] for name, spellings in LEDGER_LABELS[language].items()}
 
 
-def _edit(data: bytes, outline: Outline, block: LedgerBlock, values: dict[str, str]) -> EntryEdit:
+def _build_edit(data: bytes, outline: Outline, block: LedgerBlock, values: dict[str, str]) -> EntryEdit:
     lines = outline.lines.copy()
     for written in reversed(block.fields):  # several may share a line
         # Of several counts or days the reader takes the largest, so all of them change.
-        if written.name in values and (written.name in _RESTATED or written is block.field(written.name)):
-            value = _RESTATED.get(written.name, in_same_emphasis)(written.value, values[written.name])
-            lines[written.line] = with_value(lines[written.line], written, value)
+        if written.name in values and (written.name in _VALUE_REWRITERS or written is block.field(written.name)):
+            value = _VALUE_REWRITERS.get(written.name, keep_emphasis)(written.value, values[written.name])
+            lines[written.line] = replace_value(lines[written.line], written, value)
     labels = _labels(_language_of(block.fields))
     model, end_of_list = outline.lines[block.fields[0].line], value_end(outline, block, block.fields[-1])
     lines[end_of_list:end_of_list] = added = [
-        in_the_style_of(model, labels[name], value) for name, value in values.items() if not block.field(name)
+        format_field_like(model, labels[name], value) for name, value in values.items() if not block.field(name)
     ]
-    return edit_of(data, outline, block.heading, block.start, block.end, lines[block.start : block.end + len(added)])
+    return build_edit(data, outline, block.heading, block.start, block.end, lines[block.start : block.end + len(added)])
 
 
-def _applied(block: LedgerBlock, day: date, destination: str) -> str:
-    value, earlier = f"{day} {as_value(destination)}" if destination else str(day), block.field("applied")
-    if not earlier or is_nothing(earlier.value):
+def _applied_value(block: LedgerBlock, day: date, destination: str) -> str:
+    value, earlier = f"{day} {format_value(destination)}" if destination else str(day), block.field("applied")
+    if not earlier or is_empty_value(earlier.value):
         return value
     return earlier.value if earlier.value.endswith(value) else f"{earlier.value}; {value}"
 
 
 def _with_count(old: str, count: str) -> str:
     if number := _COUNT.match(old):
-        return number["lead"] + _as_wide_as(number["count"], count) + old[number.end() :]
-    return count if is_nothing(old) else f"{count} {old}" if old.startswith(("(", "（")) else f"{count} ({old})"
+        return number["lead"] + _match_digit_width(number["count"], count) + old[number.end() :]
+    return count if is_empty_value(old) else f"{count} {old}" if old.startswith(("(", "（")) else f"{count} ({old})"
 
 
 def _with_day(old: str, day: str, index: int = 0) -> str:
-    """Replaces the day at `index`, and keeps what is written around it."""
+    """Replace the day at `index`, and keep what is written around it."""
     days = find_days(old)
     if len(days) <= index:
         return f"{old} / {day}" if days else day
-    # Days are found in narrowed text, which can be of another length.
-    ends = list(accumulate(len(narrow(character)) for character in old))
+    # Days are found in half-width text, which can be of another length.
+    ends = list(accumulate(len(to_half_width(character)) for character in old))
     start, end = bisect_right(ends, days[index].start), bisect_right(ends, days[index].end)
     if "年" in old[start:end]:
         day = "{}年{}月{}日".format(*map(int, day.split("-")))
     elif re.match(r"\d{4}/", old[start:end]):
         day = day.replace("-", "/")
-    return old[:start] + _as_wide_as(old[start:end], day) + old[end:]
+    return old[:start] + _match_digit_width(old[start:end], day) + old[end:]
 
 
-def _as_wide_as(model: str, text: str) -> str:
+def _match_digit_width(model: str, text: str) -> str:
     return text.translate(_WIDE_DIGITS) if re.search("[０-９]", model) else text
 
 
-_RESTATED: dict[str, Callable[[str, str], str]] = {
+_VALUE_REWRITERS: dict[str, Callable[[str, str], str]] = {
     "count": _with_count,
     "last_seen": _with_day,
     "both_seen": partial(_with_day, index=1),

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from nido.formats.logs.vocabulary import MONTHS, narrow
+from nido.formats.logs.vocabulary import MONTHS, to_half_width
 
-Order = Literal["day first", "month first", ""]
+DateOrder = Literal["day first", "month first", ""]
 
 _MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in MONTHS) + "|sept"
 _YEAR = r"(?:19|2\d)\d\d"
@@ -28,7 +28,7 @@ _YEAR_LAST = re.compile(rf"(?<![\d/-])(\d\d?)[-/](\d\d?)[-/]{_YEAR}(?!\d)")
 
 @dataclass(frozen=True)
 class WrittenDay:
-    start: int  # in the narrowed text
+    start: int  # in the half-width text
     end: int
     readings: tuple[date, ...]  # none for 30 February, two for 03/04/2026
 
@@ -37,20 +37,23 @@ class WrittenDay:
         return self.readings[0] if len(self.readings) == 1 else None
 
 
-def find_days(text: str, order: Order = "") -> list[WrittenDay]:
-    narrowed = narrow(text)
-    if not _DIGIT.search(narrowed):
+def find_days(text: str, order: DateOrder = "") -> list[WrittenDay]:
+    half_width = to_half_width(text)
+    if not _DIGIT.search(half_width):
         return []
-    matches = sorted((match for pattern in _PATTERNS for match in pattern.finditer(narrowed)), key=re.Match.start)
+    matches = sorted((match for pattern in _PATTERNS for match in pattern.finditer(half_width)), key=re.Match.start)
     days: list[WrittenDay] = []
     for match in matches:
         if not days or match.start() >= days[-1].end:
-            days.append(WrittenDay(match.start(), match.end(), _readings(match.groupdict(), order)))
+            days.append(WrittenDay(match.start(), match.end(), _possible_dates(match.groupdict(), order)))
     return days
 
 
-def order_shown_by(text: str) -> Order:
-    """One 25/03/2026 in a file settles its 03/04/2026, unless the file also has a 03/25/2026."""
+def detect_date_order(text: str) -> DateOrder:
+    """Return the order of day and month that the text's dates show.
+
+    One 25/03/2026 settles 03/04/2026, unless there is also a 03/25/2026.
+    """
     pairs = [(int(one), int(other)) for one, other in _YEAR_LAST.findall(text)]
     day_first = any(other <= 12 < one for one, other in pairs)
     month_first = any(one <= 12 < other for one, other in pairs)
@@ -59,7 +62,7 @@ def order_shown_by(text: str) -> Order:
     return "day first" if day_first else "month first"
 
 
-def _readings(parts: dict[str, str], order: Order) -> tuple[date, ...]:
+def _possible_dates(parts: dict[str, str], order: DateOrder) -> tuple[date, ...]:
     year = 2018 + int(parts["reiwa"]) if "reiwa" in parts else int(parts["year"])
     full_year = year + 2000 if year < 100 else year
     if "month" in parts:
@@ -70,14 +73,14 @@ def _readings(parts: dict[str, str], order: Order) -> tuple[date, ...]:
         candidates = [by_order[order]] if order else list(by_order.values())
         if year < 100:
             candidates.append((2000 + one, other, year))
-    return tuple(sorted({day for candidate in candidates if (day := _real_day(*candidate))}))
+    return tuple(sorted({day for candidate in candidates if (day := _date_or_none(*candidate))}))
 
 
 def _month_number(month: str) -> int:
     return int(month) if month.isdigit() else [name[:3] for name in MONTHS].index(month[:3].lower()) + 1
 
 
-def _real_day(year: int, month: int, day: int) -> date | None:
+def _date_or_none(year: int, month: int, day: int) -> date | None:
     try:
         return date(year, month, day)
     except ValueError:

@@ -14,9 +14,9 @@ from nido.formats.logs.vocabulary import (
     LESSON_WORDS,
     SECTIONS,
     STATUSES,
-    fold,
-    mentions,
-    narrow,
+    contains_any,
+    normalise_label,
+    to_half_width,
 )
 
 _LEGEND = re.compile(r"[^:|]{1,40}:[^|]{1,40}\|")
@@ -25,10 +25,10 @@ _TERM = re.compile(r"[\W\d]*+([\w -]{1,40}?)[*`]*+ ?(?:[:|=–—]| - )")
 _TERMS = {*FIELDS, *LEDGER_FIELDS, *STATUSES, *CATEGORIES}
 
 
-def first_content_line(outline: Outline, is_announced: bool = False) -> int | None:
-    """The first line that is no title, introduction, legend, template or guide to the format."""
-    legends = {line for line, text in enumerate(outline.lines) if _LEGEND.match(narrow(text[:100]))}
-    is_announced = is_announced or bool(legends) or any(TEMPLATE_DAY.search(text) for text in outline.lines)
+def first_content_line(outline: Outline, is_known_log: bool = False) -> int | None:
+    """Return the first line that is not a title, introduction, legend, template or guide to the format."""
+    legends = {line for line, text in enumerate(outline.lines) if _LEGEND.match(to_half_width(text[:100]))}
+    is_known_log = is_known_log or bool(legends) or any(TEMPLATE_DAY.search(text) for text in outline.lines)
     is_under_title = may_be_subtitle = False
     introduced_to = 0
     guide_level = None
@@ -37,20 +37,24 @@ def first_content_line(outline: Outline, is_announced: bool = False) -> int | No
             is_under_title = may_be_subtitle = heading.level == 1
             if heading.level == 1:
                 guide_level = None
-            elif mentions(heading.text, GUIDE_HEADINGS) or TEMPLATE_DAY.search(heading.text) or heading.text[:1] == "<":
+            elif (
+                contains_any(heading.text, GUIDE_HEADINGS)
+                or TEMPLATE_DAY.search(heading.text)
+                or heading.text[:1] == "<"
+            ):
                 guide_level = min(heading.level, guide_level or heading.level)
-            elif guide_level and heading.level <= guide_level and fold(heading.text) not in SECTIONS:
+            elif guide_level and heading.level <= guide_level and normalise_label(heading.text) not in SECTIONS:
                 guide_level = None
         elif outline.is_filler(line):
             is_under_title = is_under_title and not text.strip()
-        elif guide_level or line < introduced_to or line in legends or mentions(text, EMPTY_NOTES):
+        elif guide_level or line < introduced_to or line in legends or contains_any(text, EMPTY_NOTES):
             continue
         elif line in outline.literal:
-            if not is_announced and line - 1 not in outline.literal and text.startswith(("```", "~~~")):
+            if not is_known_log and line - 1 not in outline.literal and text.startswith(("```", "~~~")):
                 return line
-        elif is_under_title and (is_announced or (line not in outline.items and not text.startswith("|"))):
+        elif is_under_title and (is_known_log or (line not in outline.items and not text.startswith("|"))):
             introduced_to = _paragraph_end(outline, line, legends)
-            paragraph = narrow("\n".join(outline.lines[line:introduced_to]))
+            paragraph = to_half_width("\n".join(outline.lines[line:introduced_to]))
             if not _is_introduction(paragraph, may_be_subtitle and line not in outline.items):
                 return line
             may_be_subtitle = False
@@ -69,10 +73,10 @@ def _paragraph_end(outline: Outline, start: int, legends: set[int]) -> int:
 
 
 def _is_introduction(paragraph: str, may_be_subtitle: bool) -> bool:
-    """A subtitle, the meaning of a field or status, or sentences of which half are about the log itself."""
-    if (term := _TERM.match(paragraph)) and fold(term[1]) in _TERMS:
+    """Say whether a paragraph is a subtitle, explains a field or status, or is mostly about the log itself."""
+    if (term := _TERM.match(paragraph)) and normalise_label(term[1]) in _TERMS:
         return True
-    sentences = [re.sub(r"\W+", " ", f" {each} ") for each in _SENTENCE_END.split(paragraph) if fold(each)]
-    if may_be_subtitle and len(sentences) == 1 and not mentions(sentences[0], LESSON_WORDS):
+    sentences = [re.sub(r"\W+", " ", f" {each} ") for each in _SENTENCE_END.split(paragraph) if normalise_label(each)]
+    if may_be_subtitle and len(sentences) == 1 and not contains_any(sentences[0], LESSON_WORDS):
         return True
-    return 2 * sum(mentions(each, INTRODUCTION_WORDS) for each in sentences) >= len(sentences)
+    return 2 * sum(contains_any(each, INTRODUCTION_WORDS) for each in sentences) >= len(sentences)

@@ -3,7 +3,7 @@
 import re
 
 from nido.formats.logs.markdown.days import find_days
-from nido.formats.logs.vocabulary import ID_PREFIXES, narrow
+from nido.formats.logs.vocabulary import ID_PREFIXES, to_half_width
 
 TEMPLATE_DAY = re.compile(r"YYYY[-/年]?MM|ISO[- ]?8601", re.IGNORECASE)
 _ID = re.compile(
@@ -22,33 +22,35 @@ _LONGEST_OPENING = 120
 
 
 def split_id(heading: str) -> tuple[str, str] | None:
-    """The id and what follows it."""
-    narrowed = narrow(heading[:_LONGEST_OPENING])
-    match = _ID.match(narrowed)
-    if not match or narrowed[: match.start("id")].lstrip("[【").isalpha() or TEMPLATE_DAY.search(match["id"]):
+    """Split a heading into its entry id and the rest, or return None if it has no id."""
+    half_width = to_half_width(heading[:_LONGEST_OPENING])
+    match = _ID.match(half_width)
+    if not match or half_width[: match.start("id")].lstrip("[【").isalpha() or TEMPLATE_DAY.search(match["id"]):
         return None
     is_known = match["prefix"].isupper() and match["prefix"].lower() in ID_PREFIXES
     if not re.match(r"\d" if is_known else r"20\d{6}-\w", match["rest"]):
         return None
-    return match["id"], _after(heading, narrowed, match.end())
+    return match["id"], _original_text_after(heading, half_width, match.end())
 
 
 def split_day(text: str) -> tuple[str, str] | None:
-    """The day that the text starts with, as written, and what follows it and its time."""
-    narrowed = narrow(text[:_LONGEST_OPENING])
-    days = find_days(narrowed)
-    if not days or not _BEFORE_DAY.fullmatch(narrowed, 0, days[0].start):
+    """Split text into the day that it starts with and what follows the day and time, or return None."""
+    half_width = to_half_width(text[:_LONGEST_OPENING])
+    days = find_days(half_width)
+    if not days or not _BEFORE_DAY.fullmatch(half_width, 0, days[0].start):
         return None
-    time = _AFTER_DAY.match(narrowed, days[0].end)
-    return narrowed[days[0].start : days[0].end], _after(text, narrowed, time.end() if time else days[0].end)
+    time = _AFTER_DAY.match(half_width, days[0].end)
+    return half_width[days[0].start : days[0].end], _original_text_after(
+        text, half_width, time.end() if time else days[0].end
+    )
 
 
-def _after(text: str, narrowed: str, position: int) -> str:
-    """The rest in the author's own characters. Narrowing can change lengths, so the position is found again."""
-    joiner = _JOINER.match(narrowed, position)
+def _original_text_after(text: str, half_width: str, position: int) -> str:
+    """Return the text after a position in its half-width form, which can have another length."""
+    joiner = _JOINER.match(half_width, position)
     remaining = joiner.end() if joiner else position
     for index, character in enumerate(text):
         if remaining <= 0:
             return text[index:].strip()
-        remaining -= len(narrow(character))
+        remaining -= len(to_half_width(character))
     return ""

@@ -9,22 +9,22 @@ from nido.formats.redaction import redact
 _LIST_STYLE = re.compile(r"(?P<lead>[\W\d_]*+)[^:：]{0,100}?(?P<close>[*_`]*+\s*+[:：][*_]*\s?)")
 
 
-def as_value(text: str) -> str:
+def format_value(text: str) -> str:
     return escape(one_line(redact(text))) or "-"
 
 
-def in_same_emphasis(old: str, value: str) -> str:
+def keep_emphasis(old: str, value: str) -> str:
     emphasis = re.fullmatch(r"(\*\*|`)[^*`]+\1", old)
     return f"{emphasis[1]}{value}{emphasis[1]}" if emphasis and old not in value else value
 
 
-def with_value(line: str, written: Field, value: str) -> str:
+def replace_value(line: str, written: Field, value: str) -> str:
     lead = line[: written.start]
     gap = " " if not written.value and lead.endswith((":", "*")) else ""
     return lead + gap + value + line[written.end :]
 
 
-def in_the_style_of(model: str, label: str, value: str) -> str:
+def format_field_like(model: str, label: str, value: str) -> str:
     style = _LIST_STYLE.match(model)
     if not style or any((style["lead"] + style["close"]).count(mark) % 2 for mark in ("**", "`")):
         return f"- {label}: {value}"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from nido.formats.logs.vocabulary import fold
+from nido.formats.logs.vocabulary import normalise_label
 
 BULLET = r"(?:[-*+－＊][ \t\u3000]++|[・•●－-][ \t\u3000]*+|\d{1,3}[.)][ \t]++)"
 _LABEL = re.compile(
@@ -14,7 +14,7 @@ _LABEL = re.compile(
 _SEPARATOR = re.compile(r"[/／|｜·,，、;；(（]|\s(?=\*\*|[^\x00-\x7f]|Last)")
 _PROSE_FIELDS = ("symptom", "fix", "rule", "destination", "applied", "related_files", "evidence", "change")
 _LONGEST_SHARED_LINE = 400
-_folded_label = lru_cache(maxsize=512)(fold)
+_normalised_label = lru_cache(maxsize=512)(normalise_label)
 
 
 @dataclass(frozen=True)
@@ -30,12 +30,12 @@ class Field:
         return self.start + len(self.value)
 
 
-def fields_on(text: str, line: int, labels: Mapping[str, str]) -> list[Field]:
-    """The line must open with a known label. Short fields may share it: `First seen: … / Last seen: …`."""
+def parse_fields(text: str, line: int, labels: Mapping[str, str]) -> list[Field]:
+    """Return the fields on a line that opens with a known label. Short ones may share a line."""
     fields: list[Field] = []
     match = _known_label(text, 0, labels)
     while match:
-        name = labels[_folded_label(match["label"])]
+        name = labels[_normalised_label(match["label"])]
         following, end = None, len(text)
         if name not in _PROSE_FIELDS and len(text) <= _LONGEST_SHARED_LINE:
             for separator in _SEPARATOR.finditer(text, match.end()):
@@ -48,14 +48,14 @@ def fields_on(text: str, line: int, labels: Mapping[str, str]) -> list[Field]:
 
 
 def label_and_value(text: str) -> tuple[str, str] | None:
-    """The same for any label, known or not."""
+    """Split a line into its label and value, whether or not the label is known."""
     match = _LABEL.match(text)
     return (match["label"], _field("", match, len(text), 0).value) if match else None
 
 
 def _known_label(text: str, position: int, labels: Mapping[str, str]) -> re.Match[str] | None:
     match = _LABEL.match(text, position)
-    return match if match and _folded_label(match["label"]) in labels else None
+    return match if match and _normalised_label(match["label"]) in labels else None
 
 
 def _field(name: str, match: re.Match[str], end: int, line: int) -> Field:

@@ -9,8 +9,8 @@ from markdown_it.rules_block import StateBlock
 
 from nido.formats.encoding import decode_file
 from nido.formats.logs.markdown.entry_headings import split_day, split_id
-from nido.formats.logs.markdown.fields import Field, fields_on
-from nido.formats.logs.vocabulary import LEDGER_FIELDS, narrow, sections_named
+from nido.formats.logs.markdown.fields import Field, parse_fields
+from nido.formats.logs.vocabulary import LEDGER_FIELDS, section_names_in, to_half_width
 from nido.formats.problems import Problem
 from nido.formats.redaction import redact
 
@@ -31,7 +31,7 @@ _BlockRule = Callable[[StateBlock, int, int, bool], bool]
 
 
 class Unreadable(Exception):
-    """The file is past a limit. The message is a sentence for the reviewer."""
+    """The file is not text, or is past a limit. The message is a sentence for the reviewer."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Outline:
                 yield line
 
     def fields(self, start: int, end: int, labels: Mapping[str, str]) -> list[Field]:
-        return [found for line in self.prose(start, end) for found in fields_on(self.lines[line], line, labels)]
+        return [found for line in self.prose(start, end) for found in parse_fields(self.lines[line], line, labels)]
 
     def is_filler(self, line: int) -> bool:
         return not self.lines[line].strip() or bool(_RULE.fullmatch(self.lines[line]))
@@ -70,7 +70,7 @@ class Outline:
 
 
 def redacted_outline(data: bytes) -> Outline:
-    """Redaction keeps every line in its place, so the outline's line numbers are the file's."""
+    """Decode, redact and outline a log. Line numbers stay those of the file. Raises Unreadable."""
     if len(data) > MAX_LOG_BYTES:
         raise Unreadable(f"The file is larger than {MAX_LOG_BYTES // 1024**2} MB, which is the limit for a log.")
     file = decode_file(data)
@@ -79,7 +79,7 @@ def redacted_outline(data: bytes) -> Outline:
         raise Unreadable("This is not a text file, or its encoding is unknown. Save it as UTF-8.")
     text = _COLOUR_CODE.sub("", text)
     # Line ends first: a NUL dropped from between CR and LF would join two lines.
-    outline = outline_of(redact(text.replace("\r\n", "\n").replace("\r", "\n")))
+    outline = parse_outline(redact(text.replace("\r\n", "\n").replace("\r", "\n")))
     outline.problems += [Problem(None, file.warning)] if file.warning else []
     return outline
 
@@ -91,31 +91,31 @@ def outline_or_empty(data: bytes) -> Outline:
         return Outline([])
 
 
-def outline_of(text: str) -> Outline:
+def parse_outline(text: str) -> Outline:
     lines = LINE_END.split(text, maxsplit=MAX_LINES + 1)
     if len(lines) > MAX_LINES + 1:
         raise Unreadable(f"The file has more than {MAX_LINES:,} lines, which is the limit for a log.")
     outline = Outline(lines)
-    shapes = [_shape(line) for line in lines]
-    for number, shape in enumerate(shapes):
+    plain_lines = [_normalise_line(line) for line in lines]
+    for number, shape in enumerate(plain_lines):
         if _TOO_DEEP.match(shape) and not _RULE.fullmatch(shape):
-            shapes[number] = "text"
-    for token in _parser(shapes, outline.problems).parse("\n".join(shapes) + "\n"):
+            plain_lines[number] = "text"
+    for token in _parser(plain_lines, outline.problems).parse("\n".join(plain_lines) + "\n"):
         if token.level > 2 * MAX_NESTING:  # a list and its item are a level each
             raise Unreadable(f"Lists or quotes are nested more than {MAX_NESTING} deep, which is the limit for a log.")
         start, end = token.map or (0, 0)
         if token.type in ("fence", "code_block", "html_block"):
             outline.literal.update(range(start, end))
-        elif token.type == "heading_open" and shapes[start].lstrip().startswith("#"):
+        elif token.type == "heading_open" and plain_lines[start].lstrip().startswith("#"):
             outline.headings[start] = Heading(start, len(token.markup), _heading_text(lines[start]))
         elif token.type == "list_item_open" and token.level == 1:
             outline.items[start] = min(end, len(lines))
     return outline
 
 
-def _shape(line: str) -> str:
-    """What the parser gets in place of a line, so that the ways in which people type a heading all count."""
-    shape = narrow(line[:_STRUCTURE_WIDTH]).lstrip("\ufeff\u200b")  # files joined with `cat` have marks inside
+def _normalise_line(line: str) -> str:
+    """Rewrite a line for the parser, so that every way in which people type a heading counts."""
+    shape = to_half_width(line[:_STRUCTURE_WIDTH]).lstrip("\ufeff\u200b")  # files joined with `cat` have marks inside
     if "-->" in line and "-->" not in shape:
         shape += "-->"
     if shape.startswith("##"):
@@ -130,18 +130,22 @@ def _heading_text(line: str) -> str:
     return without_closer.rstrip() if without_closer.endswith((" ", "\t")) else text
 
 
-def _parser(shapes: list[str], problems: list[Problem]) -> MarkdownIt:
+def _parser(plain_lines: list[str], problems: list[Problem]) -> MarkdownIt:
     # No underlined headings: in a log, `---` straight after a line of text is the rule between two entries.
     parser = MarkdownIt("commonmark", {"maxNesting": 2 * MAX_NESTING + 4})
     parser.disable(["inline", "text_join", "lheading", "reference"])
     interrupts = ["paragraph", "blockquote", "list"]
-    parser.block.ruler.at("fence", _stopping_short(rules_block.fence, shapes, problems), {"alt": interrupts})
-    parser.block.ruler.at("html_block", _stopping_short(rules_block.html_block, shapes, problems), {"alt": interrupts})
+    parser.block.ruler.at(
+        "fence", _ending_unclosed_blocks(rules_block.fence, plain_lines, problems), {"alt": interrupts}
+    )
+    parser.block.ruler.at(
+        "html_block", _ending_unclosed_blocks(rules_block.html_block, plain_lines, problems), {"alt": interrupts}
+    )
     return parser
 
 
-def _stopping_short(rule: _BlockRule, shapes: list[str], problems: list[Problem]) -> _BlockRule:
-    """CommonMark lets a fence or comment that was never closed swallow the entries after it. This ends it early."""
+def _ending_unclosed_blocks(rule: _BlockRule, plain_lines: list[str], problems: list[Problem]) -> _BlockRule:
+    """Wrap a parser rule so that a fence or comment that is never closed does not hide the entries after it."""
 
     def stopping_rule(state: StateBlock, start: int, end: int, silent: bool) -> bool:
         if not rule(state, start, end, silent):
@@ -149,7 +153,7 @@ def _stopping_short(rule: _BlockRule, shapes: list[str], problems: list[Problem]
         if silent or state.level:
             return True
         token = state.tokens[-1]
-        if stop := _missed_stop(shapes[start : state.line], token.markup):
+        if stop := _find_intended_end(plain_lines[start : state.line], token.markup):
             state.line = start + stop
             token.map = [start, state.line]
             block = "code block" if token.markup else "comment"
@@ -161,8 +165,8 @@ def _stopping_short(rule: _BlockRule, shapes: list[str], problems: list[Problem]
     return stopping_rule
 
 
-def _missed_stop(block: list[str], fence: str) -> int | None:
-    """Where a block should have ended, if its author forgot to end it. `fence` is empty for a comment."""
+def _find_intended_end(block: list[str], fence: str) -> int | None:
+    """Return where an unclosed block should have ended, or None. `fence` is empty for a comment."""
     filled = [(index, line) for index, line in enumerate(block) if line.strip()]
     last = filled[-1][1].strip()
     is_closed = (len(filled) > 1 and last.startswith(fence) and not last.strip(fence[0])) if fence else "-->" in last
@@ -178,7 +182,7 @@ def _missed_stop(block: list[str], fence: str) -> int | None:
         if not holds_an_opener and not (filled[-2][1].startswith("###") or filled[-2][1].endswith(":")):
             return None
     if not is_markdown and not any("YYYY" in line for line in block[:4]):
-        entries += [index for index, line in filled if line.startswith("### ") and sections_named(line)][:1]
+        entries += [index for index, line in filled if line.startswith("### ") and section_names_in(line)][:1]
     if not entries and not is_closed:
         return filled[-1][0] + 1  # it runs to the end of the file
     return min(entries, default=None)
@@ -192,6 +196,6 @@ def _opens_entry(block: list[str], index: int) -> bool:
     has_a_count = any(
         found.name == "count" and found.value[:1].isdigit()
         for line in below
-        for found in fields_on(line, 0, LEDGER_FIELDS)
+        for found in parse_fields(line, 0, LEDGER_FIELDS)
     )
     return bool(has_a_count or split_id(heading[2]) or split_day(heading[2]))

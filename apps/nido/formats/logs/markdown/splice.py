@@ -7,18 +7,18 @@ from nido.formats.logs.entry import EntryEdit
 from nido.formats.logs.markdown.outline import LINE_END, Outline
 
 
-def edit_of(data: bytes, outline: Outline, heading: str, start: int, end: int, after: list[str]) -> EntryEdit:
+def build_edit(data: bytes, outline: Outline, heading: str, start: int, end: int, after: list[str]) -> EntryEdit:
     line_end = line_end_of(decode(data), near=start)
     return EntryEdit(heading, line_end.join(outline.lines[start:end]), line_end.join(after))
 
 
-def spliced(data: bytes, start: int, edit: EntryEdit) -> bytes:
+def replace_entry(data: bytes, start: int, edit: EntryEdit) -> bytes:
     before, after = LINE_END.split(edit.before), LINE_END.split(edit.after)
-    return edit_log_text(data, lambda text: _spliced(text, start, before, after))
+    return edit_log_text(data, lambda text: _replace_lines(text, start, before, after))
 
 
-def appended(data: bytes, edit: EntryEdit) -> bytes:
-    return edit_log_text(data, lambda text: _appended(text, LINE_END.split(edit.after)))
+def append_entry(data: bytes, edit: EntryEdit) -> bytes:
+    return edit_log_text(data, lambda text: _append_lines(text, LINE_END.split(edit.after)))
 
 
 def line_end_of(text: str, near: int = 0) -> str:
@@ -26,11 +26,11 @@ def line_end_of(text: str, near: int = 0) -> str:
     return ends[min(near, len(ends) - 1)]
 
 
-def _spliced(text: str, start: int, before: list[str], after: list[str]) -> str:
+def _replace_lines(text: str, start: int, before: list[str], after: list[str]) -> str:
     line_end = line_end_of(text, near=start)
     # Each line carries the end that precedes it, so that a last line without one stays so.
     lines = list(zip(["", *LINE_END.findall(text)], LINE_END.split(text), strict=True))
-    head, tail = _shared_edges(before, after)
+    head, tail = _count_common_lines(before, after)
     start, before, after = start + head, before[head : len(before) - tail], after[head : len(after) - tail]
     for change, first, last, new_first, new_last in reversed(SequenceMatcher(None, before, after).get_opcodes()):
         if change == "equal":
@@ -44,7 +44,7 @@ def _spliced(text: str, start: int, before: list[str], after: list[str]) -> str:
     return "".join(end + line for end, line in lines)
 
 
-def _appended(text: str, lines: list[str]) -> str:
+def _append_lines(text: str, lines: list[str]) -> str:
     line_end = line_end_of(text)
     entry = line_end.join(lines)
     if not text:
@@ -54,8 +54,8 @@ def _appended(text: str, lines: list[str]) -> str:
     return text + ("" if text.endswith(line_end * 2) else line_end) + entry + line_end
 
 
-def _shared_edges(old: list[str], new: list[str]) -> tuple[int, int]:
-    """How many lines at the start, and how many more at the end, are the same in both."""
+def _count_common_lines(old: list[str], new: list[str]) -> tuple[int, int]:
+    """Count the lines at the start, and then at the end, that are the same in both."""
     most = min(len(old), len(new))
     head = next((index for index in range(most) if old[index] != new[index]), most)
     return head, next((index for index in range(most - head) if old[-1 - index] != new[-1 - index]), most - head)

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from datetime import date
 
-from nido.formats.logs.markdown.days import Order, WrittenDay, find_days, order_shown_by
+from nido.formats.logs.markdown.days import DateOrder, WrittenDay, detect_date_order, find_days
 from nido.formats.logs.markdown.fields import Field
-from nido.formats.logs.vocabulary import NOTHING, fold, narrow
+from nido.formats.logs.vocabulary import EMPTY_VALUES, normalise_label, to_half_width
 from nido.formats.problems import Problem
 
 MAX_COUNT = 1_000_000
@@ -16,35 +16,35 @@ _PATH = re.compile(r"(?<![\w./-])(?=[\w./-]*?[a-z_][\w-]{0,80}(?:/|\.[a-z]))[\w.
 _LONGEST_VALUE = 2000
 
 
-def is_nothing(value: str) -> bool:
-    return fold(value) in NOTHING
+def is_empty_value(value: str) -> bool:
+    return normalise_label(value) in EMPTY_VALUES
 
 
-def plain(value: str) -> str:
-    """A short value without emphasis, backquotes or a remark in brackets."""
-    narrowed = narrow(value[:_LONGEST_VALUE])
+def strip_markup(value: str) -> str:
+    """Return a short value without emphasis, backquotes or a remark in brackets."""
+    narrowed = to_half_width(value[:_LONGEST_VALUE])
     return (_REMARK.sub("", narrowed).strip() or narrowed).strip("*_`\"'[]() ")
 
 
 def first_word(value: str) -> str:
-    word = re.search(r"[^\W_][\w'-]*", plain(value))
+    word = re.search(r"[^\W_][\w'-]*", strip_markup(value))
     return word[0].lower() if word else ""
 
 
 @dataclass
 class ValueReader:
-    order: Order
+    order: DateOrder
     problems: list[Problem] = field(default_factory=list)
 
     @classmethod
     def for_lines(cls, lines: list[str]) -> "ValueReader":
-        return cls(order_shown_by("\n".join(lines)))
+        return cls(detect_date_order("\n".join(lines)))
 
     def count(self, fields: list[Field]) -> int | None:
-        """Counts are cumulative, so of several the largest stands."""
+        """Return the largest count among the fields, since counts are cumulative."""
         counts = []
-        for written in (each for each in fields if each.name == "count" and not is_nothing(each.value)):
-            match = _COUNT.match(plain(written.value)[:40])
+        for written in (each for each in fields if each.name == "count" and not is_empty_value(each.value)):
+            match = _COUNT.match(strip_markup(written.value)[:40])
             if match and (count := int(re.sub(r"\D", "", match[1]))) <= MAX_COUNT:
                 counts.append(count)
             else:
@@ -55,7 +55,8 @@ class ValueReader:
         days = self._days(written, hint)
         return days[0] if days else None
 
-    def seen(self, fields: list[Field]) -> tuple[date | None, date | None]:
+    def first_and_last_seen(self, fields: list[Field]) -> tuple[date | None, date | None]:
+        """Return the days on which the entry was first and last seen."""
         first: list[date | None] = []
         last: list[date | None] = []
         for written in fields:
@@ -66,20 +67,20 @@ class ValueReader:
         return min(filter(None, first), default=None), max(filter(None, last), default=None)
 
     def latest_day(self, fields: list[Field]) -> date | None:
-        """For values that name a place and perhaps a day. A day inside a file's name is none."""
+        """Return the latest day in values that name a file and perhaps a day. A day in a file's name does not count."""
         days = []
         for written in fields:
-            text = _PATH.sub(" ", narrow(written.value[-_LONGEST_VALUE:]))
-            days += [self._settle(written, found, None) for found in find_days(text, self.order)]
+            text = _PATH.sub(" ", to_half_width(written.value[-_LONGEST_VALUE:]))
+            days += [self._choose_date(written, found, None) for found in find_days(text, self.order)]
         return max(filter(None, days), default=None)
 
     def _days(self, written: Field, hint: date | None, wanted: int = 1) -> list[date | None]:
         found = find_days(written.value[:_LONGEST_VALUE], self.order)[:wanted]
-        if not found and not is_nothing(written.value):
+        if not found and not is_empty_value(written.value):
             self._report(written, "is not a date. Write it as YYYY-MM-DD.")
-        return [self._settle(written, each, hint) for each in found]
+        return [self._choose_date(written, each, hint) for each in found]
 
-    def _settle(self, written: Field, found: WrittenDay, hint: date | None) -> date | None:
+    def _choose_date(self, written: Field, found: WrittenDay, hint: date | None) -> date | None:
         if hint in found.readings:
             return hint
         if not found.readings:

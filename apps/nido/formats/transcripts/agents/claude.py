@@ -10,7 +10,7 @@ from nido.formats.transcripts.agent import Agent, JsonLines
 from nido.formats.transcripts.arguments import short_arguments, shorten, target_of
 from nido.formats.transcripts.authorship import find_typed_text, remove_wrappers
 from nido.formats.transcripts.excerpt import TurnKind
-from nido.formats.transcripts.json_values import BadLine, load, text_of
+from nido.formats.transcripts.json_values import BadLine, load_json, text_of
 from nido.formats.transcripts.recorder import Recorder
 
 # A file of nothing else is an empty transcript, not an unknown format.
@@ -73,49 +73,49 @@ def read_record(record: Record, recorder: Recorder) -> None:
         return
     if record.message is None and record.type in ("user", "assistant"):
         raise BadLine(f"a record of an unexpected shape: {record.type} with no message")
-    _note_place(record, recorder)
+    _read_location(record, recorder)
     content = record.message.content if record.message else None
     if record.type == "assistant":
-        _assistant(record, [Block("text", content)] if isinstance(content, str) else content or [], recorder)
+        _read_assistant(record, [Block("text", content)] if isinstance(content, str) else content or [], recorder)
     elif record.type == "user":
-        _user(record, content, recorder)
+        _read_user(record, content, recorder)
     elif record.type == "queue-operation":
-        _queue(record, recorder)
+        _read_queue_operation(record, recorder)
     elif not record.is_sidechain:
-        _attachment(record, recorder)
+        _read_attachment(record, recorder)
 
 
-def _note_place(record: Record, recorder: Recorder) -> None:
+def _read_location(record: Record, recorder: Recorder) -> None:
     memory = recorder.memory
-    recorder.in_session(record.session_id)
+    recorder.add_session(record.session_id)
     if isinstance(record.forked_from, dict):
-        recorder.in_session(record.forked_from.get("sessionId"))
-    recorder.at(record.timestamp, record.uuid or "")
+        recorder.add_session(record.forked_from.get("sessionId"))
+    recorder.start_record(record.timestamp, record.uuid or "")
     if record.cwd and not memory.cwd:
         memory.cwd = shorten(record.cwd, 1000)
     if record.git_branch and record.git_branch != memory.branch:
         memory.branch = shorten(record.git_branch, 200)
 
 
-def _assistant(record: Record, blocks: list[Block], recorder: Recorder) -> None:
+def _read_assistant(record: Record, blocks: list[Block], recorder: Recorder) -> None:
     for block in blocks:
         if block.type == "tool_use":
             arguments = block.input if isinstance(block.input, dict) else {}
-            recorder.agent_called(block.id or "", block.name or "", arguments, delegated=bool(record.is_sidechain))
+            recorder.add_call(block.id or "", block.name or "", arguments, delegated=bool(record.is_sidechain))
             if block.name == "Skill" and not record.is_sidechain:
                 recorder.memory.skill = target_of(short_arguments(arguments))
         elif record.is_sidechain or record.is_api_error_message:
             continue
         elif isinstance(block.text, str):
-            recorder.agent_replied(block.text)
+            recorder.add_reply(block.text)
         elif block.thinking:
-            recorder.agent_thought(block.thinking)
+            recorder.add_thinking(block.thinking)
 
 
-def _user(record: Record, content: str | list[Block] | None, recorder: Recorder) -> None:
+def _read_user(record: Record, content: str | list[Block] | None, recorder: Recorder) -> None:
     results = [block for block in content if block.type == "tool_result"] if isinstance(content, list) else []
     for result in results:
-        _tool_result(record, result, recorder)
+        _read_tool_result(record, result, recorder)
     if _is_generated(record) or not (raw := text_of(content)):
         return
     if raw.startswith(_INTERRUPT):
@@ -125,7 +125,7 @@ def _user(record: Record, content: str | list[Block] | None, recorder: Recorder)
     if typed.text:
         # Text beside a tool's result was typed while allowing that call.
         kind = TurnKind.QUEUED if results else TurnKind.COMMAND if typed.command else TurnKind.PROMPT
-        recorder.person_said(typed.text, kind, parent=record.parent_uuid or "")
+        recorder.add_turn(typed.text, kind, parent=record.parent_uuid or "")
     if typed.command:
         recorder.memory.skill = shorten(typed.command, 200)
 
@@ -136,15 +136,15 @@ def _is_generated(record: Record) -> bool:
     return bool(flagged) or origin == "task-notification"
 
 
-def _tool_result(record: Record, result: Block, recorder: Recorder) -> None:
+def _read_tool_result(record: Record, result: Block, recorder: Recorder) -> None:
     call_id = result.tool_use_id or ""
     if result.is_error:
-        output = text_of(load(result.content))
+        output = text_of(load_json(result.content))
         if not output.startswith((_REFUSAL, _INTERRUPT)):
-            recorder.call_failed(call_id, output)
+            recorder.add_failure(call_id, output)
         elif reason := _refusal_reason(output):
-            recorder.person_said(reason, TurnKind.REFUSAL)
-    recorder.call_ended(call_id)
+            recorder.add_turn(reason, TurnKind.REFUSAL)
+    recorder.end_call(call_id)
 
 
 def _refusal_reason(output: str) -> str:
@@ -154,22 +154,22 @@ def _refusal_reason(output: str) -> str:
     return "" if reason.startswith(_GENERATED_REASON) else reason
 
 
-def _queue(record: Record, recorder: Recorder) -> None:
+def _read_queue_operation(record: Record, recorder: Recorder) -> None:
     if record.operation == "enqueue":
         raw = text_of(record.content)  # the queue holds a slash command as it was typed, not yet in tags
-        recorder.enqueued("" if _BARE_COMMAND.fullmatch(raw) else find_typed_text(raw).text)
+        recorder.add_queued_turn("" if _BARE_COMMAND.fullmatch(raw) else find_typed_text(raw).text)
     elif record.operation == "popAll":
-        recorder.queue_taken_back()
+        recorder.withdraw_queued_turns()
     elif record.operation in ("remove", "dequeue"):
-        recorder.dequeued()
+        recorder.deliver_queued_turn()
 
 
-def _attachment(record: Record, recorder: Recorder) -> None:
-    attachment = load(record.attachment)
+def _read_attachment(record: Record, recorder: Recorder) -> None:
+    attachment = load_json(record.attachment)
     if not isinstance(attachment, dict) or attachment.get("type") != "queued_command":
         return
     if attachment.get("commandMode") == "prompt" and (text := find_typed_text(text_of(attachment.get("prompt"))).text):
-        recorder.person_said(text, TurnKind.QUEUED)
+        recorder.add_turn(text, TurnKind.QUEUED)
 
 
 AGENT = Agent(

@@ -12,7 +12,7 @@ from nido.formats.transcripts.agent import Agent, JsonLines
 from nido.formats.transcripts.arguments import shorten
 from nido.formats.transcripts.authorship import find_typed_text
 from nido.formats.transcripts.excerpt import TurnKind
-from nido.formats.transcripts.json_values import load, text_of
+from nido.formats.transcripts.json_values import load_json, text_of
 from nido.formats.transcripts.recorder import Recorder
 
 _TYPES = frozenset({"session_meta", "turn_context", "event_msg", "response_item"})
@@ -38,49 +38,49 @@ def recognises(record: Record) -> bool:
 
 
 def read_record(record: Record, recorder: Recorder) -> None:
-    if not recognises(record) or not isinstance(payload := load(record.payload), dict):
+    if not recognises(record) or not isinstance(payload := load_json(record.payload), dict):
         return
-    recorder.at(record.timestamp)
+    recorder.start_record(record.timestamp)
     match record.type, payload.get("type"):
         case "session_meta", _:
-            _session(payload, recorder)
+            _read_session(payload, recorder)
         case "event_msg", "user_message":
             request = _REQUEST_HEADING.split(text_of(payload.get("message")), maxsplit=1)[-1]
             if not recorder.memory.delegated and (text := find_typed_text(request).text):
-                recorder.person_said(text, TurnKind.PROMPT)
+                recorder.add_turn(text, TurnKind.PROMPT)
         case "event_msg", "turn_aborted":
             recorder.memory.interrupted = True
         case "event_msg", "agent_message":
-            recorder.agent_replied(text_of(payload.get("message")))
+            recorder.add_reply(text_of(payload.get("message")))
         case "event_msg", "agent_reasoning":
-            recorder.agent_thought(text_of(payload.get("text")))
+            recorder.add_thinking(text_of(payload.get("text")))
         case "response_item", "message" if payload.get("role") == "assistant":
-            recorder.agent_replied(text_of(payload.get("content")))
+            recorder.add_reply(text_of(payload.get("content")))
         case "response_item", "function_call" | "custom_tool_call":
-            recorder.agent_called(str(payload.get("call_id")), text_of(payload.get("name")), _arguments(payload))
+            recorder.add_call(str(payload.get("call_id")), text_of(payload.get("name")), _arguments(payload))
         case "response_item", "function_call_output" | "custom_tool_call_output":
-            _output(str(payload.get("call_id")), text_of(payload.get("output")), recorder)
+            _read_output(str(payload.get("call_id")), text_of(payload.get("output")), recorder)
 
 
-def _session(payload: dict[str, Any], recorder: Recorder) -> None:
+def _read_session(payload: dict[str, Any], recorder: Recorder) -> None:
     memory = recorder.memory
     if not memory.sessions:
-        memory.delegated = _nested(payload, "source", "subagent") is not None
+        memory.delegated = _get_nested(payload, "source", "subagent") is not None
         memory.cwd = shorten(text_of(payload.get("cwd")), 1000)
-        memory.branch = shorten(text_of(_nested(payload, "git", "branch")), 200)
-    recorder.in_session(payload.get("id"))
-    recorder.in_session(payload.get("forked_from_id"))
-    recorder.in_session(_nested(payload, "source", "subagent", "thread_spawn", "parent_thread_id"))
+        memory.branch = shorten(text_of(_get_nested(payload, "git", "branch")), 200)
+    recorder.add_session(payload.get("id"))
+    recorder.add_session(payload.get("forked_from_id"))
+    recorder.add_session(_get_nested(payload, "source", "subagent", "thread_spawn", "parent_thread_id"))
 
 
 def _arguments(payload: dict[str, Any]) -> dict[str, Any]:
-    """Under the names that Claude Code uses, so that later stages know one shape."""
+    """Return a call's arguments under the names that Claude Code uses."""
     if isinstance(patch := payload.get("input"), str):
         added = "\n".join(line for line in patch.split("\n") if line.startswith("+"))
         patched = _PATCHED_FILE.search(patch)
         return {"file_path": patched[1], "patch": added} if patched else {}
     try:
-        arguments = load(text_of(payload.get("arguments")))
+        arguments = load_json(text_of(payload.get("arguments")))
     except ValueError:
         return {}
     if not isinstance(arguments, dict):
@@ -92,17 +92,17 @@ def _arguments(payload: dict[str, Any]) -> dict[str, Any]:
     return {"command": command, **arguments} if command else arguments
 
 
-def _output(call_id: str, output: str, recorder: Recorder) -> None:
-    if (failure := _failure_in(output)) is not None:
-        recorder.call_failed(call_id, failure)
-    recorder.call_ended(call_id)
+def _read_output(call_id: str, output: str, recorder: Recorder) -> None:
+    if (failure := _find_failure(output)) is not None:
+        recorder.add_failure(call_id, failure)
+    recorder.end_call(call_id)
 
 
-def _failure_in(output: str) -> str | None:
+def _find_failure(output: str) -> str | None:
     if output.startswith('{"output"'):
         with suppress(ValueError):
-            wrapped = load(output)
-            return text_of(wrapped["output"]) if _nested(wrapped, "metadata", "exit_code") else None
+            wrapped = load_json(output)
+            return text_of(wrapped["output"]) if _get_nested(wrapped, "metadata", "exit_code") else None
     if output.startswith("apply_patch verification failed"):
         return output.partition("\n")[0]  # the rest quotes the file
     # The status stands before the command's own output, which may quote one.
@@ -111,7 +111,7 @@ def _failure_in(output: str) -> str | None:
     return (body if separator else output[status.end() :]) if status and status[1] != "0" else None
 
 
-def _nested(value: Any, *keys: str) -> Any:
+def _get_nested(value: Any, *keys: str) -> Any:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
