@@ -8,9 +8,9 @@ from nido.errors import Refusal
 from nido.formats.encoding import Uneditable
 from nido.guards.definitions import KINDS
 from nido.guards.examples import completed, find_problems
+from nido.guards.guards_file import guards_in, with_guard, without_guard
 from nido.guards.kinds import from_form, to_form
 from nido.guards.wording import describe
-from nido.proposals.editing.guard_files import guards_in, with_guard, without_guard
 
 NPM = {"kind": "forbid_command", "commands": "npm\r\nnpx", "replacement": "pnpm"}
 FORMS = [

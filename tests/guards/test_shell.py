@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nido.formats.logs.heals.commands import steps_of
 from nido.formats.shell.parser import ShellLine
 from nido.guards.hook.matchers.require_check import runs_check
 from nido.guards.hook.project import Project, path_matches
@@ -168,6 +169,19 @@ def test_writes_from_the_shell_are_seen(line, written):
 def test_paths_are_matched_as_git_would(glob, inside, outside):
     assert path_matches([glob], inside)
     assert not path_matches([glob], outside)
+
+
+@pytest.mark.parametrize(
+    ("line", "programs"),
+    [
+        ("cd web && CI=1 npm test 2>&1 | grep ok  # slow; be patient", ["npm"]),
+        ("docker run -v $(pwd):/app image; make -j`nproc`", ["docker", "make"]),
+        (r".venv\Scripts\pytest.exe tests\shop", ["pytest"]),
+        pytest.param("(" * 2000, [], id="deeply nested"),
+    ],
+)
+def test_the_operations_of_a_command_in_a_log_are_found(line, programs):
+    assert [step.program for step in steps_of([line])] == programs
 
 
 def test_nested_evals_are_refused_rather_than_parsed_for_ever():

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nido.guards.examples import completed
+from nido.guards.guards_file import with_guard
 from nido.guards.script import build_script
 from nido.proposals.editing import guard_files as files
 
@@ -82,7 +83,7 @@ def guard_files(*guards):
     """Return the files that approving these guards would commit."""
     listed = settings = ""
     for guard in map(completed, guards):
-        listed, settings = files.with_guard(listed, guard), files.with_hook(settings, guard)
+        listed, settings = with_guard(listed, guard), files.with_hook(settings, guard)
     return {files.GUARDS: listed, files.SETTINGS: settings, files.SCRIPT: build_script()}
 
 

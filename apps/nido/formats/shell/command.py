@@ -21,6 +21,7 @@ class Command:
         self.cwd = cwd
         self.prerequisites = prerequisites  # it only runs if these have succeeded
         self.is_piped_into = is_piped_into
+        self.is_substitution = False  # it runs inside `$(...)` or backquotes, to supply another's argument
         self.words: list[str] = []
         self.wrapped_forms: list[list[str]] = []  # its words before each wrapper was removed
         self.output_files: list[str] = []

@@ -67,7 +67,10 @@ class ShellLine:
             self._read_match(SPACE_OR_COMMENT)
             operator = OPERATOR.match(self.text, self._position)
             if not operator:
+                count = len(self.commands)
                 command.words.append(self._read_word(command, options))
+                for inner in self.commands[count:]:
+                    inner.is_substitution = True
                 continue
             self._position = operator.end()
             if operator[0] == "(":

@@ -10,12 +10,13 @@ from django.db.models import QuerySet
 from nido.errors import Refusal
 from nido.formats.encoding import Uneditable, decode
 from nido.guards.examples import completed, find_problems
+from nido.guards.guards_file import guards_in
 from nido.guards.hook.events import Guard
 from nido.guards.script import is_nido_script
-from nido.proposals.chores.offers import offer_once
+from nido.proposals.chores.offers import offer_once, withdraw_all_but
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.guard import write_guard
-from nido.proposals.editing.guard_files import GUARDS, SCRIPT, SETTINGS, guard_added_by, guards_in, with_hook
+from nido.proposals.editing.guard_files import GUARDS, SCRIPT, SETTINGS, guard_added_by, with_hook
 from nido.proposals.editing.workspace import Workspace
 from nido.proposals.models import Proposal, Revision
 from nido.proposals.remedies import Remedy
@@ -34,8 +35,7 @@ def self_test(repository: Repository) -> tuple[int, dict[str, str]]:
         key = hashlib.sha256(json.dumps([name, fault]).encode()).hexdigest()
         title = f"Mend the guard {name}" if name else "Mend the guards file"
         offered.append(offer_once(repository, Remedy.MEND, key, title=title, reason=fault, path=GUARDS, name=name))
-    pending = Proposal.objects.filter(repository=repository, chore=Remedy.MEND, state=Proposal.State.PENDING)
-    pending.exclude(pk__in=[proposal.pk for proposal in offered if proposal]).update(state=Proposal.State.WITHDRAWN)
+    withdraw_all_but(repository, Remedy.MEND, [proposal.pk for proposal in offered if proposal])
     return count, faults
 
 

@@ -61,12 +61,14 @@ def is_command(text: str, is_in_shell_block: bool = False) -> bool:
 
 
 def steps_of(commands: list[str]) -> list[Step]:
-    """Return the operations that the shell lines perform. A command that reads from a pipe only trims output."""
+    """Return the operations that the shell lines perform, without commands after a pipe or inside `$(...)`."""
     steps: list[Step | None] = []
     for command in commands[:_MAX_STEPS]:
         with suppress(RecursionError, ValueError):  # such text is no command
             line = ShellLine(_WINDOWS_SEPARATOR.sub("/", command[:_MAX_COMMAND_LENGTH]), "/")
-            steps += [_build_step(each.words) for each in line.commands if not each.is_piped_into]
+            steps += [
+                _build_step(each.words) for each in line.commands if not (each.is_piped_into or each.is_substitution)
+            ]
     return [step for step in steps if step][:_MAX_STEPS]
 
 

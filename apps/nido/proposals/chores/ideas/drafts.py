@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import Literal
 
 from nido.formats.redaction import redact
 from nido.formats.rulefiles import inert, new_skill
@@ -14,18 +14,13 @@ from nido.proposals.chores.ideas.requests import Request, are_same_request, time
 from nido.proposals.chores.ideas.sequences import Habit, are_near_copies
 from nido.proposals.chores.ideas.steps import Step, StepName
 from nido.proposals.chores.ideas.words import PURPOSES
+from nido.proposals.details import IdeaEvidence
 from nido.proposals.editing.placement import skill_for
 
 _MAX_EVIDENCE = 20
 _MAX_STEPS = 8
 _HOME = re.compile(r"(?:/home|/Users|[A-Za-z]:\\Users)[/\\][^/\\\s`]+|(?<![\w.])/root\b")
 _LIST_MARKER = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s+", re.MULTILINE)
-
-
-class Evidence(TypedDict):
-    source: int
-    line: int
-    text: str
 
 
 @dataclass(frozen=True)
@@ -39,7 +34,7 @@ class Idea:
     description: str
     steps: list[str]
     reason: str
-    evidence: list[Evidence]
+    evidence: list[IdeaEvidence]
 
     def resembles(self, kind: str, marks: Sequence[Sequence[str]]) -> bool:
         return kind == self.kind and (are_near_copies if kind == "commands" else are_same_request)(self.marks, marks)
@@ -62,7 +57,7 @@ def from_habit(habit: Habit) -> Idea:
     when = next(occasions, f"a task calls for {' '.join(unnamed)}")
     commands = ", then ".join(" ".join(name) for name in habit.names)
     evidence = [
-        Evidence(
+        IdeaEvidence(
             source=run.steps[0].source,
             line=run.steps[0].line,
             text=" → ".join(generalise_command([recorded.step]) for recorded in run.steps)[:200],
@@ -99,7 +94,7 @@ def from_requests(group: Sequence[Request]) -> Idea:
         [*steps, "Check the result against what was asked, and say what is still missing."],
         f"This was asked for {count} times{declared}, and is not resolved.",
         [
-            Evidence(source=each.source, line=each.line, text=_sanitise(each.text)[:200])
+            IdeaEvidence(source=each.source, line=each.line, text=_sanitise(each.text)[:200])
             for each in group[:_MAX_EVIDENCE]
         ],
     )
