@@ -47,9 +47,7 @@ class Idea:
 
 
 def from_habit(habit: Habit) -> Idea:
-    columns = [
-        [recorded.step for recorded in column] for column in zip(*(run.steps for run in habit.runs), strict=True)
-    ]
+    columns = [[each.step for each in column] for column in zip(*(run.steps for run in habit.runs), strict=True)]
     actions = list(dict.fromkeys(_find_action(name) or f"run {' '.join(name)}" for name in habit.names))
     summary = f"{', '.join(actions[:-1])} and {actions[-1]}" if actions[1:] else actions[0]
     occasions = (purpose.when for purpose in PURPOSES if purpose.when and any(map(purpose.matches, habit.names)))
@@ -70,17 +68,15 @@ def from_habit(habit: Habit) -> Idea:
         _build_skill_name(habit.names),
         summary,
         f"{_capitalise(summary)} ({commands}). Use when {when}.",
-        [*map(_describe_step, columns), "If a step fails, mend the cause and run that step again before going on."],
+        [*map(_describe_step, columns), "If a step fails, fix the cause and run that step again before going on."],
         f"These commands succeeded in this order in {len(habit.runs)} conversations, and no skill covers them.",
         evidence,
     )
 
 
 def from_requests(group: Sequence[Request]) -> Idea:
-    first, implementation = (
-        group[0],
-        next((request.implementation for request in reversed(group) if request.implementation), ""),
-    )
+    first = group[0]
+    implementation = next((request.implementation for request in reversed(group) if request.implementation), "")
     summary = next(iter(_split_sentences(first.text)), first.title)[:300].rstrip(".。")
     steps = _split_sentences(implementation)[:_MAX_STEPS] or [f"Do what was asked: {summary}."]
     count = times_asked(group)

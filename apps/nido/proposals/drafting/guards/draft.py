@@ -7,7 +7,7 @@ from nido.errors import Refusal
 from nido.failures.models import Occurrence
 from nido.formats.shell.command import Command
 from nido.formats.shell.parser import ShellLine
-from nido.formats.transcripts.excerpt import SHELL_TOOLS
+from nido.formats.transcripts.agents import SHELL_TOOLS
 from nido.guards.examples import completed, find_problems
 from nido.guards.hook.events import Guard
 from nido.guards.rule_templates import compile_pattern, contains, load_templates, match_rule, split_list, with_aliases

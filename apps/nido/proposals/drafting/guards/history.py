@@ -11,7 +11,8 @@ import msgspec
 from django.db.models import Aggregate, Count, Max, Q, QuerySet
 
 from nido.failures.models import Occurrence
-from nido.formats.transcripts.excerpt import EDITING_TOOLS, SHELL_TOOLS, TurnKind
+from nido.formats.transcripts.agents import EDITING_TOOLS, SHELL_TOOLS
+from nido.formats.transcripts.excerpt import TurnKind
 from nido.guards.hook.events import EDIT_TOOLS, SHELL_TOOL, Call
 from nido.ingest.models import Conversation, Source, ToolCall, ToolFailure, Turn
 from nido.repos.models import Repository
@@ -79,9 +80,8 @@ def _find_versions(conversations: list[int]) -> dict[int, list[object]]:
     ]
     versions: dict[int, list[object]] = {pk: [] for pk in conversations}
     for number, (table, aggregates) in enumerate(summaries):
-        for pk, *summary in (
-            table.filter(conversation__in=conversations).values_list("conversation").annotate(*aggregates)
-        ):
+        by_conversation = table.filter(conversation__in=conversations).values_list("conversation")
+        for pk, *summary in by_conversation.annotate(*aggregates):
             versions[pk].append((number, summary))
     return versions
 
@@ -93,14 +93,10 @@ def _prompts() -> QuerySet[Turn]:
 
 def _load_events(conversations: list[int]) -> dict[int, list[StoredEvent]]:
     wanted = Q(conversation__in=conversations)
-    roots = {
-        pk: _read_start_folder(bytes(bookmark))
-        for pk, bookmark in Source.objects.filter(wanted).values_list("pk", "bookmark")
-    }
+    bookmarks = Source.objects.filter(wanted).values_list("pk", "bookmark")
+    roots = {pk: _read_start_folder(bytes(bookmark)) for pk, bookmark in bookmarks}
     failures = dict(ToolFailure.objects.filter(wanted).values_list("call_identity", "blocked"))
-    with_expired_turns = set(
-        Turn.objects.filter(wanted, expired=True).values_list("conversation", flat=True).distinct()
-    )
+    partly_expired = set(Turn.objects.filter(wanted, expired=True).values_list("conversation", flat=True).distinct())
     events: dict[int, list[StoredEvent]] = {pk: [] for pk in conversations}
     place = ("conversation_id", "time", "source_id", "line")
     rows = (
@@ -110,16 +106,14 @@ def _load_events(conversations: list[int]) -> dict[int, list[StoredEvent]]:
     )
     for conversation, time, source, line, pk, identity, tool, arguments, branch in rows:
         root = roots.get(source) or _UNKNOWN_ROOT
-        tool = (
-            SHELL_TOOL if tool in SHELL_TOOLS else "Edit" if tool in EDITING_TOOLS and tool not in EDIT_TOOLS else tool
-        )
+        if tool not in EDIT_TOOLS:  # give other agents' tools the names that guards use
+            tool = SHELL_TOOL if tool in SHELL_TOOLS else "Edit" if tool in EDITING_TOOLS else tool
         try:
             call = Call(tool, arguments, posixpath.join(root, str(arguments.get("workdir") or "")).rstrip("/"))
         except RecursionError:
             continue  # the hook would let it through too
-        expired = not arguments and (
-            tool == SHELL_TOOL or conversation in with_expired_turns
-        )  # other tools may take no arguments
+        # Other tools may simply take no arguments.
+        expired = not arguments and (tool == SHELL_TOOL or conversation in partly_expired)
         outcome = identity in failures, failures.get(identity, False), expired
         events[conversation].append(StoredEvent(time, source, line, root, call, pk, branch, *outcome))
     for conversation, time, source, line in _prompts().filter(wanted).values_list(*place):

@@ -22,9 +22,7 @@ def find_checks(phrase: str, occurrences: Sequence[Occurrence], repository: Repo
         if name.startswith("`") or compile_pattern(rf"{data['runners']} [\w:./ -]+").fullmatch(name):
             named.append(name.strip("`"))
             continue
-        categories += [
-            category for category, patterns in data["categories"].items() if contains(patterns["word"], part)
-        ]
+        categories += [key for key, patterns in data["categories"].items() if contains(patterns["word"], part)]
         for patterns in data["categories"].values():
             part = compile_pattern(patterns["word"]).sub("", part)
         is_vague |= contains(data["any"], part)
@@ -42,9 +40,7 @@ def _find_mentioned_categories(occurrences: Sequence[Occurrence]) -> Sequence[st
     """Return the one or two categories of check that most corrections name. More would block too much work."""
     categories = load_templates()["checks"]["categories"]
     texts = [occurrence.turn.text[:_CHARACTERS_READ] for occurrence in occurrences if occurrence.turn]
-    votes = Counter(
-        category for text in texts for category, patterns in categories.items() if contains(patterns["word"], text)
-    )
+    votes = Counter(key for text in texts for key, patterns in categories.items() if contains(patterns["word"], text))
     return sorted(category for category, _ in votes.most_common(2)) or _DEFAULT_CATEGORIES
 
 
@@ -61,7 +57,7 @@ def _find_usual_commands(repository: Repository, occurrences: Sequence[Occurrenc
         head = compile_pattern(rf"(?:{data['runners']} )?(?:{patterns['command']})(?::[\w:-]+)?(?= |$)")
         runs: Counter[str] = Counter()
         for line, count in lines.items():
-            if (found := head.match(line)) and found[0] != "test":  # alone, that is the shell's own
+            if (found := head.match(line)) and found[0] != "test":  # a bare `test` is the shell's built-in
                 # Count the commonest form only, or a command with ever new arguments would always win.
                 runs[found[0]] = max(runs[found[0]], count)
         for command, count in sorted(runs.items(), key=lambda run: (-run[1], run[0]))[:1]:
