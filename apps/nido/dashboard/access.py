@@ -72,9 +72,8 @@ def check_route_access(request: HttpRequest, view: Callable[..., Any], arguments
     """Check the role for each row that the URL names. `pages.with_repository` checks URLs that name none."""
     if reviewer_of(request).is_superuser:
         return
-    if getattr(view, "required_role", 0) == SERVER_ADMIN or (
-        request.resolver_match and request.resolver_match.namespace == "admin"
-    ):
+    is_admin_site = request.resolver_match and request.resolver_match.namespace == "admin"
+    if is_admin_site or getattr(view, "required_role", 0) == SERVER_ADMIN:
         raise PermissionDenied
     for name, value in arguments.items():
         if name not in _PATHS_TO_REPOSITORY:

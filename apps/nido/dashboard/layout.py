@@ -17,7 +17,7 @@ from nido.proposals.queue import pending_in
 from nido.repos.models import Repository
 from nido.writeback.models import Delivery, Event
 
-_DECISION_SHOWN_FOR = timedelta(seconds=20)
+_TOAST_TIME = timedelta(seconds=20)
 _PROGRESS_MAX_AGE = timedelta(seconds=30)  # a killed import leaves its row behind
 
 
@@ -39,9 +39,7 @@ def layout_context(repository: Repository, reviewer: User) -> dict[str, Any]:
 def activity_context(repository: Repository, reviewer: User, **extra_columns: Subquery) -> dict[str, Any]:
     """Return the state of imports and deliveries, and the reviewer's latest decision, in at most two queries."""
     now = timezone.now()
-    decided = Decision.objects.filter(
-        proposal__repository=repository, reviewer=reviewer, time__gt=now - _DECISION_SHOWN_FOR
-    )
+    decided = Decision.objects.filter(proposal__repository=repository, reviewer=reviewer, time__gt=now - _TOAST_TIME)
     waiting = Delivery.objects.filter(repository=repository, state__in=[Delivery.State.WAITING, Delivery.State.FAILED])
     progress = ImportProgress.objects.filter(repository=repository, updated__gt=now - _PROGRESS_MAX_AGE)
     facts = Repository.objects.values(

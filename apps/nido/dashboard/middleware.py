@@ -14,16 +14,14 @@ from django_htmx.middleware import HtmxDetails
 from nido.dashboard.access import check_route_access
 
 # Pages quote transcripts, so nothing inline and nothing from elsewhere may ever run.
-_CONTENT_SECURITY_POLICY = (
-    "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; object-src 'none'"
-)
+_CSP = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; object-src 'none'"
 
 
 def private_pages(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     def middleware(request: HttpRequest) -> HttpResponse:
         with timezone.override(None):  # a view switches to its repository's zone
             response = get_response(request)
-        response["Content-Security-Policy"] = _CONTENT_SECURITY_POLICY
+        response["Content-Security-Policy"] = _CSP
         response["Cache-Control"] = "no-store"  # Back must never bring up a diff that is out of date
         return response
 

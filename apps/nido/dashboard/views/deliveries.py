@@ -8,13 +8,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST, require_safe
 
 from nido.dashboard.access import reviewer_of
-from nido.dashboard.pages import (
-    page,
-    paginate,
-    show_refusal,
-    url_for,
-    with_repository,
-)
+from nido.dashboard.pages import page, paginate, show_refusal, url_for, with_repository
 from nido.pipeline.tasks import request_delivery
 from nido.proposals.chores.revert import propose_revert
 from nido.repos.models import Repository
@@ -39,12 +33,12 @@ def delivery_list(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @require_POST
 def retry(request: HttpRequest, delivery_id: int) -> HttpResponse:
-    return _apply_and_wake_worker(request, delivery_id, approvals.retry)
+    return _update_delivery(request, delivery_id, approvals.retry)
 
 
 @require_POST
 def cancel(request: HttpRequest, delivery_id: int) -> HttpResponse:
-    return _apply_and_wake_worker(request, delivery_id, approvals.cancel)
+    return _update_delivery(request, delivery_id, approvals.cancel)
 
 
 @require_POST
@@ -55,9 +49,7 @@ def revert(request: HttpRequest, delivery_id: int) -> HttpResponse:
     return redirect(delivery)
 
 
-def _apply_and_wake_worker(
-    request: HttpRequest, delivery_id: int, act: Callable[[Delivery, User], None]
-) -> HttpResponse:
+def _update_delivery(request: HttpRequest, delivery_id: int, act: Callable[[Delivery, User], None]) -> HttpResponse:
     delivery = get_object_or_404(_deliveries, pk=delivery_id)
     with show_refusal(request):
         act(delivery, reviewer_of(request))

@@ -9,12 +9,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from nido.dashboard.access import reviewer_of
 from nido.dashboard.forms import GuardrailFilter, IdListField
-from nido.dashboard.pages import (
-    page,
-    paginate,
-    url_for,
-    with_repository,
-)
+from nido.dashboard.pages import page, paginate, url_for, with_repository
 from nido.health.figures import figures_of
 from nido.health.models import Outcome
 from nido.pipeline.refresh import update_register

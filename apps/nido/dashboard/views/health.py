@@ -11,11 +11,7 @@ from django.views.decorators.http import require_safe
 
 from nido.dashboard.access import visible_repositories
 from nido.dashboard.chart import build_chart
-from nido.dashboard.pages import (
-    page,
-    paginate,
-    with_repository,
-)
+from nido.dashboard.pages import page, paginate, with_repository
 from nido.health.models import Report
 from nido.health.next_steps import next_steps
 from nido.health.overview import Overview, overview

@@ -67,11 +67,9 @@ def _filter_patterns(repository: Repository, filters: dict[str, str]) -> QuerySe
     patterns = Pattern.objects.filter(repository=repository).exclude(first_seen=None)
     evidence = Occurrence.objects.filter(repository=repository)
     for word in filters.get("q", "").split()[:10]:
-        in_evidence = (
-            Q(turn__text__icontains=word) | Q(entry__text__icontains=word) | Q(failure__message__icontains=word)
-        )
+        in_text = Q(turn__text__icontains=word) | Q(entry__text__icontains=word) | Q(failure__message__icontains=word)
         in_title = Q(title__icontains=word) | Q(key__icontains=word)
-        patterns = patterns.filter(in_title | Q(pk__in=evidence.filter(in_evidence).values("grouping__pattern")))
+        patterns = patterns.filter(in_title | Q(pk__in=evidence.filter(in_text).values("grouping__pattern")))
     if kind := filters.get("source"):
         patterns = patterns.filter(pk__in=evidence.filter(kind=kind).values("grouping__pattern"))
     patterns = patterns.filter(**{name: filters[name] for name in ("status", "verdict") if filters.get(name)})

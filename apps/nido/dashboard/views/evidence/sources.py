@@ -9,12 +9,7 @@ from django.views.decorators.http import require_POST, require_safe
 from nido.dashboard.access import SERVER_ADMIN, needs, reviewer_of
 from nido.dashboard.dropped_files import import_uploads
 from nido.dashboard.forms import FoldersForm
-from nido.dashboard.pages import (
-    page,
-    paginate,
-    url_for,
-    with_repository,
-)
+from nido.dashboard.pages import page, paginate, url_for, with_repository
 from nido.exports.import_summary import summarise
 from nido.ingest.discovery import places_searched, working_folders
 from nido.ingest.models import Source, Turn

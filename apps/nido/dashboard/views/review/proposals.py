@@ -15,12 +15,7 @@ from nido.dashboard.access import reviewer_of
 from nido.dashboard.diffs import build_diffs
 from nido.dashboard.forms import AnswerForm, ReviewForm
 from nido.dashboard.guard_form import guard_form
-from nido.dashboard.pages import (
-    HtmxRequest,
-    page,
-    url_for,
-    with_repository,
-)
+from nido.dashboard.pages import HtmxRequest, page, url_for, with_repository
 from nido.dashboard.queue_pane import QueuePane, build_queue_pane, next_proposal
 from nido.dashboard.views.review.remedies import destination_context
 from nido.errors import Refusal

@@ -8,14 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from nido.dashboard.pages import (
-    HtmxRequest,
-    page,
-    paginate,
-    show_refusal,
-    url_for,
-    with_repository,
-)
+from nido.dashboard.pages import HtmxRequest, page, paginate, show_refusal, url_for, with_repository
 from nido.proposals.chores.sync import propose_sync
 from nido.proposals.destinations import AGENT_DRAFT, MANY_FOLDERS, Kind, destination_at, destinations
 from nido.proposals.drafting.guards.backtest import backtest_of

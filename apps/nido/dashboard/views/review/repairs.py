@@ -7,11 +7,7 @@ from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 from nido.dashboard.access import reviewer_of
-from nido.dashboard.pages import (
-    show_refusal,
-    url_for,
-    with_repository,
-)
+from nido.dashboard.pages import show_refusal, url_for, with_repository
 from nido.pipeline.tasks import request_repair
 from nido.proposals.chores.ideas.chore import propose_ideas
 from nido.proposals.chores.install import propose_kit

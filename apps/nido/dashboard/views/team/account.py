@@ -16,13 +16,7 @@ from nido.accounts.audit import audit
 from nido.accounts.models import Role, Token
 from nido.accounts.tokens import issue_token, revoke_token
 from nido.dashboard.access import needs, reviewer_of, role_of
-from nido.dashboard.pages import (
-    page,
-    public_address,
-    require_get_or_post,
-    url_for,
-    with_repository,
-)
+from nido.dashboard.pages import page, public_address, require_get_or_post, url_for, with_repository
 from nido.dashboard.team_forms import ProfileForm, TokenForm
 from nido.pipeline.tasks import request_analysis
 from nido.privacy.erasing import erase_uploads
@@ -46,9 +40,7 @@ def account_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         return redirect(url_for("account", repository))
     context: dict[str, Any] = {"profile": profile, "password": password if user.has_usable_password() else None}
     if form_name == "token" and (token_form := TokenForm(request.POST)).is_valid():
-        context["new_token"] = issue_token(
-            user, repository, token_form.cleaned_data["name"]
-        )  # shown once and never stored
+        context["new_token"] = issue_token(user, repository, token_form.cleaned_data["name"])
     context |= {"tokens": user.tokens.filter(repository=repository, revoked=None), "address": public_address(request)}
     context |= {"uploads": user.pushed_sources.filter(repository=repository).count()}
     return page(request, repository, "team/account.html", context)

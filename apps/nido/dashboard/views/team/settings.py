@@ -13,14 +13,7 @@ from django.views.decorators.http import require_POST, require_safe
 from nido.accounts import members
 from nido.accounts.models import Invitation, Membership, Role, Token
 from nido.dashboard.access import needs, reviewer_of
-from nido.dashboard.pages import (
-    page,
-    public_address,
-    require_get_or_post,
-    show_refusal,
-    url_for,
-    with_repository,
-)
+from nido.dashboard.pages import page, public_address, require_get_or_post, show_refusal, url_for, with_repository
 from nido.dashboard.team_forms import RoleForm, SettingsForm
 from nido.errors import Refusal
 from nido.exports.audit_log import audit_log

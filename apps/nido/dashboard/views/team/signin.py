@@ -27,10 +27,10 @@ def sign_in(request: HttpRequest) -> HttpResponse:
     token, form = request.GET.get("token", ""), SignInForm(request.POST or None)
     user, status = find_user_by_link(token), 403 if token or request.POST else 200
     try:
-        if form.is_valid() and not (
-            user := authenticate_throttled(**form.cleaned_data, address=request.META["REMOTE_ADDR"])
-        ):
-            form.add_error(None, "That name and password do not match.")
+        if form.is_valid():
+            user = authenticate_throttled(**form.cleaned_data, address=request.META["REMOTE_ADDR"])
+            if not user:
+                form.add_error(None, "That name and password do not match.")
     except Throttled as refusal:
         form.add_error(None, str(refusal))
         status = 429
