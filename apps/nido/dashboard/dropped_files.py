@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 
 from django.core.files.uploadedfile import UploadedFile
 
-from nido.ingest.importer import File, changed, import_files, source_name
+from nido.ingest.importer import File, changed, describe_upload, import_files
 from nido.ingest.models import Source
 from nido.ingest.progress import sources_of
 from nido.pipeline.tasks import request_analysis
@@ -17,13 +17,13 @@ from nido.repos.models import Repository
 def import_uploads(repository: Repository, uploads: Iterable["UploadedFile[bytes]"]) -> list[Source]:
     with tempfile.TemporaryDirectory() as scratch:
         saved = [_save(upload, Path(scratch, str(number))) for number, upload in enumerate(uploads)]
-        files = list({file.name: file for file in saved}.values())
+        files = list({file.name: file for files in saved for file in files}.values())
         import_files(repository, changed(repository, files))
     request_analysis(repository)
     return sources_of(repository, files)
 
 
-def _save(upload: "UploadedFile[bytes]", folder: Path) -> File:
+def _save(upload: "UploadedFile[bytes]", folder: Path) -> list[File]:
     name = PurePath(upload.name or "upload").name
     folder.mkdir()
     path, digest = folder / name.encode()[-200:].decode(errors="ignore"), hashlib.sha256()
@@ -32,5 +32,4 @@ def _save(upload: "UploadedFile[bytes]", folder: Path) -> File:
             copy.write(chunk)
             digest.update(chunk)
     # The name includes a hash, so that two people's HEALS.md are not taken for versions of one file.
-    source = source_name(f"uploads/{digest.hexdigest()[:12]}/{name}")
-    return File(path, source, path.stat().st_size, modified_ns=0, uploaded=True)
+    return describe_upload(path, f"uploads/{digest.hexdigest()[:12]}/{name}")

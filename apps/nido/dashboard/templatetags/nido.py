@@ -6,7 +6,7 @@ from django import template
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from nido.formats.transcripts.excerpt import EDITING_TOOLS, SHELL_TOOLS
+from nido.formats.transcripts.agents import EDITING_TOOLS, SHELL_TOOLS
 
 register = template.Library()
 

@@ -11,6 +11,7 @@ from nido.dashboard.dropped_files import import_uploads
 from nido.dashboard.forms import FoldersForm
 from nido.dashboard.pages import page, paginate, url_for, with_repository
 from nido.exports.import_summary import summarise
+from nido.formats.transcripts.agents import AGENTS
 from nido.ingest.discovery import places_searched, working_folders
 from nido.ingest.models import Source, Turn
 from nido.ingest.progress import warnings_in
@@ -33,6 +34,7 @@ def source_list(request: HttpRequest, repository: Repository) -> HttpResponse:
     context = {
         "found": paginate(request, shown.order_by("-entry_count", "-read_at", "pk")),
         "totals": totals,
+        "agent_names": [agent.label for agent in AGENTS],
         "searched": places_searched(repository),
         "working_folders": working_folders(repository),
     }
