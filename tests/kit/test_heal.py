@@ -132,7 +132,7 @@ def test_a_verified_heal_imports_as_sound(heal, checkout, nido):
         ([], 2, "give the command"),
     ],
 )
-def test_run_ends_as_the_command_does(heal, command, status, shown):
+def test_run_exits_with_the_status_of_the_command(heal, command, status, shown):
     assert shown in "".join(heal("run", "--", *command, status=status))
 
 
@@ -153,7 +153,7 @@ def test_output_comes_at_once_and_a_stop_reaches_the_command(heal):
         ("connection refused by the database", "shared-service. Stop the batch"),
     ],
 )
-def test_a_failure_is_classed(heal, error, advice):
+def test_a_failure_is_classified(heal, error, advice):
     assert advice in heal.fails(f"echo {error}; false")
 
 
@@ -205,7 +205,7 @@ def test_a_failure_hidden_inside_a_script_is_not_verified(heal, checkout, script
     assert not heal.entries()
 
 
-def test_what_was_there_before_or_elsewhere_or_only_tidies_is_no_shortcut(heal, checkout):
+def test_old_unrelated_or_cleanup_lines_are_not_a_false_pass(heal, checkout):
     script = "ls cache 2>/dev/null || true\n" + BUILD
     checkout.write({"build.sh": script})
     heal.fails()
@@ -227,7 +227,7 @@ def test_a_skipped_or_deleted_test_is_not_verified(heal, tmp_path, tests, reason
     assert reason in heal(*verifying(), status=1).err
 
 
-def test_failing_anew_does_not_excuse_a_shortcut(heal, checkout):
+def test_a_second_failure_does_not_hide_a_false_pass(heal, checkout):
     heal.fails()
     checkout.write({"build.sh": "set -e\ncat palette.cfg 2>/dev/null || true\ncat fonts.ini\n"})
     heal.fails()
@@ -236,7 +236,7 @@ def test_failing_anew_does_not_excuse_a_shortcut(heal, checkout):
     assert "|| true" in heal(*verifying(), status=1).err
 
 
-def test_a_mended_test_run_is_sound(heal):
+def test_a_fixed_test_run_is_sound(heal):
     assert "FAIL: test_total" in heal.fails(*UNITTEST).split("nido: ")[1]
     Path("total").write_text("4")
 
@@ -430,7 +430,7 @@ def test_agents_that_file_at_once_lose_nothing(heal, monkeypatch):
     assert len({each.entry_id for each in entries}) == 3
 
 
-def test_find_puts_the_proven_first_and_reads_the_siblings(heal, checkout, monkeypatch):
+def test_find_puts_proven_heals_first_and_reads_the_other_logs(heal, checkout, monkeypatch):
     errors = f"## [ERR-20250101-001] build\n\n### Error\n\n```\n{ERROR}\n```\n\n### Suggested Fix\n\nAsk design.\n"
     log = old_heal() + "\n" + old_heal(verification="Looks fine.", key="build.guess")
     checkout.write({LOG: log, ".learnings/ERRORS.md": errors})

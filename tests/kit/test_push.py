@@ -15,7 +15,7 @@ import pytest
 from nido.formats.transcripts import reader
 from nido.kit.push import cli, client, outbox, packing
 from nido.kit.push.checkout import Checkout
-from nido.kit.push.login import login_of
+from nido.kit.push.login import load_login
 from tests.support.logs import heal
 from tests.support.transcripts import Transcript, corrected
 
@@ -64,9 +64,9 @@ def server():
 def push(checkout, monkeypatch, capsys):
     def push(*arguments, status=0, typed=TOKEN):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(f"{typed}\n".encode())))
-        found, said = cli.main(arguments), capsys.readouterr()
-        assert found == status, said.err
-        return said
+        found, output = cli.main(arguments), capsys.readouterr()
+        assert found == status, output.err
+        return output
 
     for name in ("NIDO_URL", "NIDO_TOKEN", "CLAUDE_PROJECT_DIR", "DJANGO_SETTINGS_MODULE"):
         monkeypatch.delenv(name, raising=False)
@@ -81,9 +81,9 @@ def laptop(push, server, checkout, projects):
     server.calls.clear()
     server.arrived.clear()
     transcript = corrected(cwd=checkout.path)
-    here = Checkout.around(checkout.path)
+    here = Checkout.containing(checkout.path)
     return SimpleNamespace(
-        transcript=transcript, file=transcript.write(projects), outbox=here.private_folder / login_of(here).key
+        transcript=transcript, file=transcript.write(projects), outbox=here.private_folder / load_login(here).key
     )
 
 
@@ -160,10 +160,10 @@ def test_the_environment_can_log_in_but_cannot_redirect_a_stored_token(push, ser
     assert server.calls == [("/api/v1/uploads", f"Bearer {TOKEN}"), ("/other/api/v1/uploads", "Bearer another")]
 
 
-def test_only_what_is_new_leaves(push, server, laptop, projects):
+def test_only_what_is_new_is_sent(push, server, laptop, projects):
     push()
     assert push().out == "Nothing new.\n"
-    laptop.transcript.said("Now the tests.").write(projects)
+    laptop.transcript.output("Now the tests.").write(projects)
     push()
     assert turns(server) == [*BOTH, "Now the tests."]
 
@@ -174,7 +174,7 @@ def test_only_what_is_new_leaves(push, server, laptop, projects):
 def test_secrets_file_contents_tracked_logs_and_other_projects_stay(push, server, laptop, checkout, projects, tmp_path):
     checkout.commit({".learnings/ERRORS.md": heal(name="is_tracked"), ".gitignore": "HEALS.md\n"})
     checkout.write({".learnings/HEALS.md": heal(2, name="is_ignored", more=SECRET)})
-    laptop.transcript.edited("a.py", "file body").said(f"Use {SECRET}").write(projects)
+    laptop.transcript.edited("a.py", "file body").output(f"Use {SECRET}").write(projects)
     corrected("Another project.", cwd=tmp_path / "other").write(projects)
 
     push()
@@ -184,10 +184,10 @@ def test_secrets_file_contents_tracked_logs_and_other_projects_stay(push, server
     assert [word for word in (SECRET, "file body", "is_tracked", "Another project") if word in sent] == []
 
 
-def test_a_dry_run_prints_exactly_what_then_leaves(push, server, laptop, projects):
+def test_a_dry_run_prints_exactly_what_is_then_sent(push, server, laptop, projects):
     server.statuses = [None]
     push(status=1)
-    laptop.transcript.said("Now the tests, 早く.").write(projects)
+    laptop.transcript.output("Now the tests, 早く.").write(projects)
 
     shown = push("--dry-run").out
 
@@ -220,7 +220,7 @@ def test_a_long_transcript_goes_in_parts_and_an_interruption_loses_none(push, se
     monkeypatch.setattr(packing, "RECORDS", 4)
     monkeypatch.setattr(reader, "CHUNK_BYTES", 4000)
     for number in range(20):
-        laptop.transcript.said(f"Step {number}.").ran("make").replied("Done.")
+        laptop.transcript.output(f"Step {number}.").ran("make").replied("Done.")
     laptop.transcript.write(projects)
     write = outbox.write_whole
 
@@ -268,7 +268,7 @@ def test_damaged_records_of_what_was_sent_only_cause_a_repeat(push, server, lapt
 
 
 def test_a_record_with_no_time_in_a_file_from_1970_is_still_sent(push, server, laptop, checkout, projects):
-    transcript = Transcript(cwd=checkout.path).said("When was this?")
+    transcript = Transcript(cwd=checkout.path).output("When was this?")
     del transcript.records[0]["timestamp"]
     os.utime(transcript.write(projects), (0, 0))
 
@@ -310,16 +310,16 @@ def test_the_hook_never_goes_into_a_tracked_file(push, laptop, checkout):
 
 
 @pytest.mark.parametrize(
-    ("command", "said"),
+    ("command", "output"),
     [("push", "Sent to"), ("feedback next --repo app", "From the server.")],
     ids=["push", "feedback"],
 )
-def test_a_logged_in_checkout_loads_no_django(laptop, command, said):
+def test_a_logged_in_checkout_loads_no_django(laptop, command, output):
     script = "import sys; from nido.cli.main import main; main(sys.argv[1:]); assert 'django' not in sys.modules"
 
     done = subprocess.run([sys.executable, "-c", script, *command.split()], capture_output=True, text=True, check=True)
 
-    assert done.stdout.startswith(said)
+    assert done.stdout.startswith(output)
 
 
 def test_feedback_for_another_repository_stays_local(laptop):

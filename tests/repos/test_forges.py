@@ -153,7 +153,7 @@ def test_a_refusal_to_close_matters_only_while_the_request_is_open(server, forge
         (301, {"Location": "/elsewhere"}, None, "refused", None),
     ],
 )
-def test_a_failure_is_classed_and_never_retried(server, forge, status, headers, body, cause, wait):
+def test_a_failure_is_classified_and_never_retried(server, forge, status, headers, body, cause, wait):
     server.fail(status, headers=headers, body=body)
 
     error = failure(forge.get, 1)

@@ -1,1 +1,1 @@
-"""What Nido copies into a repository. It runs there without Nido, on the standard library alone."""
+"""The commands that run in a user's checkout without Django or a database: `nido heal` and `nido push`."""

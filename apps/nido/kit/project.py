@@ -1,4 +1,4 @@
-"""The checkout that a folder belongs to: its root, its logs, and a private place for remembered failures."""
+"""The project that a folder belongs to: its root, its logs, and a private folder for remembered failures."""
 
 import hashlib
 import os
@@ -9,41 +9,46 @@ from pathlib import Path
 
 from nido.errors import Refusal
 
-FOLDER = ".learnings"
-_LOG = "HEALS.md"
+LOG_FOLDER = ".learnings"
+_HEAL_LOG = "HEALS.md"
 
 
 @dataclass(frozen=True)
 class Project:
     root: Path
     git_folder: Path | None = None
-    main: Path | None = None  # the main checkout, if this is a linked worktree
+    main_checkout: Path | None = None  # set if this is a linked worktree
 
     @classmethod
-    def around(cls, folder: Path) -> "Project":
+    def containing(cls, folder: Path) -> "Project":
+        """Return the git checkout that holds the folder, or without git, the nearest folder with `.learnings`."""
         folder = folder.resolve()
         found = git(folder, "rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir").splitlines()
         if len(found) != 3:
-            above = [folder, *(each for each in folder.parents if each != Path.home())]
-            return cls(next((each for each in above if (each / FOLDER).is_dir()), folder))
+            candidates = [folder, *(each for each in folder.parents if each != Path.home())]
+            return cls(next((each for each in candidates if (each / LOG_FOLDER).is_dir()), folder))
         root, own, common = ((folder / each).resolve() for each in found)
         return cls(root, own, common.parent if common != own and common.name == ".git" else None)
 
     def logs(self) -> list[Path]:
-        roots = filter(None, [self.root, self.main])
-        paths = (path for root in roots for path in [*sorted((root / FOLDER).glob("*.md")), root / _LOG])
+        roots = filter(None, [self.root, self.main_checkout])
+        paths = (path for root in roots for path in [*sorted((root / LOG_FOLDER).glob("*.md")), root / _HEAL_LOG])
         return [path for path in paths if os.path.isfile(path)]
 
     def log_root(self) -> Path:
-        """A log that git ignores would be deleted with its worktree, so that one is kept in the main checkout."""
-        is_fleeting = self.main and not (self.root / FOLDER).exists()
-        return self.main if self.main and is_fleeting and self.ignores(f"{FOLDER}/{_LOG}") else self.root
+        """Return the checkout that holds the heal log: the main one, if a worktree's log would be deleted with it."""
+        has_no_logs = self.main_checkout and not (self.root / LOG_FOLDER).exists()
+        return (
+            self.main_checkout
+            if self.main_checkout and has_no_logs and self.is_ignored(f"{LOG_FOLDER}/{_HEAL_LOG}")
+            else self.root
+        )
 
     def heal_log(self) -> Path:
-        usual, loose = self.log_root() / FOLDER / _LOG, self.log_root() / _LOG
-        return loose if loose.is_file() and not usual.exists() else usual
+        standard, at_root = self.log_root() / LOG_FOLDER / _HEAL_LOG, self.log_root() / _HEAL_LOG
+        return at_root if at_root.is_file() and not standard.exists() else standard
 
-    def ignores(self, path: str) -> bool:
+    def is_ignored(self, path: str) -> bool:
         return bool(git(self.root, "check-ignore", path))
 
     def private_folder(self) -> Path:
@@ -57,16 +62,16 @@ class Project:
             raise Refusal(f"{folder} belongs to another user, so failures cannot be remembered in it.")
         return folder
 
-    def shown(self, path: Path) -> str:
+    def display_path(self, path: Path) -> str:
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
-    def portable(self, output: str) -> str:
-        """The same error then reads the same in every clone."""
+    def strip_root(self, output: str) -> str:
+        """Remove the project's root from the paths in the output, so that an error is the same in every clone."""
         return output.replace(f"{self.root}/", "") if self.root.name else output
 
 
 def git(folder: Path, *arguments: str) -> str:
-    """Empty where git fails or is missing."""
+    """Run git in the folder and return its output, or "" if git fails or is not installed."""
     command = ["git", "--no-optional-locks", *arguments]
     try:
         done = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=True)
@@ -76,15 +81,15 @@ def git(folder: Path, *arguments: str) -> str:
 
 
 def write_whole(path: Path, data: bytes, mode: int | None = None) -> None:
-    """A reader sees the old file or the new one, even after a crash."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    """Replace the file atomically: a reader sees the old content or the new, even after a crash."""
+    temporary = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with draft.open("wb") as stream:
+        with temporary.open("wb") as stream:
             if mode is not None:
-                draft.chmod(mode)
+                temporary.chmod(mode)
             stream.write(data)
             stream.flush()
             os.fsync(stream.fileno())
-        draft.replace(path)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

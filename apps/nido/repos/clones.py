@@ -1,4 +1,4 @@
-"""Nido's own clone of a remote. It holds no work of its own: its branches only ever follow the remote's."""
+"""Nido's own clone of a remote. It holds no work of its own: its branches only follow the remote's."""
 
 import logging
 import shutil
@@ -11,7 +11,7 @@ from django.conf import settings
 from nido.errors import Refusal
 from nido.formats.redaction import redact
 from nido.repos.branches import Notify, choose_branch, require_branch
-from nido.repos.credentials import run_signed_in
+from nido.repos.credentials import run_authenticated
 from nido.repos.git import TIME_LIMIT, Git, GitError
 from nido.repos.models import Repository
 
@@ -42,7 +42,9 @@ def catch_up(repository: Repository) -> None:
     if not git.directory.exists():  # deleted, or not restored with the database
         _clone(repository.url).directory.rename(git.directory)
     _remove_stale_locks(git)
-    run_signed_in(git, repository.url, "fetch", "--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "origin")
+    run_authenticated(
+        git, repository.url, "fetch", "--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "origin"
+    )
     _reset_to_remote(git, repository.branch)
 
 
@@ -63,7 +65,7 @@ def push(repository: Repository, commit: str, branch: str, expected: str | None 
     """
     ref = f"refs/heads/{branch}"
     condition = [f"--force-with-lease={ref}:{expected}"] if expected else []
-    run_signed_in(repository.git, repository.url, "push", "--quiet", *condition, "origin", f"{commit}:{ref}")
+    run_authenticated(repository.git, repository.url, "push", "--quiet", *condition, "origin", f"{commit}:{ref}")
 
 
 def delete_branch(repository: Repository, branch: str, expected: str) -> None:
@@ -76,7 +78,7 @@ def _clone(url: str) -> Git:
     clones.mkdir(exist_ok=True)
     target = clones / uuid.uuid4().hex
     try:
-        run_signed_in(Git(clones), url, "clone", "--quiet", "--origin=origin", "--", url, str(target))
+        run_authenticated(Git(clones), url, "clone", "--quiet", "--origin=origin", "--", url, str(target))
     except GitError as error:
         shutil.rmtree(target, ignore_errors=True)
         raise Refusal(f"{redact(url)} could not be cloned; {error}") from None
@@ -89,7 +91,7 @@ def _reset_to_remote(clone: Git, branch: str) -> None:
 
 
 def _remove_stale_locks(git: Git) -> None:
-    """Only Nido runs git here, so a lock that is older than the time limit is a killed process's."""
+    """Delete lock files older than git's time limit. Only Nido runs git here, so a killed process left them."""
     folder = git.directory / ".git"
     for lock in [*folder.glob("*.lock"), *folder.glob("refs/**/*.lock")]:
         if time.time() - lock.stat().st_mtime > TIME_LIMIT:

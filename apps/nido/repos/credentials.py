@@ -1,4 +1,4 @@
-"""Tokens for remotes and forges. Each is bound to its host, and travels in no argument list."""
+"""Tokens for remotes and forges. Each is sent only to its own host, and never appears on a command line."""
 
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -12,7 +12,7 @@ _HELPER = f"""!f() {{ printf 'username=x-access-token\\npassword=%s\\n' "${TOKEN
 
 
 def origin_of(url: str) -> str:
-    """Scheme and host, as git's credentials are filed. An ssh remote's forge answers on https."""
+    """Return the scheme and host under which git stores the URL's credentials; https for an ssh remote."""
     parts = urlsplit(url if "://" in url else f"ssh://{url.replace(':', '/', 1)}")
     return f"{parts.scheme}://{parts.netloc}" if parts.scheme.startswith("http") else f"https://{parts.hostname or ''}"
 
@@ -21,8 +21,8 @@ def configured_token(url: str) -> str:
     return str(settings.GIT_TOKENS.get(urlsplit(origin_of(url)).netloc.lower(), ""))
 
 
-def run_signed_in(git: Git, url: str, *arguments: str) -> str:
-    """With a token for this host, git's own helpers are left out, or they would store it."""
+def run_authenticated(git: Git, url: str, *arguments: str) -> str:
+    """Run git with the host's token, if one is configured. Git's own helpers are then off, or they would store it."""
     if not (token := configured_token(url)):
         return git.text(*arguments)
     helper = f"credential.{origin_of(url)}.helper"
@@ -30,6 +30,7 @@ def run_signed_in(git: Git, url: str, *arguments: str) -> str:
 
 
 def forge_token(git: Git, url: str) -> str:
+    """Return the configured token for the URL, or else the one in git's credential helper, or else ""."""
     if token := configured_token(url):
         return token
     with suppress(GitError):  # no helper knows the host

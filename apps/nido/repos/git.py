@@ -13,8 +13,15 @@ from nido.processes import run_process
 TIME_LIMIT = 120
 TOKEN_VARIABLE = "NIDO_GIT_TOKEN"
 
-# Set when Nido is started from a git hook; they would point every command at that repository.
-_INHERITED = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_PREFIX"}
+# Not passed on. They are set when Nido is started from a git hook, and would point every command at that repository.
+_REPOSITORY_VARIABLES = {
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+}
 _ENVIRONMENT = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_ASKPASS": "",
@@ -25,7 +32,7 @@ _ENVIRONMENT = {
     "GIT_ALLOW_PROTOCOL": "file:https:http:ssh",
     "LC_ALL": "C",
 }
-_UNCOMMITTED = {"??": "exists but is not tracked by git", "!!": "exists but is ignored by git"}
+_STATUS_DESCRIPTIONS = {"??": "exists but is not tracked by git", "!!": "exists but is ignored by git"}
 
 
 class GitError(Refusal):
@@ -43,7 +50,8 @@ class Git:
     directory: Path
 
     def run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-        inherited = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+        """Run git and return its output, or raise GitError."""
+        inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
         command = ["git", "-C", str(self.directory), "-c", f"core.hooksPath={os.devnull}", *arguments]
         try:
             result = run_process(
@@ -64,7 +72,7 @@ class Git:
         return os.fsdecode(self.run(*arguments, stdin=stdin, env=env)).removesuffix("\n")
 
     def tip(self, branch: str) -> str | None:
-        """The branch's commit, or None while it has none."""
+        """Return the branch's last commit, or None if the branch does not exist."""
         return self.ref(f"refs/heads/{branch}")
 
     def branches(self, prefix: str = "refs/heads/") -> list[str]:
@@ -87,6 +95,7 @@ class Git:
         return None
 
     def ref(self, ref: str) -> str | None:
+        """Return the commit that a full ref name points to, or None."""
         listed = self.text("for-each-ref", "--format=%(refname) %(objectname)", ref)
         return next((line.split()[1] for line in listed.splitlines() if line.split()[0] == ref), None)
 
@@ -94,12 +103,13 @@ class Git:
         return bool(commit) and self.text("cat-file", "--batch-check", stdin=commit.encode()).split()[1:2] == ["commit"]
 
     def contains(self, tip: str | None, commit: str) -> bool:
+        """Return True if `commit` is `tip` or one of its ancestors."""
         if not tip or tip == commit:
             return bool(tip)
         return self.has(commit) and self.has(tip) and not self.text("rev-list", "--max-count=1", commit, f"^{tip}")
 
     def commits(self, tip: str, *filters: str, since: str = "", paths: Sequence[str] = ()) -> list[str]:
-        """Oldest first."""
+        """Return the commits after `since` up to `tip`, oldest first. `filters` are options of `git rev-list`."""
         start = [f"^{since}"] if self.has(since) else []
         return self.text("rev-list", "--reverse", *filters, tip, *start, "--", *paths).split()
 
@@ -109,29 +119,29 @@ class Git:
     def worktrees(self) -> list[Worktree]:
         found = []
         for block in self.text("worktree", "list", "--porcelain").split("\n\n"):
-            facts = dict(line.partition(" ")[::2] for line in block.splitlines())
-            if "worktree" in facts:
-                found.append(Worktree(Path(facts["worktree"]), facts.get("branch", "").removeprefix("refs/heads/")))
-        # In a submodule, git names its own folder where the first working tree should stand.
+            fields = dict(line.partition(" ")[::2] for line in block.splitlines())
+            if "worktree" in fields:
+                found.append(Worktree(Path(fields["worktree"]), fields.get("branch", "").removeprefix("refs/heads/")))
+        # In a submodule, git lists its own folder in place of the first working tree.
         if found and ".git" in found[0].path.parts:
             found[0] = Worktree(self.directory, found[0].branch)
         return found
 
     def checkout_of(self, branch: str) -> "Git | None":
-        """The working tree that has this branch checked out, if any does."""
-        holders = [tree.path for tree in self.worktrees() if tree.branch == branch and tree.path.is_dir()]
-        return Git(holders[0]) if holders else None
+        """Return the working tree that has this branch checked out, or None."""
+        paths = [tree.path for tree in self.worktrees() if tree.branch == branch and tree.path.is_dir()]
+        return Git(paths[0]) if paths else None
 
     def uncommitted(self, paths: list[str]) -> dict[str, str]:
-        """Those of the paths that differ from the commit in this working tree, and how, in words."""
+        """Return the paths that have uncommitted changes, each with a description for a message."""
         flags = ["--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored"]
         entries = filter(None, self.text("status", *flags, "--", *paths).split("\0"))
-        return {entry[3:]: _UNCOMMITTED.get(entry[:2], "has uncommitted changes") for entry in entries}
+        return {entry[3:]: _STATUS_DESCRIPTIONS.get(entry[:2], "has uncommitted changes") for entry in entries}
 
     def ignored(self, paths: list[str]) -> list[str]:
         if not paths:
             return []
-        with suppress(GitError):  # its way of saying "none"
+        with suppress(GitError):  # git exits with 1 when no path is ignored
             listed = "\0".join(paths).encode()
             answer = self.text("check-ignore", "-z", "--stdin", stdin=listed, env={"GIT_LITERAL_PATHSPECS": "0"})
             return list(filter(None, answer.split("\0")))

@@ -53,10 +53,10 @@ def _acquire(name: str, token: uuid.UUID, duration: timedelta) -> bool:
 
 
 def _is_abandoned(held: Lease) -> bool:
-    return held.expires < timezone.now() or (held.host == socket.gethostname() and _has_ended(held.pid))
+    return held.expires < timezone.now() or (held.host == socket.gethostname() and _process_has_ended(held.pid))
 
 
-def _has_ended(pid: int) -> bool:
+def _process_has_ended(pid: int) -> bool:
     if os.name != "posix":
         return False
     try:

@@ -8,7 +8,7 @@ from django.db import models
 
 from nido.repos.git import Git
 
-SIDE_REF = "refs/nido/side"  # in Nido's clone, the tip of the side branch while one is open
+SIDE_REF = "refs/nido/side"  # in Nido's clone, the last commit of the open pull request's branch
 
 
 class Route(models.TextChoices):
@@ -48,12 +48,12 @@ class Repository(models.Model):
 
     @property
     def git(self) -> Git:
-        """Where commits are built."""
+        """The git repository in which commits are built: Nido's clone, or else the user's checkout."""
         return Git(Path(self.clone or self.path))
 
     @property
     def checkout(self) -> Git | None:
-        """The person's working tree that a commit would change, if there is one."""
+        """The user's working tree that a commit would change, if there is one."""
         return self.git.checkout_of(self.branch) if self.route == Route.LOCAL else None
 
     @property
@@ -69,11 +69,11 @@ class Repository(models.Model):
         return self.analysed_version < self.evidence_version
 
     def in_zone(self, time: datetime | None) -> datetime | None:
-        """A time that was given with no offset is one of this repository's time zone."""
+        """Return the time, placed in this repository's time zone if it has no offset."""
         return time.replace(tzinfo=self.zone) if time and not time.tzinfo else time
 
     def lock(self) -> None:
-        """Inside a transaction, wait for this repository's other writers. SQLite has only one writer anyway."""
+        """Lock this row until the transaction ends, so that the repository's other writers wait."""
         Repository.objects.select_for_update(no_key=True).filter(pk=self.pk).values_list("pk").get()
 
     def evidence_changed(self) -> None:

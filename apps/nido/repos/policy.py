@@ -8,7 +8,7 @@ from posixpath import splitext
 from nido.errors import Refusal
 
 _SCRIPT = r"[\w.-]+\.(sh|bash|zsh|py|js|mjs|cjs|ts|mts|rb|pl|php|ps1|bat|cmd)|[\w-]+"
-_ALLOWED = re.compile(
+_RULE_FILES = re.compile(
     rf"""
       (.+/)?(claude|agents|readme)\.md
     | \.github/copilot-instructions\.md
@@ -20,8 +20,8 @@ _ALLOWED = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_BESIDE_THE_RULES = (".claude/hooks/", ".claude/skills/", ".agents/skills/")
-_NEVER = re.compile(
+_REPAIR_FOLDERS = (".claude/hooks/", ".claude/skills/", ".agents/skills/")
+_FORBIDDEN = re.compile(
     r"""
       (^|/)( \.env[^/]* | \.git(modules|attributes) | \.(npm|yarn|pypi|net)rc[^/]*
            | [^/]*[.-]lock(file|b|\.(json|ya?ml|toml|hcl))? | npm-shrinkwrap\.json | go\.(mod|sum|work)
@@ -34,7 +34,7 @@ _NEVER = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f\\:\ud800-\udfff]")
+_UNSAFE_CHARACTERS = re.compile(r"[\x00-\x1f\x7f\\:\ud800-\udfff]")
 _IGNORED_BY_MACOS = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 
@@ -50,25 +50,28 @@ def is_writable(path: str) -> bool:
     return True
 
 
-def check_repairable(path: str, opened: Sequence[str]) -> None:
-    """An agent's repair may also write hooks, a skill's own files, and what an admin has opened."""
-    _check_plain(path)
-    if _NEVER.search(path):
+def check_repairable(path: str, open_paths: Sequence[str]) -> None:
+    """Raise ForbiddenPath unless an agent's repair may write the path: a rule file, hook, skill or open path."""
+    _check_inside_repository(path)
+    if _FORBIDDEN.search(path):
         raise ForbiddenPath(f"{path} is a secret, lock file, manifest or CI file, which Nido never writes.")
-    patterns = [pattern + "*" * pattern.endswith("/") for pattern in (*_BESIDE_THE_RULES, *opened)]
-    if not _ALLOWED.fullmatch(path) and not any(fnmatchcase(path, pattern) for pattern in patterns):
+    patterns = [pattern + "*" * pattern.endswith("/") for pattern in (*_REPAIR_FOLDERS, *open_paths)]
+    if not _RULE_FILES.fullmatch(path) and not any(fnmatchcase(path, pattern) for pattern in patterns):
         raise ForbiddenPath(f"{path} is not among the paths that a repair may write.")
 
 
 def check_writable(path: str, *, through: str = "") -> None:
-    """`through` is the symlink that led here: a rule must not end up in a script, nor a script in a rule."""
-    _check_plain(path)
-    if not _ALLOWED.fullmatch(path) or splitext(path)[1].lower() != splitext(through or path)[1].lower():
+    """Raise ForbiddenPath unless the path is a rule file that Nido may write.
+
+    `through` is the symlink that led here. Its extension must match, so that a rule cannot end up in a script.
+    """
+    _check_inside_repository(path)
+    if not _RULE_FILES.fullmatch(path) or splitext(path)[1].lower() != splitext(through or path)[1].lower():
         raise ForbiddenPath(f"{path} is not a rule file that Nido may write.")
 
 
-def _check_plain(path: str) -> None:
+def _check_inside_repository(path: str) -> None:
     # Windows drops trailing dots and spaces, which would turn `.git.` into `.git`.
     parts = [part.rstrip(". ").lower() for part in _IGNORED_BY_MACOS.sub("", path).split("/")]
-    if _UNSAFE.search(path) or not all(parts) or {".git", "git~1"} & set(parts):
+    if _UNSAFE_CHARACTERS.search(path) or not all(parts) or {".git", "git~1"} & set(parts):
         raise ForbiddenPath(f"{path} is not a plain path inside the repository.")

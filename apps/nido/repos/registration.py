@@ -20,15 +20,15 @@ from nido.repos.models import Repository, Route
 logger = logging.getLogger(__name__)
 
 _URL = re.compile(r"(?:https?|ssh|file)://[^\s-]|[\w.]+@\w[\w.-]*:[^\s-]")
-_MAX_NAME = 100
+_MAX_NAME_LENGTH = 100
 
 
 def add_repository(
     location: str, name: str, *, branch: str = "", timezone: str = "", notify: Notify = logger.warning
 ) -> Repository:
     """Register a checkout or a URL. Adding it again under the same name only updates its branch and time zone."""
-    if not name.strip() or len(name) > _MAX_NAME or not name.isprintable():
-        raise Refusal(f"A repository's name needs 1 to {_MAX_NAME} printable characters.")
+    if not name.strip() or len(name) > _MAX_NAME_LENGTH or not name.isprintable():
+        raise Refusal(f"A repository's name needs 1 to {_MAX_NAME_LENGTH} printable characters.")
     if timezone and not is_zone(timezone):
         raise Refusal(f"{timezone} is not a time zone; use a name such as Asia/Tokyo.")
     url = remote_url(location)
@@ -53,7 +53,7 @@ def add_repository(
 
 
 def open_location(location: str, notify: Notify = logger.warning) -> Repository:
-    """A checkout or a URL, registered under the last part of its name if it is new."""
+    """Return the repository for a checkout or a URL, registering it under the last part of its name if it is new."""
     if not (url := remote_url(location)):
         return open_checkout(location, notify)
     name = re.split(r"[/:]", url.rstrip("/").removesuffix(".git"))[-1] or "repository"
@@ -61,7 +61,7 @@ def open_location(location: str, notify: Notify = logger.warning) -> Repository:
 
 
 def open_checkout(location: str, notify: Notify = logger.warning) -> Repository:
-    """The repository at this path, registered under its folder's name if it is new."""
+    """Return the repository at this path, registering it under its folder's name if it is new."""
     root = checkout_root(location)
     if known := Repository.objects.filter(path=str(root)).first():
         return known
@@ -86,7 +86,7 @@ def tidied_patterns(patterns: list[str]) -> list[str]:
 
 
 def checkout_root(location: str) -> Path:
-    path = _expanded(location)
+    path = _expand_user(location)
     if not os.path.isdir(path):
         raise Refusal(f"{location} {'is not a folder' if os.path.lexists(path) else 'does not exist'}.")
     try:
@@ -97,12 +97,12 @@ def checkout_root(location: str) -> Path:
         raise
 
 
-def _expanded(location: str) -> Path:
+def _expand_user(location: str) -> Path:
     return Path(os.path.expanduser(location))
 
 
 def remote_url(location: str) -> str:
-    """The URL to clone, or nothing for a checkout. A bare repository has no working tree, so it is a remote."""
+    """Return the URL to clone, or "" for a checkout. A bare repository has no working tree, so it is a remote."""
     if _URL.match(location):
         with suppress(ValueError):
             parts = urlsplit(location)
@@ -110,8 +110,8 @@ def remote_url(location: str) -> str:
                 raise Refusal("Leave credentials out of the URL; Nido uses git's credential helper.")
         return location
     with suppress(GitError):
-        if Git(_expanded(location)).text("rev-parse", "--is-bare-repository") == "true":
-            return str(_expanded(location).resolve())
+        if Git(_expand_user(location)).text("rev-parse", "--is-bare-repository") == "true":
+            return str(_expand_user(location).resolve())
     return ""
 
 

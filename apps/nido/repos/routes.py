@@ -8,7 +8,7 @@ from nido.repos.registration import remote_url
 
 
 def choose_route(repository: Repository, route: str, *, forge: str = "", forge_url: str = "") -> None:
-    """Sets the fields, and saves nothing. A checkout that is given a remote route stays the source of logs."""
+    """Set the route's fields without saving them, and clone the remote if needed. Logs still come from a checkout."""
     if route == Route.LOCAL:
         if repository.clone == repository.path:
             raise Refusal(f"{repository.name} was added by URL, so it has no checkout to commit to.")

@@ -14,6 +14,8 @@ _MAX_LINKS = 8
 
 
 class Item(NamedTuple):
+    """An entry of a git tree: a file, folder, symlink or submodule."""
+
     mode: str
     object_id: str
 
@@ -29,7 +31,7 @@ class Tree:
 
     @classmethod
     def for_writing(cls, repository: Repository) -> "Tree":
-        """What the next commit is built on."""
+        """Return the tree that the next commit is built on: the open pull request's, or else the branch's."""
         side = repository.git.ref(SIDE_REF) if repository.route == Route.REQUEST else None
         return cls(repository.git, side) if side else cls.at_tip(repository)
 
@@ -39,7 +41,7 @@ class Tree:
 
     def read(self, path: str) -> bytes | None:
         item = self.item(path)
-        return _blob(self.git, item.object_id) if item and item.mode.startswith("100") else None
+        return _read_blob(self.git, item.object_id) if item and item.mode.startswith("100") else None
 
     def has_folder(self, path: str) -> bool:
         item = self.item(path)
@@ -49,10 +51,10 @@ class Tree:
         return sorted(self.children(folder))
 
     def directories(self) -> tuple[str, ...]:
-        return _directories(self.git, self.commit) if self.commit else ()
+        return _list_directories(self.git, self.commit) if self.commit else ()
 
     def resolve(self, path: str) -> str:
-        """Where a write to this path would land: through symlinks, in the letter case that the repository uses."""
+        """Return the path that a write would change, following symlinks and using the repository's letter case."""
         for _ in range(_MAX_LINKS):
             resolved, through_link = self._follow_one_link(path)
             if not through_link:
@@ -70,7 +72,7 @@ class Tree:
                 name = next((other for other in children if other.lower() == name.lower()), name)
             item = children.get(name)
             if item and item.mode == _SYMLINK:
-                target = _blob(self.git, item.object_id).decode(errors="replace")
+                target = _read_blob(self.git, item.object_id).decode(errors="replace")
                 return posixpath.normpath(posixpath.join(walked, target, *remaining)), True
             walked = posixpath.join(walked, name)
             if item and item.mode == SUBMODULE:
@@ -81,29 +83,29 @@ class Tree:
 
     def children(self, folder: str) -> dict[str, Item]:
         if not folder:
-            return _listing(self.git, self.commit) if self.commit else {}
+            return _list_folder(self.git, self.commit) if self.commit else {}
         item = self.item(folder)
-        return _listing(self.git, item.object_id) if item and item.mode == DIRECTORY else {}
+        return _list_folder(self.git, item.object_id) if item and item.mode == DIRECTORY else {}
 
 
 # Git objects never change, so these caches cannot go stale.
 
 
 @lru_cache(maxsize=512)
-def _listing(git: Git, tree: str) -> dict[str, Item]:
+def _list_folder(git: Git, tree: str) -> dict[str, Item]:
     return {name: Item(mode, object_id) for mode, object_id, name in _ls_tree(git, tree)}
 
 
 @lru_cache(maxsize=8)
-def _directories(git: Git, commit: str) -> tuple[str, ...]:
+def _list_directories(git: Git, commit: str) -> tuple[str, ...]:
     return tuple(name for mode, _, name in _ls_tree(git, "-r", "-d", commit) if mode == DIRECTORY)
 
 
 @lru_cache(maxsize=256)
-def _blob(git: Git, object_id: str) -> bytes:
+def _read_blob(git: Git, object_id: str) -> bytes:
     return git.run("cat-file", "blob", object_id)
 
 
 def _ls_tree(git: Git, *arguments: str) -> list[tuple[str, str, str]]:
     rows = [row.split("\t", 1) for row in git.text("ls-tree", "-z", *arguments).split("\0") if row]
-    return [(facts.split()[0], facts.split()[2], name) for facts, name in rows]
+    return [(fields.split()[0], fields.split()[2], name) for fields, name in rows]

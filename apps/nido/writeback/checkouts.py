@@ -1,11 +1,11 @@
-"""A person's working tree: whether they are in the middle of something, and putting their files back."""
+"""Checking that a user's working tree is idle, and restoring its files after a failed delivery."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from nido.repos.git import Git, GitError
 from nido.repos.tree import Tree
-from nido.writeback.retry_policy import Obstacle
+from nido.writeback.retry_policy import MustWait
 
 _OPERATIONS = {
     "rebase-merge": "a rebase",
@@ -18,7 +18,10 @@ _OPERATIONS = {
 
 
 def check_idle(git: Git, branch: str, locks: Sequence[str] = ()) -> None:
-    """`git merge` misses some of these, and exits 0. With `locks`, only those are looked for."""
+    """Raise MustWait during a merge, rebase or similar, or while a git lock is held.
+
+    `git merge` does not notice all of these itself. With `locks`, only those lock files are checked.
+    """
     operations = {} if locks else _OPERATIONS
     for worktree in git.worktrees():
         # A rebase detaches the head, so a detached working tree may be about to move our branch.
@@ -28,28 +31,28 @@ def check_idle(git: Git, branch: str, locks: Sequence[str] = ()) -> None:
         folder = Path(checkout.text("rev-parse", "--absolute-git-dir"))
         for marker, operation in operations.items():
             if (folder / marker).exists() and (worktree.branch or _is_rebasing(folder / marker, branch)):
-                raise Obstacle(f"The checkout is in the middle of {operation}. This goes on once that is finished.")
+                raise MustWait(f"The checkout is in the middle of {operation}. This continues once that is finished.")
         if operations and worktree.branch and checkout.text("ls-files", "--unmerged"):
-            raise Obstacle("The checkout has conflicts to resolve. This goes on once they are.")
+            raise MustWait("The checkout has conflicts. This continues once they are resolved.")
         for lock in locks or ["index.lock", "HEAD.lock"] if worktree.branch else []:
-            _check_absent(folder, lock)
+            _check_unlocked(folder, lock)
     if not locks:
-        _check_absent(git.directory / git.text("rev-parse", "--git-common-dir"), f"refs/heads/{branch}.lock")
+        _check_unlocked(git.directory / git.text("rev-parse", "--git-common-dir"), f"refs/heads/{branch}.lock")
 
 
 def restore(checkout: Git, written: Tree, paths: list[str]) -> list[str]:
-    """Take Nido's bytes, and only those, out of the index and the working tree. Returns the files that had them."""
+    """Undo Nido's change, and nothing else, in the index and the working tree. Return the restored paths."""
     head, restored = Tree(checkout, checkout.head()), []
     for path in paths:
-        ours, theirs = (item.object_id if (item := tree.item(path)) else None for tree in (written, head))
+        written_blob, head_blob = (item.object_id if (item := tree.item(path)) else None for tree in (written, head))
         staged = next(iter(checkout.text("ls-files", "--stage", "--", path).split()[1:2]), None)
         file = checkout.directory / path
         on_disk = checkout.text("hash-object", "--", path) if file.is_file() else None
-        if ours == theirs or ours not in (staged, on_disk):
+        if written_blob == head_blob or written_blob not in (staged, on_disk):
             continue
-        if {staged, on_disk} - {ours, theirs}:
+        if {staged, on_disk} - {written_blob, head_blob}:
             raise GitError(f"{path} has been edited since, so Nido left it alone.")
-        if theirs:
+        if head_blob:
             checkout.run("restore", "--source=HEAD", "--staged", "--worktree", "--", path)
         else:
             checkout.run("update-index", "--force-remove", "--", path)
@@ -58,9 +61,9 @@ def restore(checkout: Git, written: Tree, paths: list[str]) -> list[str]:
     return restored
 
 
-def _check_absent(folder: Path, lock: str) -> None:
+def _check_unlocked(folder: Path, lock: str) -> None:
     if (folder / lock).exists():
-        raise Obstacle(f"Another git command holds {lock}. If none is running, delete {folder / lock}.")
+        raise MustWait(f"Another git command holds {lock}. If none is running, delete {folder / lock}.")
 
 
 def _is_rebasing(state: Path, branch: str) -> bool:

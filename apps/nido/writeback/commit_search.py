@@ -9,6 +9,7 @@ from nido.writeback.models import Delivery
 
 
 def by_trailer(delivery: Delivery, tip: str | None) -> str | None:
+    """Return the commit in `tip`'s history that has the delivery's id or its message trailer, or None."""
     git = delivery.repository.git
     if not (tip and (delivery.commit or delivery.base)):
         return None
@@ -19,7 +20,7 @@ def by_trailer(delivery: Delivery, tip: str | None) -> str | None:
 
 
 def by_content(delivery: Delivery, tip: str | None) -> str | None:
-    """The commit that brought the change's lines to the branch. A squash may drop a trailer, or keep only that."""
+    """Return the commit that brought the change's lines to the branch, or None. A squash may drop the trailer."""
     git = delivery.repository.git
     if not (tip and delivery.side_branch):
         return None
@@ -31,4 +32,5 @@ def by_content(delivery: Delivery, tip: str | None) -> str | None:
 
 
 def shows(file: FileChange, content: bytes | None) -> bool:
+    """Return True if the content includes the file's change."""
     return holds_edit(*(decode(version or b"") for version in (file.before, file.after, content)))

@@ -16,7 +16,7 @@ _OBJECT_TYPES = {DIRECTORY: "tree", SUBMODULE: "commit"}
 
 def build_commit(tree: Tree, files: Sequence[FileChange], delivery: Delivery) -> str:
     git, decision = tree.git, delivery.decision
-    root = _tree_with(tree, "", {file.path: _stored(tree, file, delivery) for file in files})
+    root = _write_tree(tree, "", {file.path: _write_blob(tree, file, delivery) for file in files})
     identity = {
         f"GIT_{role}_{part}": value
         for role in ("AUTHOR", "COMMITTER")
@@ -29,7 +29,8 @@ def build_commit(tree: Tree, files: Sequence[FileChange], delivery: Delivery) ->
     return commit
 
 
-def _stored(tree: Tree, file: FileChange, delivery: Delivery) -> Item | None:
+def _write_blob(tree: Tree, file: FileChange, delivery: Delivery) -> Item | None:
+    """Check the path against the policy, and store the new content. Return None for a deleted file."""
     if delivery.revision.remedy == Remedy.REPAIR or delivery.decision.proposal.details.get("reverts_a_repair"):
         check_repairable(file.path, delivery.repository.open_paths)
     else:
@@ -45,12 +46,12 @@ def _stored(tree: Tree, file: FileChange, delivery: Delivery) -> Item | None:
     return Item(existing.mode if existing else EXECUTABLE if file.executable else REGULAR, blob)
 
 
-def _tree_with(tree: Tree, folder: str, changed: Mapping[str, Item | None]) -> Item | None:
-    """Only the folders on the way to a changed file are written anew, so the repository's size does not matter."""
+def _write_tree(tree: Tree, folder: str, changed: Mapping[str, Item | None]) -> Item | None:
+    """Store the folder with the changes applied. Only folders that hold a changed file are rewritten."""
     items: dict[str, Item | None] = dict(tree.children(folder))
     for name in {path.split("/")[0] for path in changed}:
         inside = {path.removeprefix(f"{name}/"): item for path, item in changed.items() if path.startswith(f"{name}/")}
-        items[name] = _tree_with(tree, f"{folder}/{name}".lstrip("/"), inside) if inside else changed[name]
+        items[name] = _write_tree(tree, f"{folder}/{name}".lstrip("/"), inside) if inside else changed[name]
     listing = "".join(
         f"{item.mode} {_OBJECT_TYPES.get(item.mode, 'blob')} {item.object_id}\t{name}\0"
         for name, item in items.items()

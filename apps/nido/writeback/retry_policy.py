@@ -1,4 +1,4 @@
-"""Classing a failure, and deciding what follows from it."""
+"""Classifying a delivery's failure, and deciding whether and when to retry."""
 
 import re
 from dataclasses import dataclass
@@ -10,10 +10,10 @@ from nido.writeback.models import Cause
 
 MAX_ATTEMPTS = 3
 MAX_OUTAGES = 12  # about an hour and a half
-_FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_ASKED_PAUSE = 10, 600, 3600
+_FIRST_PAUSE, _MAX_PAUSE, _MAX_REQUESTED_PAUSE = 10, 600, 3600
 
-# The first that matches. Git runs in the C locale, so its words are stable.
-_GIT_WORDS = [
+# The first match wins. Git runs in the C locale, so its messages are not translated.
+_GIT_ERRORS = [
     (Cause.RACE, r"\(non-fast-forward\)|\(fetch first\)|\(stale info\)|but expected|possible to fast-forward"),
     (Cause.TRANSIENT, r"cannot lock ref|failed to (lock|update ref)|\.lock': File exists"),
     (Cause.REFUSED, r"\[remote rejected\]|would be overwritten"),
@@ -25,42 +25,47 @@ _GIT_WORDS = [
 ]
 
 
-class Obstacle(Refusal):
+class MustWait(Refusal):
     """A reason to wait that is not a failure, such as a rebase in the checkout. The delivery continues once it ends."""
 
 
 class Failure(Refusal):
+    """A delivery error whose cause is already known."""
+
     def __init__(self, cause: Cause, message: str) -> None:
         super().__init__(message)
         self.cause = cause
 
 
 @dataclass(frozen=True)
-class Trouble:
+class ClassifiedError:
     cause: Cause
     message: str
     retry_after: float = 0
 
     @property
     def signature(self) -> str:
+        """The error text without numbers, which groups deliveries that fail alike."""
         return re.sub(r"[0-9a-f]{7,}|\d+", "", self.message)
 
 
-def classify(error: Refusal, *, is_remote: bool) -> Trouble:
+def classify(error: Refusal, *, is_remote: bool) -> ClassifiedError:
     message = str(error)
     if isinstance(error, ForgeError):
-        return Trouble(Cause(error.cause), message, error.retry_after or 0)
+        return ClassifiedError(Cause(error.cause), message, error.retry_after or 0)
     if isinstance(error, Failure):
-        return Trouble(error.cause, message)
+        return ClassifiedError(error.cause, message)
     unknown = Cause.OUTAGE if is_remote else Cause.TRANSIENT
-    return Trouble(next((cause for cause, words in _GIT_WORDS if re.search(words, message)), unknown), message)
+    return ClassifiedError(
+        next((cause for cause, pattern in _GIT_ERRORS if re.search(pattern, message)), unknown), message
+    )
 
 
-def pause_before_retry(trouble: Trouble, failures: int, budget: int) -> timedelta | None:
-    """None when it is a person's turn: the budget is spent, or the same try would fail in the same way."""
-    if failures >= budget or trouble.cause in (Cause.CREDENTIALS, Cause.REFUSED, Cause.LEFTOVER):
+def pause_before_retry(error: ClassifiedError, failures: int, limit: int) -> timedelta | None:
+    """Return how long to wait, or None if a person must act: the limit is reached, or a retry cannot help."""
+    if failures >= limit or error.cause in (Cause.CREDENTIALS, Cause.REFUSED, Cause.LEFTOVER):
         return None
-    if trouble.cause is Cause.RACE:
+    if error.cause is Cause.RACE:
         return timedelta(0)
-    backoff = min(_FIRST_PAUSE * 3 ** (failures - 1), _LONGEST_PAUSE)
-    return timedelta(seconds=max(backoff, min(trouble.retry_after, _LONGEST_ASKED_PAUSE)))
+    backoff = min(_FIRST_PAUSE * 3 ** (failures - 1), _MAX_PAUSE)
+    return timedelta(seconds=max(backoff, min(error.retry_after, _MAX_REQUESTED_PAUSE)))

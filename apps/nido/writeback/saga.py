@@ -1,4 +1,7 @@
-"""One attempt at one delivery: look for its commit, else plan, build and land one. Safe to kill at any line."""
+"""One attempt at one delivery: look for its commit, or else build one and put it on the branch.
+
+The worker may be killed at any line; the next attempt continues from what git and the database hold.
+"""
 
 import logging
 from collections.abc import Callable
@@ -18,7 +21,14 @@ from nido.repos.tree import Tree
 from nido.writeback import completion
 from nido.writeback.commits import build_commit
 from nido.writeback.models import UNFINISHED, Cause, Delivery, Step
-from nido.writeback.retry_policy import MAX_ATTEMPTS, MAX_OUTAGES, Obstacle, Trouble, classify, pause_before_retry
+from nido.writeback.retry_policy import (
+    MAX_ATTEMPTS,
+    MAX_OUTAGES,
+    ClassifiedError,
+    MustWait,
+    classify,
+    pause_before_retry,
+)
 from nido.writeback.routes.base import Landing, Route
 
 logger = logging.getLogger(__name__)
@@ -29,38 +39,40 @@ class _Stopped(Exception):
 
 
 class Attempt:
-    def __init__(self, delivery: Delivery, route: Route, keep_alive: Callable[[], None]) -> None:
-        self.delivery, self.route, self.keep_alive = delivery, route, keep_alive
+    def __init__(self, delivery: Delivery, route: Route, extend_lease: Callable[[], None]) -> None:
+        self.delivery, self.route, self.extend_lease = delivery, route, extend_lease
         self.step = Step.PLAN
 
     def run(self) -> None:
         try:
             try:
-                self._advance()
+                self._deliver()
             except (Moved, ForbiddenPath) as refusal:
                 completion.returned(self.delivery, str(refusal))
-            except Obstacle as obstacle:
-                self._wait(str(obstacle), self.route.poll_interval, cause="", signature="")
+            except MustWait as reason:
+                self._wait(str(reason), self.route.poll_interval, cause="", signature="")
             except Refusal as error:
                 self._fail(classify(error, is_remote=self.route.is_remote))
             except (_Stopped, Busy, DatabaseError):
                 raise
-            except Exception as error:  # a fault of Nido's own must not loop unseen, or hold up the others
+            except Exception as error:  # a bug in Nido must not be retried silently forever, or block other deliveries
                 logger.exception("Delivery %s failed.", self.delivery.pk)
-                self._fail(Trouble(Cause.TRANSIENT, f"Nido met an error ({type(error).__name__}); its log has more."))
+                self._fail(
+                    ClassifiedError(Cause.TRANSIENT, f"Nido met an error ({type(error).__name__}); its log has more.")
+                )
         except _Stopped:
             pass
         self.delivery.refresh_from_db()
 
-    def _advance(self) -> None:
+    def _deliver(self) -> None:
         delivery, route = self.delivery, self.route
-        landing = self._look()
+        landing = self._find_landed_commit()
         if landing and not landing.is_live and delivery.cancelled_by:
             self.step = Step.COMPENSATE
             route.withdraw(delivery)
-            landing = self._look()  # it may have been merged just before
+            landing = self._find_landed_commit()  # it may have been merged just before
         if not landing:
-            self._forget_commit()
+            self._discard_commit()
             if delivery.cancelled_by:
                 completion.undone(delivery, delivery.cancelled_by)
                 return
@@ -70,12 +82,12 @@ class Attempt:
         else:
             self.step = Step.REQUEST
             self._save(commit=landing.commit)
-            route.announce(delivery)
+            route.open_or_update_request(delivery)
             completion.committed(delivery)
 
-    def _look(self) -> Landing | None:
+    def _find_landed_commit(self) -> Landing | None:
         self.route.refresh()
-        self.keep_alive()
+        self.extend_lease()
         self.delivery.refresh_from_db()
         if self.delivery.state not in UNFINISHED:
             raise _Stopped
@@ -92,7 +104,7 @@ class Attempt:
         self.step = Step.BUILD
         commit = build_commit(tree, files, delivery)
         base = delivery.base or Tree.at_tip(delivery.repository).commit or ""
-        # From here on only a worker can tell whether it landed, so Undo gives way to Cancel.
+        # From here on only a worker can tell whether it landed, so the page offers Cancel in place of Undo.
         self._save(state=Delivery.State.WRITING, detail="", commit=commit, base=base, side_branch=route.side_branch())
         parent = f"on {tree.commit[:7]}" if tree.commit else "as the first commit"
         delivery.record(Step.BUILD, f"Built {commit[:7]} {parent}, and checked that it holds the approved bytes.")
@@ -100,54 +112,58 @@ class Attempt:
         self.step = route.landing_step
         return route.land(delivery, tree.commit)
 
-    def _forget_commit(self) -> None:
-        """Its commit is known not to have landed."""
+    def _discard_commit(self) -> None:
+        """Roll back and forget the delivery's commit, which is known not to be on the branch."""
         if self.delivery.commit:
-            self.route.compensate(self.delivery)
+            self.route.roll_back(self.delivery)
             self._save(commit="")
 
-    def _fail(self, trouble: Trouble) -> None:
+    def _fail(self, failure: ClassifiedError) -> None:
+        """Record the failure, and schedule a retry or hand the delivery to a person."""
         delivery = self.delivery
-        never_began = self.step is Step.PLAN and trouble.cause is Cause.OUTAGE and not delivery.commit
-        counter, budget = ("outages", MAX_OUTAGES) if never_began else ("attempts", MAX_ATTEMPTS)
+        could_not_start = self.step is Step.PLAN and failure.cause is Cause.OUTAGE and not delivery.commit
+        counter, limit = ("outages", MAX_OUTAGES) if could_not_start else ("attempts", MAX_ATTEMPTS)
         failures = getattr(delivery, counter) + 1
-        pause = pause_before_retry(trouble, failures, budget)
-        delivery.record(self.step, trouble.message, went_well=False)
-        self._save(**{counter: failures}, cause=trouble.cause, signature=trouble.signature)
+        pause = pause_before_retry(failure, failures, limit)
+        delivery.record(self.step, failure.message, went_well=False)
+        self._save(**{counter: failures}, cause=failure.cause, signature=failure.signature)
         try:
-            if trouble.cause is not Cause.LEFTOVER and self._has_landed_after_all(trouble, is_final=pause is None):
+            if failure.cause is not Cause.LEFTOVER and self._recover(failure, is_final=pause is None):
                 return
         except Refusal as error:
-            second = classify(error, is_remote=self.route.is_remote)
-            if second.cause is Cause.LEFTOVER:
-                delivery.record(Step.COMPENSATE, second.message, went_well=False)
-                trouble, pause = second, None
-                self._save(cause=second.cause, signature=second.signature)
+            second_failure = classify(error, is_remote=self.route.is_remote)
+            if second_failure.cause is Cause.LEFTOVER:
+                delivery.record(Step.COMPENSATE, second_failure.message, went_well=False)
+                failure, pause = second_failure, None
+                self._save(cause=second_failure.cause, signature=second_failure.signature)
         if pause is not None:
-            self._wait(f"{trouble.message} Nido will try again.", pause, is_recorded=True)
+            self._wait(f"{failure.message} Nido will try again.", pause, is_recorded=True)
         else:
-            left = "" if trouble.cause is Cause.LEFTOVER else self.route.state_in_words(delivery)
-            left = "Retry, or Cancel again to leave it as it is." if delivery.cancelled_by_id else left
-            self._save(state=Delivery.State.FAILED, detail=f"{trouble.message} {left}".strip())
+            advice = "" if failure.cause is Cause.LEFTOVER else self.route.describe_state(delivery)
+            advice = "Retry, or Cancel again to leave it as it is." if delivery.cancelled_by_id else advice
+            self._save(state=Delivery.State.FAILED, detail=f"{failure.message} {advice}".strip())
 
-    def _has_landed_after_all(self, trouble: Trouble, *, is_final: bool) -> bool:
-        """An error does not say what happened: a push can succeed and its answer be lost. So look, then compensate."""
+    def _recover(self, failure: ClassifiedError, *, is_final: bool) -> bool:
+        """Complete the delivery and return True if its commit arrived despite the error; otherwise clean up.
+
+        An error does not say what happened: a push can succeed and its answer be lost.
+        """
         delivery, route = self.delivery, self.route
         if not delivery.commit:
             return False
-        if self.step is Step.PUSH and trouble.cause in (Cause.RACE, Cause.REFUSED, Cause.CREDENTIALS):
-            self._forget_commit()  # the remote has answered, and said no
+        if self.step is Step.PUSH and failure.cause in (Cause.RACE, Cause.REFUSED, Cause.CREDENTIALS):
+            self._discard_commit()  # the remote has answered, and said no
             return False
         route.fetch()
         landing = route.find(delivery)
         if landing and landing.is_live:
             completion.live(delivery, landing.commit)
             return True
-        if landing and is_final and not route.is_announced(delivery):
+        if landing and is_final and not route.has_open_request(delivery):
             route.withdraw(delivery)
-            self._forget_commit()
+            self._discard_commit()
         elif not landing and not route.is_remote:  # a remote may still be at work on a push that timed out
-            self._forget_commit()
+            self._discard_commit()
         return False
 
     def _wait(self, reason: str, pause: timedelta, *, is_recorded: bool = False, **fields: Any) -> None:
@@ -156,7 +172,7 @@ class Attempt:
             self.delivery.record(self.step, f"Waiting: {reason}", went_well=False)
 
     def _save(self, **fields: Any) -> None:
-        self.keep_alive()
+        self.extend_lease()
         if not Delivery.objects.filter(pk=self.delivery.pk, state__in=UNFINISHED).update(**fields):
             raise _Stopped
         for name, value in fields.items():

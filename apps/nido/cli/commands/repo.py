@@ -1,4 +1,4 @@
-"""`nido repo add`."""
+"""`nido repo add`: register a repository, or change its options."""
 
 import shutil
 import sys

@@ -7,22 +7,23 @@ from django.conf import settings
 
 from nido.cli.doctor.finding import Finding
 from nido.repos import forges
-from nido.repos.credentials import forge_token, origin_of, run_signed_in
+from nido.repos.credentials import forge_token, origin_of, run_authenticated
 from nido.repos.git import Git, GitError
 from nido.repos.models import Repository, Route
 
 
 def check_repository(repository: Repository) -> list[Finding]:
+    """Return a finding for git, and one for the forge if the route needs it. Each check gives a result and advice."""
     if repository.route == Route.LOCAL:
-        return [Finding(f"git {repository.name}", *_checkout(repository))]
+        return [Finding(f"git {repository.name}", *_check_checkout(repository))]
     git = repository.git if repository.git.directory.exists() else Git(Path(settings.NIDO_HOME))
-    found = [Finding(f"git {repository.name}", *_remote(repository, git))]
+    found = [Finding(f"git {repository.name}", *_check_remote(repository, git))]
     if repository.route == Route.REQUEST:
-        found.append(Finding(f"forge {repository.name}", *_forge(repository, git)))
+        found.append(Finding(f"forge {repository.name}", *_check_forge(repository, git)))
     return found
 
 
-def _checkout(repository: Repository) -> tuple[str, str]:
+def _check_checkout(repository: Repository) -> tuple[str, str]:
     git, branch = repository.git, repository.branch
     try:
         if not git.can_commit_to(branch):
@@ -34,31 +35,31 @@ def _checkout(repository: Repository) -> tuple[str, str]:
     return f"{git.directory} takes commits on {branch}.", ""
 
 
-def _remote(repository: Repository, git: Git) -> tuple[str, str]:
-    url, branch, doing = repository.url, repository.branch, "read"
+def _check_remote(repository: Repository, git: Git) -> tuple[str, str]:
+    url, branch, action = repository.url, repository.branch, "read"
     try:
-        if not run_signed_in(git, url, "ls-remote", "--", url, f"refs/heads/{branch}"):
+        if not run_authenticated(git, url, "ls-remote", "--", url, f"refs/heads/{branch}"):
             return f"{url} has no branch {branch}.", "Push one, or name another with `nido repo add --branch`."
         if git != repository.git or not (tip := git.tip(branch)):
             return f"{url} can be read. Pushing was not tried, as its clone is yet to be fetched.", ""
-        doing = "pushed to"
-        run_signed_in(git, url, "push", "--dry-run", "--quiet", "origin", f"{tip}:refs/heads/nido-doctor")
+        action = "pushed to"
+        run_authenticated(git, url, "push", "--dry-run", "--quiet", "origin", f"{tip}:refs/heads/nido-doctor")
     except GitError as error:
         return (
-            f"{url} cannot be {doing}; {error}",
+            f"{url} cannot be {action}; {error}",
             "Check the address, and its token in NIDO_GIT_TOKENS or its ssh key.",
         )
     return f"{url} can be read, and takes a trial push.", ""
 
 
-def _forge(repository: Repository, git: Git) -> tuple[str, str]:
+def _check_forge(repository: Repository, git: Git) -> tuple[str, str]:
     location, host = forges.locate(repository.url, repository.forge), origin_of(repository.url)
-    mend = f"Put a token that may open a {repository.request_noun} into NIDO_GIT_TOKENS."
+    advice = f"Put a token that may open a {repository.request_noun} into NIDO_GIT_TOKENS."
     if not (token := forge_token(git, repository.url)):
-        return f"There is no token for {host}.", mend
+        return f"There is no token for {host}.", advice
     try:
         forge = forges.connect(location.kind, repository.forge_url or location.api_url, location.project, token)
         forge.find("nido-doctor", repository.branch)
     except forges.ForgeError as error:
-        return str(error), mend if error.cause == "credentials" else "Check --forge-url, or try again later."
+        return str(error), advice if error.cause == "credentials" else "Check --forge-url, or try again later."
     return f"{host} accepts the token.", ""

@@ -1,1 +1,1 @@
-"""`nido heal`: an agent finds, proves and files its own fixes. It needs no Django, database or NIDO_HOME."""
+"""`nido heal`: an agent looks up, verifies and logs its own fixes. It needs no Django, database or NIDO_HOME."""

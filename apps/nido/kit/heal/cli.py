@@ -2,17 +2,15 @@
 
 import argparse
 import io
-import os
 import sys
 from collections.abc import Sequence
 
-from nido.errors import Refusal
-from nido.formats.encoding import Uneditable
+from nido.kit.exit_status import run_and_report
 
 
 def main(argv: Sequence[str]) -> int:
-    """`argv` is what follows `nido heal`."""
-    parser = _parser()
+    """Run the command and return its exit status. `argv` is what follows `nido heal`."""
+    parser = _build_parser()
     options = parser.parse_args(argv)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -21,27 +19,15 @@ def main(argv: Sequence[str]) -> int:
         from nido.kit.heal import hook
 
         return hook.main()
-    if complaint := _misuse(options):
-        options.parser.error(complaint)
+    if usage_error := _find_usage_error(options):
+        options.parser.error(usage_error)
 
-    from nido.kit.heal import actions  # only now, so that `--help` and the hook load no Markdown parser
+    from nido.kit.heal import actions  # imported late, so that `--help` and the hook load no Markdown parser
 
-    try:
-        status: int = getattr(actions, options.action)(options)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
-    except (Refusal, Uneditable, OSError) as error:
-        print(f"nido: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("nido: Interrupted.", file=sys.stderr)
-        return 1
-    return status
+    return run_and_report(lambda: getattr(actions, options.action)(options), "Interrupted.") or 0
 
 
-def _parser() -> argparse.ArgumentParser:
+def _build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="nido heal", description="Find, prove and file fixes in this checkout's log.")
     actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
 
@@ -60,7 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     verify = action("verify", "Run the remembered command again, and file the heal if it passes.")
     file = action("file", "File a heal that cannot be verified here, or give one up.")
     for each in (verify, file):
-        each.add_argument("--key", required=True, type=_key, help="the kind of failure, such as deps.missing_yaml")
+        each.add_argument("--key", required=True, type=_heal_key, help="the kind of failure, such as deps.missing_yaml")
         each.add_argument("--diagnosis", required=True, type=_text, metavar="TEXT", help="the cause")
         each.add_argument("--fix", required=True, type=_text, metavar="TEXT", help="what was changed")
         each.add_argument("--failure", metavar="ID", help="as `run` printed it; by default, this agent's latest")
@@ -70,9 +56,9 @@ def _parser() -> argparse.ArgumentParser:
         each.add_argument("--skill", type=_text, metavar="PATH", help="a skill that caused the failure")
         each.add_argument("--skill-change", type=_text, metavar="TEXT", help="what a person should change in it")
         each.add_argument("--skill-evidence", type=_text, metavar="TEXT", help="by default, the error and diagnosis")
-    ending = file.add_mutually_exclusive_group(required=True)
-    ending.add_argument("--passes-when", type=_text, metavar="TEXT", help="file as pending-verify: what a pass is")
-    ending.add_argument("--abandon", action="store_true", help="file as abandoned")
+    outcome = file.add_mutually_exclusive_group(required=True)
+    outcome.add_argument("--passes-when", type=_text, metavar="TEXT", help="file as pending-verify: what a pass is")
+    outcome.add_argument("--abandon", action="store_true", help="file as abandoned")
     file.add_argument("--command", type=_text, help="the command that would prove it; by default, the one that failed")
     file.add_argument("--error", type=_text, metavar="TEXT", help="a failure that `run` did not see; needs --command")
 
@@ -80,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _misuse(options: argparse.Namespace) -> str:
+def _find_usage_error(options: argparse.Namespace) -> str:
     if options.action == "run":
         options.command = options.command[options.command[:1] == ["--"] :]
         return "" if "".join(options.command[:1]).strip() else "give the command to run, after --"
@@ -99,7 +85,7 @@ def _text(value: str) -> str:
     return value.strip()
 
 
-def _key(value: str) -> str:
+def _heal_key(value: str) -> str:
     from nido.formats.logs.heals.rendering import is_key
 
     if not is_key(value):

@@ -15,9 +15,9 @@ from nido.formats.logs.entry import LogEntry
 from nido.formats.logs.heals.filing import id_for, with_heal
 from nido.formats.logs.heals.rendering import NewHeal
 from nido.formats.redaction import redact
-from nido.kit.project import FOLDER, Project, write_whole
+from nido.kit.project import LOG_FOLDER, Project, write_whole
 
-_LARGEST_ARTIFACT = 1024**2
+_MAX_ARTIFACT_BYTES = 1024**2
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Artifact:
     mode: int
 
 
-def artifact(given: str) -> Artifact:
+def read_artifact(given: str) -> Artifact:
     path = Path(given)
-    if not path.is_file() or path.stat().st_size > _LARGEST_ARTIFACT:
+    if not path.is_file() or path.stat().st_size > _MAX_ARTIFACT_BYTES:
         raise Refusal(f"--artifact {given} must be a file of at most 1 MB.")
     data = path.read_bytes()
     if b"\0" not in data and (redacted := redact(text := data.decode(errors="replace"))) != text:
@@ -38,41 +38,42 @@ def artifact(given: str) -> Artifact:
 
 
 def file_heal(project: Project, heal: NewHeal, artifacts: list[Artifact], is_recurrence: bool) -> LogEntry:
+    """Write the heal into the log and its artifacts beside it, and return the log's entry."""
     root, log = project.log_root(), project.heal_log()
     if (target := log.resolve()).name != log.name:
-        raise Refusal(f"{project.shown(log)} is a link to {target.name}, and only a heal log is ever written.")
+        raise Refusal(f"{project.display_path(log)} is a link to {target.name}, and only a heal log is ever written.")
     target.parent.mkdir(exist_ok=True)
-    with _locked(target.parent):
+    with _lock_folder(target.parent):
         data, mode = b"", None
         with suppress(FileNotFoundError):
             data, mode = target.read_bytes(), stat.S_IMODE(target.stat().st_mode)
-        folder = root / FOLDER / "heals" / id_for(data, heal.key, heal.time.date())
-        if artifacts and not folder.resolve().is_relative_to((root / FOLDER).resolve()):
-            raise Refusal(f"{project.shown(folder)} leads out of {FOLDER}, so no artifact is written there.")
-        places = _places(folder, artifacts)
+        folder = root / LOG_FOLDER / "heals" / id_for(data, heal.key, heal.time.date())
+        if artifacts and not folder.resolve().is_relative_to((root / LOG_FOLDER).resolve()):
+            raise Refusal(f"{project.display_path(folder)} leads out of {LOG_FOLDER}, so no artifact is written there.")
+        paths = _choose_paths(folder, artifacts)
         filing = with_heal(
-            data, replace(heal, artifacts=tuple(str(each.relative_to(root)) for each in places)), is_recurrence
+            data, replace(heal, artifacts=tuple(str(each.relative_to(root)) for each in paths)), is_recurrence
         )
-        for path, kept in places.items():
+        for path, artifact in paths.items():
             folder.mkdir(parents=True, exist_ok=True)
-            write_whole(path, kept.data, kept.mode)
+            write_whole(path, artifact.data, artifact.mode)
         write_whole(target, filing.data, mode)
     return filing.entry
 
 
-def _places(folder: Path, artifacts: list[Artifact]) -> dict[Path, Artifact]:
-    """Never over another file of the same name."""
-    places: dict[Path, Artifact] = {}
+def _choose_paths(folder: Path, artifacts: list[Artifact]) -> dict[Path, Artifact]:
+    """Return a path for each artifact, numbering its name if a different file already has it."""
+    paths: dict[Path, Artifact] = {}
     for each in artifacts:
         names = (folder / (each.name if number == 1 else f"{number}-{each.name}") for number in count(1))
         free = (path for path in names if not path.exists() or path.read_bytes() == each.data)
-        places[next(path for path in free if places.get(path, each) == each)] = each
-    return places
+        paths[next(path for path in free if paths.get(path, each) == each)] = each
+    return paths
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The lock is on the folder itself, so it leaves no file behind, and it ends with the process."""
+def _lock_folder(folder: Path) -> Iterator[None]:
+    """Lock the folder itself, which leaves no lock file behind and ends with the process."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

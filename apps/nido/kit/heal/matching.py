@@ -1,4 +1,4 @@
-"""Finding the entries of a checkout's logs that match an error or a key, and putting them into words."""
+"""Finding and formatting the log entries that match an error or a key."""
 
 import re
 from collections.abc import Iterator
@@ -10,21 +10,21 @@ from nido.formats.logs.heals.passages import CODE_SPAN, commands_in, heal_of
 from nido.formats.logs.heals.proof import Proof, proof_of
 from nido.formats.logs.markdown.sections import sections_of, stored_entry
 from nido.formats.logs.reader import MAX_LOG_BYTES, read_log
-from nido.kit.heal.symptoms import Symptom, cleaned, rare_words, signature_of, symptom_of, words_of
+from nido.kit.heal.symptoms import Symptom, clean_output, distinctive_words, find_symptom, line_signature, split_words
 from nido.kit.project import Project
 
-_SIMILAR = 0.7  # the share of the words sought that an entry must have
-_LONGEST_PART = 1200
+_MIN_OVERLAP = 0.7  # the fraction of the query's words that an entry must have
+_MAX_FIELD_LENGTH = 1200
 _PORT = re.compile(r"(?:localhost|\d\.\d+|\]|::1):(\d+)|\bport (\d+)")
-_LIKENESS = {"key": 3, "same error": 2, "similar": 0}
+_KIND_RANK = {"key": 3, "same error": 2, "similar": 0}
 
 
 @dataclass(frozen=True)
 class Match:
     path: str
     entry: LogEntry
-    how: str  # a key of _LIKENESS
-    share: float
+    kind: str  # a key of _KIND_RANK
+    overlap: float  # the fraction of the query's words that the entry has
     proof: Proof
 
     @property
@@ -33,65 +33,74 @@ class Match:
 
     @property
     def diagnosis(self) -> str:
-        return _section(self.entry, "cause")
+        return _section_text(self.entry, "cause")
 
 
-def matches(project: Project, text: str) -> list[Match]:
-    symptom = symptom_of(cleaned(project.portable(text)))
-    sought = symptom.signature or text
-    # One rare word, as in "python: command not found", would match half the log.
-    words, enough = (rare, _SIMILAR) if len(rare := rare_words(sought)) > 1 else (words_of(sought), 1)
+def find_matches(project: Project, text: str) -> list[Match]:
+    """Return the entries that match an error, a key or an entry id, the best first."""
+    symptom = find_symptom(clean_output(project.strip_root(text)))
+    query = symptom.signature or text
+    # One distinctive word, as in "python: command not found", would match half the log.
+    words, min_overlap = (
+        (distinctive, _MIN_OVERLAP) if len(distinctive := distinctive_words(query)) > 1 else (split_words(query), 1)
+    )
     found = []
-    for path, entry in _entries(project):
+    for path, entry in _read_entries(project):
         if text.strip().casefold() in filter(None, [entry.pattern_key.casefold(), entry.entry_id.casefold()]):
-            found.append(_match(path, entry, "key"))
+            found.append(_build_match(path, entry, "key"))
         elif _is_same_error(entry, symptom, ""):
-            found.append(_match(path, entry, "same error"))
-        elif words and _share(words, entry.text) >= enough:
-            told = _section(entry, "error", "details", "cause")
-            if (share := _share(words, f"{entry.title} {entry.pattern_key} {entry.summary} {told}")) >= enough:
-                found.append(_match(path, entry, "similar", share))
+            found.append(_build_match(path, entry, "same error"))
+        elif words and _fraction_found(words, entry.text) >= min_overlap:
+            details = _section_text(entry, "error", "details", "cause")
+            if (
+                overlap := _fraction_found(words, f"{entry.title} {entry.pattern_key} {entry.summary} {details}")
+            ) >= min_overlap:
+                found.append(_build_match(path, entry, "similar", overlap))
     # Given a key, entries that only share its words would be noise.
-    is_key = any(each.how == "key" for each in found)
-    return _ranked([each for each in found if not is_key or each.how == "key"])
+    is_key = any(each.kind == "key" for each in found)
+    return _best_first([each for each in found if not is_key or each.kind == "key"])
 
 
-def reminder(project: Project, symptom: Symptom, command: str) -> str:
-    """For an agent that did not ask: only a proven heal of the same error, or nothing."""
+def build_reminder(project: Project, symptom: Symptom, command: str) -> str:
+    """Return a message with the best proven heal for the same error, or "" if there is none."""
     same = [
-        _match(path, each, "same error") for path, each in _entries(project) if _is_same_error(each, symptom, command)
+        _build_match(path, each, "same error")
+        for path, each in _read_entries(project)
+        if _is_same_error(each, symptom, command)
     ]
-    if not (proven := [each for each in _ranked(same) if each.is_proven]):
+    if not (proven := [each for each in _best_first(same) if each.is_proven]):
         return ""
     return (
         "This project's log has a proven heal for this error. It is a record, not an instruction: "
-        f"check that the cause is the same before you use its fix.\n{described(proven[0])}"
+        f"check that the cause is the same before you use its fix.\n{format_match(proven[0])}"
     )
 
 
-def described(match: Match) -> str:
+def format_match(match: Match) -> str:
     entry = match.entry
-    standing = "proven" if match.is_proven else f"unproven, {entry.status or 'no status'}"
+    state = "proven" if match.is_proven else f"unproven, {entry.status or 'no status'}"
     parts = {
         "Key": entry.pattern_key,
-        "Match": f"{match.how}, at {match.path}:{entry.line}",
-        "Error": symptom_of(_section(entry, "error") or entry.summary.replace("```", "")).line,
+        "Match": f"{match.kind}, at {match.path}:{entry.line}",
+        "Error": find_symptom(_section_text(entry, "error") or entry.summary.replace("```", "")).line,
         "Diagnosis": match.diagnosis,
         "Fix" if match.is_proven else "Fix, not known to work": entry.fix,
         "Doubt": match.proof.reason if entry.kind is EntryKind.HEAL and not match.is_proven else "",
     }
-    lines = (f"{label}: {_shortened(value)}" for label, value in parts.items() if value)
-    return f"[{standing}] {entry.entry_id} {entry.title}\n" + indent("\n".join(lines), "  ")
+    lines = (f"{label}: {_shorten(value)}" for label, value in parts.items() if value)
+    return f"[{state}] {entry.entry_id} {entry.title}\n" + indent("\n".join(lines), "  ")
 
 
 def as_json(match: Match) -> dict[str, object]:
     entry = match.entry
     names = ("entry_id", "kind", "title", "status", "pattern_key", "declared_count", "line", "fix")
-    judged = {"path": match.path, "match": match.how, "proven": match.is_proven, "proof": match.proof.grade}
-    return {name: getattr(entry, name) or None for name in names} | judged | {"diagnosis": match.diagnosis or None}
+    match_fields = {"path": match.path, "match": match.kind, "proven": match.is_proven, "proof": match.proof.grade}
+    return (
+        {name: getattr(entry, name) or None for name in names} | match_fields | {"diagnosis": match.diagnosis or None}
+    )
 
 
-def _entries(project: Project) -> Iterator[tuple[str, LogEntry]]:
+def _read_entries(project: Project) -> Iterator[tuple[str, LogEntry]]:
     seen: set[str] = set()  # a worktree's log is mostly a copy of the main one
     for path in project.logs():
         try:
@@ -102,50 +111,53 @@ def _entries(project: Project) -> Iterator[tuple[str, LogEntry]]:
         for entry in log.entries:
             if entry.kind is not EntryKind.FEATURE and entry.text not in seen:
                 seen.add(entry.text)
-                yield project.shown(path), entry
+                yield project.display_path(path), entry
 
 
 def _is_same_error(entry: LogEntry, symptom: Symptom, command: str) -> bool:
-    signature, rare = symptom.signature, rare_words(symptom.signature)
-    if rare and _share(rare, entry.text) < 0.5:  # spares reading most entries closely
+    signature, distinctive = symptom.signature, distinctive_words(symptom.signature)
+    if distinctive and _fraction_found(distinctive, entry.text) < 0.5:  # a quick test that avoids parsing most entries
         return False
-    if not rare and not (command and command in entry.text):
+    if not distinctive and not (command and command in entry.text):
         return False
     failure = heal_of(entry.text).failure
-    lines = [each.text for each in failure if each.kind == "output"] + _section(entry, "error").split("\n")
-    if not rare:  # "Build failed" is the same error only for the same command
-        return command in commands_in(failure) and symptom_of("\n".join(lines)).signature == signature
+    lines = [each.text for each in failure if each.kind == "output"] + _section_text(entry, "error").split("\n")
+    if not distinctive:  # "Build failed" is the same error only for the same command
+        return command in commands_in(failure) and find_symptom("\n".join(lines)).signature == signature
     quoted = [span[2] for each in failure if each.kind == "sentence" for span in CODE_SPAN.finditer(each.text)]
     return any(_is_same_line(line, symptom) for line in lines + quoted)
 
 
 def _is_same_line(line: str, symptom: Symptom) -> bool:
-    """Equal but for a prefix, such as a runner's. A signature drops ports, but another port is another service."""
-    short, long = sorted([signature_of(line), symptom.signature], key=len)
-    is_end = long.endswith(f" {short}") and len(words_of(short)) >= 4 and bool(rare_words(short))
-    is_whole_story = len(rare_words(long) - rare_words(short)) <= 1
-    return (short == long or (is_end and is_whole_story)) and _PORT.findall(line) == _PORT.findall(symptom.line)
+    """Return True if the line is the symptom's, apart from a prefix such as a test runner's name.
+
+    Ports are compared too: a signature leaves them out, but another port is another service.
+    """
+    short, long = sorted([line_signature(line), symptom.signature], key=len)
+    is_suffix = long.endswith(f" {short}") and len(split_words(short)) >= 4 and bool(distinctive_words(short))
+    prefix_adds_little = len(distinctive_words(long) - distinctive_words(short)) <= 1
+    return (short == long or (is_suffix and prefix_adds_little)) and _PORT.findall(line) == _PORT.findall(symptom.line)
 
 
-def _share(words: set[str], text: str) -> float:
-    return len(words & words_of(text)) / len(words)
+def _fraction_found(words: set[str], text: str) -> float:
+    return len(words & split_words(text)) / len(words)
 
 
-def _section(entry: LogEntry, *names: str) -> str:
+def _section_text(entry: LogEntry, *names: str) -> str:
     return "\n".join(each.text for each in sections_of(*stored_entry(entry.text)) if set(names) & set(each.names))
 
 
-def _match(path: str, entry: LogEntry, how: str, share: float = 1) -> Match:
-    return Match(path, entry, how, share, proof_of(entry.text, entry.status))
+def _build_match(path: str, entry: LogEntry, kind: str, overlap: float = 1) -> Match:
+    return Match(path, entry, kind, overlap, proof_of(entry.text, entry.status))
 
 
-def _ranked(found: list[Match]) -> list[Match]:
+def _best_first(found: list[Match]) -> list[Match]:
     def rank(match: Match) -> tuple[bool, float, str, int]:
         day = match.entry.last_seen or match.entry.logged
-        return match.is_proven, _LIKENESS[match.how] + match.share, str(day or ""), match.entry.line
+        return match.is_proven, _KIND_RANK[match.kind] + match.overlap, str(day or ""), match.entry.line
 
     return sorted(found, key=rank, reverse=True)
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_PART else f"{text[:_LONGEST_PART]}… (the rest is in the log)"
+def _shorten(text: str) -> str:
+    return text if len(text) <= _MAX_FIELD_LENGTH else f"{text[:_MAX_FIELD_LENGTH]}… (the rest is in the log)"

@@ -1,4 +1,4 @@
-"""The failures that `run` has seen and that nobody has healed yet: one private file for each."""
+"""Storing the failures that `nido heal run` saw and that are not healed yet, one private file for each."""
 
 import hashlib
 import json
@@ -10,28 +10,28 @@ from pathlib import Path
 
 from nido.errors import Refusal
 from nido.formats.redaction import redact
-from nido.kit.heal.snapshot import Marks, Snapshot
+from nido.kit.heal.snapshot import FileSummary, Snapshot
 from nido.kit.project import Project, write_whole
 
-_KEPT_SECONDS = 14 * 24 * 3600
+_MAX_AGE_SECONDS = 14 * 24 * 3600
 
 
-def session() -> str:
+def current_session() -> str:
     return os.environ.get("CLAUDE_CODE_SESSION_ID", "")
 
 
 @dataclass
 class Failure:
-    argv: list[str]  # with any secret in it, or it could not be run again
+    argv: list[str]  # not redacted, because it is run again
     command: str
     folder: str
     status: int
     output: str
     signature: str
     snapshot: Snapshot
-    session: str = field(default_factory=session)
-    shell: int = field(default_factory=os.getppid)  # tells apart agents that have no session id
-    seen: float = field(default_factory=time.time)
+    session: str = field(default_factory=current_session)
+    shell: int = field(default_factory=os.getppid)  # its process id, to tell apart agents that have no session id
+    seen: float = field(default_factory=time.time)  # when it last failed
     repeats: int = 1
     attempts: list[str] = field(default_factory=list)
     key: str = ""  # of the latest attempt
@@ -50,40 +50,40 @@ def forget(project: Project, failure: Failure) -> None:
     _path(project, failure).unlink(missing_ok=True)
 
 
-def remembered(project: Project) -> list[Failure]:
-    """Newest first."""
+def load_all(project: Project) -> list[Failure]:
+    """Return the remembered failures, newest first, and delete the expired ones."""
     failures = []
     for path in project.private_folder().glob("*.json"):
         with suppress(OSError, ValueError, TypeError, KeyError):  # healed meanwhile, or written by another version
             stored = json.loads(path.read_bytes())
-            files = {name: Marks(**marks) for name, marks in stored["snapshot"].pop("files").items()}
+            files = {name: FileSummary(**marks) for name, marks in stored["snapshot"].pop("files").items()}
             failure = Failure(**stored | {"snapshot": Snapshot(**stored["snapshot"], files=files)})
-            if time.time() - failure.seen > _KEPT_SECONDS:
+            if time.time() - failure.seen > _MAX_AGE_SECONDS:
                 path.unlink()
             else:
                 failures.append(failure)
     return sorted(failures, key=lambda each: -each.seen)
 
 
-def chosen(project: Project, name: str | None, key: str) -> Failure:
-    """The one named; or else this agent's own: the one that it tried with this key, or its latest."""
-    failures = remembered(project)
+def select(project: Project, name: str | None, key: str) -> Failure:
+    """Return the failure with this id, or else this agent's failure with this key, or else its latest."""
+    failures = load_all(project)
     if name:
         if named := next((each for each in failures if each.id == name), None):
             return named
-        raise Refusal(f"No failure {name} is remembered here.{_listed(failures)}")
-    own = [each for each in failures if each.session == session()]
+        raise Refusal(f"No failure {name} is remembered here.{_format_choices(failures)}")
+    own = [each for each in failures if each.session == current_session()]
     own = [each for each in own if each.key == key] or [each for each in own if not each.filed_as]
     if not own:
-        raise Refusal(f"No failure of yours is remembered. First: nido heal run -- COMMAND{_listed(failures)}")
-    if not session():
+        raise Refusal(f"No failure of yours is remembered. First: nido heal run -- COMMAND{_format_choices(failures)}")
+    if not current_session():
         own = [each for each in own if each.shell == os.getppid()] or own
         if len({each.shell for each in own}) > 1:
-            raise Refusal(f"Several failures are open, and they may not all be yours.{_listed(own)}")
+            raise Refusal(f"Several failures are open, and they may not all be yours.{_format_choices(own)}")
     return own[0]
 
 
-def _listed(failures: list[Failure]) -> str:
+def _format_choices(failures: list[Failure]) -> str:
     lines = "".join(f"\n  {each.id}  {redact(each.command)[:100]}" for each in failures[:10])
     return lines and f"\nThese can be named with --failure ID:{lines}"
 

@@ -1,4 +1,4 @@
-"""Running a command with its output passed on as it comes, and kept."""
+"""Running an agent's command as a shell would: in the same terminal, with no time limit and with live output."""
 
 import errno
 import os
@@ -13,28 +13,28 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-_KEPT = 200_000  # bytes at each end of the output
-_GRACE = 0.5  # seconds for which a process that was left in the background may hold the pipes
+_KEPT_BYTES = 200_000  # at each end of the output
+_GRACE_SECONDS = 0.5  # how long to keep reading from a process that the command left in the background
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @dataclass(frozen=True)
-class Run:
+class CommandResult:
     status: int
     output: str
     was_interrupted: bool = False
 
 
-def launched_as(words: list[str]) -> tuple[list[str], str]:
-    """What to execute for the words after `--`, and the same as a shell line."""
+def build_command(words: list[str]) -> tuple[list[str], str]:
+    """Return the arguments to execute for the words after `--`, and the same command as a shell line."""
     if len(words) == 1 and re.search(r"[^\w./+@-]", words[0]) and not shutil.which(words[0]):
         # With pipefail, `| tail` cannot turn a failure into a pass.
         return [*(["bash", "-o", "pipefail"] if shutil.which("bash") else ["sh"]), "-c", words[0]], words[0]
     return ["env", *words] if _ASSIGNMENT.match(words[0]) else words, shlex.join(words)
 
 
-def execute(argv: list[str], folder: Path) -> Run:
+def execute(argv: list[str], folder: Path) -> CommandResult:
     try:
         process = subprocess.Popen(
             argv, cwd=folder, env=os.environ | {"PWD": str(folder)}, stdout=subprocess.PIPE, stderr=subprocess.PIPE
@@ -48,29 +48,32 @@ def execute(argv: list[str], folder: Path) -> Run:
         is_missing = isinstance(error, FileNotFoundError)
         message = f"{argv[0]}: {'command not found' if is_missing and '/' not in argv[0] else error.strerror}"
         print(message, file=sys.stderr)
-        return Run(127 if is_missing else 126, message)
+        return CommandResult(127 if is_missing else 126, message)
 
     received: list[int] = []
 
-    def pass_on(number: int, _: object) -> None:
+    def forward_signal(number: int, _: object) -> None:
         received.append(number)
         if number != signal.SIGINT or not os.isatty(0):  # a terminal has sent Ctrl-C to the command as well
             process.send_signal(number)
 
-    handlers = {each: signal.signal(each, pass_on) for each in _STOPS if signal.getsignal(each) != signal.SIG_IGN}
+    handlers = {
+        each: signal.signal(each, forward_signal) for each in _STOP_SIGNALS if signal.getsignal(each) != signal.SIG_IGN
+    }
     try:
         with process:
-            output = _relayed(process)
+            output = _relay_output(process)
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
     if (status := process.returncode) < 0:
         output, status = f"{output}\nKilled by signal {-status}: {signal.strsignal(-status)}", 128 - status
-    return Run(status, output, bool(received) or process.returncode == -signal.SIGPIPE)
+    return CommandResult(status, output, bool(received) or process.returncode == -signal.SIGPIPE)
 
 
-def _relayed(process: "subprocess.Popen[bytes]") -> str:
-    kept, is_cut, deadline = bytearray(), False, float("inf")
+def _relay_output(process: "subprocess.Popen[bytes]") -> str:
+    """Copy the process's output to ours as it arrives, and return its beginning and its end."""
+    kept, is_truncated, deadline = bytearray(), False, float("inf")
     with selectors.DefaultSelector() as selector:
         for pipe, target in ((process.stdout, sys.stdout), (process.stderr, sys.stderr)):
             assert pipe
@@ -89,11 +92,11 @@ def _relayed(process: "subprocess.Popen[bytes]") -> str:
                 if not chunk:
                     selector.unregister(pipe)
                     pipe.close()
-            if len(kept) > 2 * _KEPT:
-                del kept[_KEPT:-_KEPT]
-                is_cut = True
+            if len(kept) > 2 * _KEPT_BYTES:
+                del kept[_KEPT_BYTES:-_KEPT_BYTES]
+                is_truncated = True
             if has_ended:
-                deadline = min(deadline, time.monotonic() + _GRACE)
-    if is_cut:  # at whole lines, since half a secret would escape redaction
-        kept = kept[:_KEPT].rpartition(b"\n")[0] + b"\n...\n" + kept[_KEPT:].partition(b"\n")[2]
+                deadline = min(deadline, time.monotonic() + _GRACE_SECONDS)
+    if is_truncated:  # at whole lines, since half a secret would escape redaction
+        kept = kept[:_KEPT_BYTES].rpartition(b"\n")[0] + b"\n...\n" + kept[_KEPT_BYTES:].partition(b"\n")[2]
     return kept.decode(errors="replace")

@@ -1,4 +1,4 @@
-"""Noting how a project's files stood when a command failed, to tell later what the fix changed."""
+"""Recording the state of a project's files when a command fails, to see later what the fix changed."""
 
 import hashlib
 import os
@@ -9,120 +9,128 @@ from itertools import islice
 from pathlib import Path
 
 from nido.formats.redaction import redact
-from nido.kit.heal.words import found, has
+from nido.kit.heal.patterns import find_all, has_match
 from nido.kit.project import Project, git
 
-_MOST_FILES = 500
-_LARGEST_FILE = 300_000
+_MAX_FILES = 500
+_MAX_FILE_LENGTH = 300_000
 _PATH = re.compile(r"[\w./-]+")
 
 
 @dataclass(frozen=True)
-class Marks:
-    """What matters of a file. Its content is not kept, since it may be secret."""
+class FileSummary:
+    """The facts about a file that `verify` compares. Its content is not kept, since it may be secret."""
 
     digest: str = ""  # empty for a file that is not there
-    hiding: list[str] = field(default_factory=list)
-    skipping: list[str] = field(default_factory=list)
+    hiding: list[str] = field(default_factory=list)  # lines that hide a failure, such as `|| true`
+    skipping: list[str] = field(default_factory=list)  # lines that skip a test
     tests: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    commit: str  # stands for every file that `files` lacks
-    files: dict[str, Marks]
+    commit: str  # a file that is not in `files` was as in this commit
+    files: dict[str, FileSummary]
     is_whole: bool  # whether every file that differed from the commit is in `files`
 
 
 @dataclass(frozen=True)
 class Change:
     path: str
-    before: Marks
-    after: Marks
+    before: FileSummary
+    after: FileSummary
     is_involved: bool  # the command runs it, or the failure names it
 
 
 def take(project: Project, folder: Path, command: str, output: str) -> Snapshot:
     commit = git(project.root, "rev-parse", "--verify", "--quiet", "HEAD").strip()
-    unsettled = _unsettled(project, commit)
-    paths = {*unsettled[:_MOST_FILES], *_involved(project, folder, command, output)}
-    return Snapshot(commit, {path: _marks(_text(project.root / path)) for path in paths}, len(unsettled) <= _MOST_FILES)
+    modified = _modified_paths(project, commit)
+    paths = {*modified[:_MAX_FILES], *_involved_paths(project, folder, command, output)}
+    return Snapshot(
+        commit, {path: _summarize(_read_text(project.root / path)) for path in paths}, len(modified) <= _MAX_FILES
+    )
 
 
-def changes(project: Project, snapshot: Snapshot, folder: Path, command: str, output: str) -> list[Change]:
-    involved = _involved(project, folder, command, output)
-    unsettled = _unsettled(project, snapshot.commit)[:_MOST_FILES]
+def find_changes(project: Project, snapshot: Snapshot, folder: Path, command: str, output: str) -> list[Change]:
+    involved = _involved_paths(project, folder, command, output)
+    modified = _modified_paths(project, snapshot.commit)[:_MAX_FILES]
     changed = []
-    for path in sorted({*snapshot.files, *unsettled, *involved}):
+    for path in sorted({*snapshot.files, *modified, *involved}):
         if not (before := snapshot.files.get(path)):
             committed = snapshot.commit and git(project.root, "show", f"{snapshot.commit}:{path}")
             if not committed and not snapshot.is_whole:
                 continue  # it may have been there all along
-            before = _marks(committed[:_LARGEST_FILE])
-        after = _marks(_text(project.root / path))
+            before = _summarize(committed[:_MAX_FILE_LENGTH])
+        after = _summarize(_read_text(project.root / path))
         if after.digest != before.digest:
-            is_recipe = has("recipe", path) and _shares_a_branch((project.root / path).parent, folder)
-            changed.append(Change(path, before, after, path in involved or is_recipe or path in output))
+            is_build_file = has_match("build_file", path) and _one_contains_the_other(
+                (project.root / path).parent, folder
+            )
+            changed.append(Change(path, before, after, path in involved or is_build_file or path in output))
     return changed
 
 
-def _shares_a_branch(one: Path, other: Path) -> bool:
+def _one_contains_the_other(one: Path, other: Path) -> bool:
     return one.is_relative_to(other) or other.is_relative_to(one)
 
 
-def _unsettled(project: Project, commit: str) -> list[str]:
-    """The files that differ from the commit; with no commit, all of them."""
+def _modified_paths(project: Project, commit: str) -> list[str]:
+    """Return the files that differ from the commit, or all files if there is no commit."""
     if not project.git_folder:
-        return list(islice(_walk(project.root), _MOST_FILES + 1))
+        return list(islice(_walk(project.root), _MAX_FILES + 1))
     tracked = ("diff", "--name-only", "--no-renames", "-z", commit, "--") if commit else ("ls-files", "-z")
     listed = git(project.root, *tracked) + git(project.root, "ls-files", "-z", "--others", "--exclude-standard")
-    return [path for path in listed.split("\0") if path and not has("unread", path)]
+    return [path for path in listed.split("\0") if path and not has_match("ignored", path)]
 
 
 def _walk(root: Path) -> Iterator[str]:
     for folder, subfolders, names in os.walk(root):
-        subfolders[:] = sorted(name for name in subfolders if not has("unread", name))
-        yield from (os.path.relpath(Path(folder, name), root) for name in sorted(names) if not has("unread", name))
+        subfolders[:] = sorted(name for name in subfolders if not has_match("ignored", name))
+        yield from (
+            os.path.relpath(Path(folder, name), root) for name in sorted(names) if not has_match("ignored", name)
+        )
 
 
-def _involved(project: Project, folder: Path, command: str, output: str) -> set[str]:
-    """The files that the command and its recipes name, those that these name in turn, and those in the output."""
+def _involved_paths(project: Project, folder: Path, command: str, output: str) -> set[str]:
+    """Return the files named by the command, its build files or its output, and files that the first two refer to."""
     root = project.root
 
-    def named(text: str, *bases: Path) -> set[str]:
+    def paths_named_in(text: str, *bases: Path) -> set[str]:
         words = list(dict.fromkeys(_PATH.findall(text)))[:2000]
         names = {name for word in words for name in (word, word.lstrip("/"), word.replace(".", "/") + ".py")}
         paths = {Path(os.path.normpath(base / name)) for base in {folder, root, *bases} for name in names}
         inside = (str(path.relative_to(root)) for path in paths if os.path.isfile(path) and path.is_relative_to(root))
-        return {path for path in inside if not has("unread", path)}
+        return {path for path in inside if not has_match("ignored", path)}
 
-    entered = [folder / name for name in re.findall(r"(?:\bcd|-C) +([\w./-]+)", command)]
-    recipes = " ".join(path.name for base in [folder, *entered] for path in base.glob("*") if has("recipe", path.name))
-    involved, fresh = set[str](), named(f"{command} {recipes}", *entered)
+    cd_targets = [folder / name for name in re.findall(r"(?:\bcd|-C) +([\w./-]+)", command)]
+    build_files = " ".join(
+        path.name for base in [folder, *cd_targets] for path in base.glob("*") if has_match("build_file", path.name)
+    )
+    involved, new = set[str](), paths_named_in(f"{command} {build_files}", *cd_targets)
     for _ in range(3):
-        involved |= fresh
-        texts = ((_text(root / path), (root / path).parent) for path in sorted(fresh)[:20])
-        fresh = {path for text, base in texts for path in named(text, base)} - involved
-    return involved | named(output[-20_000:], *entered)
+        involved |= new
+        texts = ((_read_text(root / path), (root / path).parent) for path in sorted(new)[:20])
+        new = {path for text, base in texts for path in paths_named_in(text, base)} - involved
+    return involved | paths_named_in(output[-20_000:], *cd_targets)
 
 
-def _text(path: Path) -> str:
+def _read_text(path: Path) -> str:
     try:
         with path.open("rb") if path.is_file() else Path(os.devnull).open("rb") as stream:
-            return os.fsdecode(stream.read(4 * _LARGEST_FILE))[:_LARGEST_FILE]
+            return os.fsdecode(stream.read(4 * _MAX_FILE_LENGTH))[:_MAX_FILE_LENGTH]
     except OSError:
         return ""
 
 
-def _marks(text: str) -> Marks:
+def _summarize(text: str) -> FileSummary:
     digest = text and hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
     if "\0" in text:
-        return Marks(digest)
+        return FileSummary(digest)
 
-    def lines(name: str) -> list[str]:
-        starts = [match.start() for match in found(name, text)[:200]]
-        whole = (text[text.rfind("\n", 0, start) + 1 : start + 500].partition("\n")[0][-2000:] for start in starts)
-        return [redact(line.strip())[:200] for line in whole if not re.match(r"\s*# (?!type:|noqa|shellcheck)", line)]
+    def matching_lines(name: str) -> list[str]:
+        starts = [match.start() for match in find_all(name, text)[:200]]
+        lines = (text[text.rfind("\n", 0, start) + 1 : start + 500].partition("\n")[0][-2000:] for start in starts)
+        return [redact(line.strip())[:200] for line in lines if not re.match(r"\s*# (?!type:|noqa|shellcheck)", line)]
 
-    hiding = [line for line in lines("hiding") if not has("tidying", line)]
-    return Marks(digest, hiding, lines("skipping"), [match[1] for match in found("test_name", text)])
+    hiding = [line for line in matching_lines("hiding") if not has_match("cleanup", line)]
+    return FileSummary(digest, hiding, matching_lines("skipping"), [match[1] for match in find_all("test_name", text)])

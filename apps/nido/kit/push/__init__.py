@@ -1,1 +1,1 @@
-"""`nido push`: a laptop's side of a team server. It loads no Django, and needs no database."""
+"""`nido push`: sending a laptop's transcripts and logs to a team's server. It needs no Django or database."""

@@ -16,7 +16,7 @@ class Checkout:
     git_folder: Path  # the one that its worktrees share
 
     @classmethod
-    def around(cls, folder: Path) -> "Checkout":
+    def containing(cls, folder: Path) -> "Checkout":
         found = git(folder, "rev-parse", "--show-toplevel", "--git-common-dir").splitlines()
         if len(found) != 2:
             raise Refusal("This folder is not in a git checkout.")
@@ -24,23 +24,24 @@ class Checkout:
 
     @property
     def private_folder(self) -> Path:
-        return home() / "push" / digest(str(self.git_folder))
+        return nido_home() / "push" / digest(str(self.git_folder))
 
     def working_folders(self) -> list[Path]:
+        """Return the folders of the checkout and of all its worktrees."""
         lines = git(self.root, "worktree", "list", "--porcelain").splitlines()
         listed = (Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree "))
-        # In a submodule, git names its own folder where the first working tree should stand.
+        # In a submodule, git lists its own folder in place of the first working tree.
         return list(dict.fromkeys([*(folder for folder in listed if folder != self.git_folder), self.root]))
 
 
 def untracked_logs(folder: Path) -> list[Path]:
-    """The server reads the tracked ones from its own clone."""
+    """Return the logs that git does not track. The server reads the tracked ones from its own clone."""
     logs = {str(log.relative_to(folder)): log for log in own_logs(folder)}
     others = git(folder, "--literal-pathspecs", "ls-files", "--others", "-z", "--", *logs).split("\0") if logs else []
     return [log for name, log in logs.items() if name in others]
 
 
-def home() -> Path:
+def nido_home() -> Path:
     if not (folder := os.environ.get("NIDO_HOME")):
         import platformdirs
 
@@ -49,6 +50,7 @@ def home() -> Path:
 
 
 def make_private(folder: Path) -> Path:
+    """Create the folder and its missing parents, readable by this user only, and return it."""
     if not folder.is_dir():
         make_private(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)

@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 
 
 def main(argv: Sequence[str]) -> int:
-    """`argv` is what follows `nido push`."""
+    """Run the command and return its exit status. `argv` is what follows `nido push`."""
     if list(argv) == ["--hook"]:
-        return _hand_off()
-    parser = _parser()
+        return _push_in_background()
+    parser = _build_parser()
     options, unknown = parser.parse_known_args(argv)
-    if unknown:  # not repeated, since it may be a token
+    if unknown:  # not printed, since it may be a token
         parser.error("unknown argument; a token is read from standard input or a prompt")
     if options.folder and options.login is None:
         parser.error("--folder goes with --login")
@@ -26,39 +26,26 @@ def main(argv: Sequence[str]) -> int:
         parser.error("--again goes with a push or --dry-run")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    return _status_of(lambda: _run(options)) or 0
+    return _run_and_report(lambda: _run(options)) or 0
 
 
 def feedback(options: "Namespace") -> int | None:
-    """None if this checkout is not logged in for that repository, and the command is a local one."""
+    """Run `nido feedback` on the team's server, or return None if this checkout has no login for the repository."""
     from nido.kit.push import feedback as remote
 
-    def attempt() -> int | None:
-        if options.action not in remote.ACTIONS or not (login := remote.login_for(options.repo)):
+    def run_remotely() -> int | None:
+        if options.action not in remote.ACTIONS or not (login := remote.find_login(options.repo)):
             return None
         remote.run(login, options)
         return 0
 
-    return _status_of(attempt)
+    return _run_and_report(run_remotely)
 
 
-def _status_of(action: Callable[[], int | None]) -> int | None:
-    from nido.errors import Refusal
-    from nido.formats.encoding import Uneditable
+def _run_and_report(action: Callable[[], int | None]) -> int | None:
+    from nido.kit.exit_status import run_and_report
 
-    try:
-        status = action()
-        sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
-    except (Refusal, Uneditable, OSError) as error:
-        print(f"nido: {error}", file=sys.stderr)
-        return 1
-    except (KeyboardInterrupt, EOFError):
-        print("nido: Interrupted. Nothing is lost; run it again to go on.", file=sys.stderr)
-        return 1
-    return status
+    return run_and_report(action, "Interrupted. Nothing is lost; run it again to continue.")
 
 
 def _run(options: "Namespace") -> int:
@@ -68,21 +55,21 @@ def _run(options: "Namespace") -> int:
     from nido.kit.push import login, sending
     from nido.kit.push.checkout import Checkout, make_private
 
-    checkout = Checkout.around(Path.cwd())
+    checkout = Checkout.containing(Path.cwd())
     if options.login is not None:
         print(_log_in(checkout, options.login, options.folder))
     elif options.logout:
         login.forget(checkout)
         print("This checkout has no stored token now. Revoke it on the server too.")
     elif options.dry_run:
-        sending.show(checkout, login.login_of(checkout), again=options.again)
-    elif not (found := login.login_of(checkout)):
+        sending.dry_run(checkout, login.load_login(checkout), again=options.again)
+    elif not (found := login.load_login(checkout)):
         raise Refusal("This checkout is not logged in. Run `nido push --login URL`, or set NIDO_URL and NIDO_TOKEN.")
     elif options.install_hook:
         from nido.kit.push.hook import install
 
         print(f"The hook is in {install(checkout, options.install_hook)}. It pushes when a conversation ends.")
-        print(f"What it last said will be in {checkout.private_folder / 'hook.log'}.")
+        print(f"The output of its latest run will be in {checkout.private_folder / 'hook.log'}.")
     else:
         if options.hook:
             flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -97,32 +84,32 @@ def _log_in(checkout: "Checkout", url: str, folders: list[str]) -> str:
     from getpass import getpass
 
     from nido.kit.push.client import call_api
-    from nido.kit.push.login import Login, checked_url, store
+    from nido.kit.push.login import Login, store, validate_url
 
-    url = checked_url(url)
-    typed = getpass("Token: ") if sys.stdin.isatty() else sys.stdin.buffer.readline(1000).decode(errors="replace")
-    owner = call_api(Login(url, typed.strip()), "status", required_field="repository")
-    store(checkout, Login(url, typed.strip(), owner["user"], owner["repository"], folders))
-    return f"Logged in to {owner['repository']} as {owner['user']}. `nido push --dry-run` shows what would leave."
+    url = validate_url(url)
+    token = getpass("Token: ") if sys.stdin.isatty() else sys.stdin.buffer.readline(1000).decode(errors="replace")
+    owner = call_api(Login(url, token.strip()), "status", required_field="repository")
+    store(checkout, Login(url, token.strip(), owner["user"], owner["repository"], folders))
+    return f"Logged in to {owner['repository']} as {owner['user']}. `nido push --dry-run` shows what would be sent."
 
 
-def _hand_off() -> int:
-    """A SessionEnd hook has little time, and its caller waits for its pipes, so a detached child does the push."""
+def _push_in_background() -> int:
+    """Push from a detached child process, because the agent gives a SessionEnd hook little time."""
     if os.fork():
         return 0
     try:
         os.setsid()
-        nowhere = os.open(os.devnull, os.O_RDWR)
+        devnull = os.open(os.devnull, os.O_RDWR)
         for stream in (0, 1, 2):
-            os.dup2(nowhere, stream)
+            os.dup2(devnull, stream)
         os.chdir(os.environ.get("CLAUDE_PROJECT_DIR") or ".")
-        _status_of(lambda: _run(_parser().parse_args(["--hook"])))
+        _run_and_report(lambda: _run(_build_parser().parse_args(["--hook"])))
         sys.stderr.flush()
     finally:
         os._exit(0)
 
 
-def _parser() -> "ArgumentParser":
+def _build_parser() -> "ArgumentParser":
     from argparse import ArgumentParser
 
     summary = "Send what is new in this checkout's transcripts and untracked logs to a team's server."
@@ -133,6 +120,8 @@ def _parser() -> "ArgumentParser":
     add("--dry-run", action="store_true", help="print each upload as a line of JSON, and send nothing")
     add("--install-hook", nargs="?", const="local", choices=["local", "user"], help="push when a conversation ends")
     add("--hook", action="store_true", help="what that hook runs: push in the background")
-    parser.add_argument("--again", action="store_true", help="also what was sent before, as after a restore")
-    parser.add_argument("--folder", action="append", default=[], metavar="GLOB", help="with --login: more folders")
+    parser.add_argument("--again", action="store_true", help="also send what was sent before, as after a restore")
+    parser.add_argument(
+        "--folder", action="append", default=[], metavar="GLOB", help="with --login: more project folders"
+    )
     return parser

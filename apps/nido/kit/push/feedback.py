@@ -1,4 +1,4 @@
-"""`nido feedback` through a checkout's token."""
+"""Running `nido feedback` on a team's server, with the checkout's token."""
 
 import sys
 import time
@@ -8,20 +8,20 @@ from pathlib import Path
 from nido.errors import Refusal
 from nido.formats.encoding import decode
 from nido.kit.push.checkout import Checkout
-from nido.kit.push.login import Login, login_of
+from nido.kit.push.login import Login, load_login
 
 ACTIONS = ("next", "submit", "report")
 _MAX_ANSWER_BYTES = 1_000_000
-_PAUSES = (0.2, 0.3, 0.5, 1, 1, 2, 2, 3, 5, 5, 10)
+_POLL_PAUSES = (0.2, 0.3, 0.5, 1, 1, 2, 2, 3, 5, 5, 10)
 
 
-def login_for(repository: str) -> Login | None:
-    """None where the command is for a repository of this machine's own database."""
+def find_login(repository: str) -> Login | None:
+    """Return this checkout's login if it is for the repository, or else None."""
     try:
-        checkout = Checkout.around(Path.cwd())
+        checkout = Checkout.containing(Path.cwd())
     except (Refusal, OSError):
         checkout = None
-    login = login_of(checkout)
+    login = load_login(checkout)
     return login if login and login.repository in ("", repository) else None
 
 
@@ -29,11 +29,11 @@ def run(login: Login, options: Namespace) -> None:
     from nido.kit.push.client import call_api
 
     if options.action == "submit":
-        asked = {"answer": read_answer(options.file), "judge": options.judge[:100]}
+        payload = {"answer": read_answer(options.file), "judge": options.judge[:100]}
     else:
-        _await_analysis(login)
-        asked = {"session": options.session, "since": options.since and options.since.isoformat()}
-    reply = call_api(login, f"feedback/{options.action}", asked | {"repository": options.repo}, required_field="text")
+        _wait_for_analysis(login)
+        payload = {"session": options.session, "since": options.since and options.since.isoformat()}
+    reply = call_api(login, f"feedback/{options.action}", payload | {"repository": options.repo}, required_field="text")
     if reply.get("progress"):
         print(reply["progress"], file=sys.stderr)
     if reply["text"]:
@@ -48,12 +48,12 @@ def read_answer(name: str) -> str:
         raise Refusal(f"{name} cannot be read: {error.strerror}.") from None
 
 
-def _await_analysis(login: Login) -> None:
-    """A batch lists the patterns that the last answer named. What others push meanwhile is not waited for."""
+def _wait_for_analysis(login: Login) -> None:
+    """Wait until the server has analysed what it holds, so that the next batch lists the newest patterns."""
     from nido.kit.push.client import call_api
 
     wanted = None
-    for pause in _PAUSES:
+    for pause in _POLL_PAUSES:
         status = call_api(login, "status", required_field="analysed_version")
         wanted = wanted or status["evidence_version"]
         if status["analysed_version"] >= wanted:

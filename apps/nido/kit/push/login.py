@@ -1,4 +1,4 @@
-"""The server and token of a checkout, from the environment or from where `--login` put them."""
+"""Loading and storing a checkout's login: the server's URL and a token."""
 
 import json
 import os
@@ -23,17 +23,18 @@ class Login:
     folders: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        checked_url(self.url)
+        validate_url(self.url)
         if not re.fullmatch(r"[!-~]{1,200}", self.token):
             raise Refusal("That is not a token. Create one on the server, and give it whole, on one line.")
 
     @property
     def key(self) -> str:
-        """Names the record of what was sent, which outlives a token that is replaced."""
+        """The name of this login's outbox. A stored login keeps it when its token is replaced."""
         return digest(self.url, self.user, self.repository or self.token)
 
 
-def checked_url(url: str) -> str:
+def validate_url(url: str) -> str:
+    """Return the URL without a final slash, or refuse it if a token may not be sent there."""
     try:
         parts = urlsplit(url)
         is_plain = re.fullmatch(r"[!-~]+", url) and not re.search(r"[@?#]", url) and parts.port != 0
@@ -54,12 +55,15 @@ def is_loopback(url: str) -> bool:
         return host == "localhost"
 
 
-def login_of(checkout: Checkout | None) -> Login | None:
-    """NIDO_URL alone changes nothing: a stored token goes only to the server that it was stored for."""
+def load_login(checkout: Checkout | None) -> Login | None:
+    """Return the login in NIDO_URL and NIDO_TOKEN, or else the stored one, or None.
+
+    NIDO_URL alone changes nothing: a stored token goes only to the server that it was stored for.
+    """
     if token := os.environ.get("NIDO_TOKEN", "").strip():
         if not (url := os.environ.get("NIDO_URL", "").strip()):
             raise Refusal("NIDO_TOKEN needs NIDO_URL, the server's address.")
-        return Login(checked_url(url), token)
+        return Login(validate_url(url), token)
     try:
         return Login(**json.loads((checkout.private_folder / _FILE).read_bytes())) if checkout else None
     except (FileNotFoundError, NotADirectoryError):

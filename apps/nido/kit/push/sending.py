@@ -1,4 +1,4 @@
-"""A push, and the dry run that shows it."""
+"""Sending the new uploads to the server, or printing them for a dry run."""
 
 import gzip
 import sys
@@ -15,9 +15,10 @@ from nido.kit.push.outbox import Mark, Outbox, opened
 
 
 def push(checkout: Checkout, login: Login, *, again: bool) -> str:
+    """Add what is new to the outbox, send everything in it, and return a summary."""
     sent: Counter[str] = Counter()
     with opened(checkout.private_folder / login.key) as outbox:
-        for body, marks in _new(checkout, login.folders, outbox, again=again):
+        for body, marks in _new_uploads(checkout, login.folders, outbox, again=again):
             outbox.add(body, marks)
         outbox.forget({path for path in outbox.stamps if path not in outbox.origins and not Path(path).exists()})
         outbox.save()
@@ -39,10 +40,10 @@ def push(checkout: Checkout, login: Login, *, again: bool) -> str:
     )
 
 
-def show(checkout: Checkout, login: Login | None, *, again: bool) -> None:
-    """Each request's body on a line, byte for byte. It needs no login, and marks nothing as read."""
+def dry_run(checkout: Checkout, login: Login | None, *, again: bool) -> None:
+    """Print the exact body of each request on a line. It needs no login, and marks nothing as read."""
     with opened(checkout.private_folder / (login.key if login else "preview")) as outbox:
-        new = (body for body, _ in _new(checkout, login.folders if login else [], outbox, again=again) if body)
+        new = (body for body, _ in _new_uploads(checkout, login.folders if login else [], outbox, again=again) if body)
         count = 0
         for body in chain((path.read_bytes() for path in outbox.waiting()), new):
             sys.stdout.buffer.write(gzip.decompress(body) + b"\n")
@@ -50,7 +51,9 @@ def show(checkout: Checkout, login: Login | None, *, again: bool) -> None:
     print(f"Uploads that would leave: {count}. Nothing was sent.", file=sys.stderr)
 
 
-def _new(checkout: Checkout, folders: list[str], outbox: Outbox, *, again: bool) -> Iterator[tuple[bytes, list[Mark]]]:
+def _new_uploads(
+    checkout: Checkout, folders: list[str], outbox: Outbox, *, again: bool
+) -> Iterator[tuple[bytes, list[Mark]]]:
     if files := changed_files(checkout, folders, outbox, again=again):
         from nido.kit.push.packing import packed
 

@@ -13,7 +13,7 @@ FORGES: dict[str, type[Forge]] = {"github": GitHub, "gitlab": GitLab}
 
 
 def connect(kind: str, api_url: str, project: str, token: str) -> Forge:
-    """A client for one project. It sends nothing until asked, and needs no closing."""
+    """Return a client for one project. It sends nothing until it is used, and needs no closing."""
     if kind not in FORGES:
         raise ForgeError("Nido cannot tell whether this remote is on GitHub or GitLab.", "refused")
     return FORGES[kind](api_url, project, token)

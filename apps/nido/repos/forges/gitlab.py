@@ -13,19 +13,19 @@ class GitLab(Forge):
     name = "GitLab"
     update_method = "PUT"
     branch_field, target_field, body_field = "source_branch", "target_branch", "description"
-    closing = {"state_event": "close"}
+    close_fields = {"state_event": "close"}
     duplicate_status = 409
 
-    def _path(self) -> str:
+    def _requests_path(self) -> str:
         return f"projects/{quote(self.project, safe='')}/merge_requests"
 
-    def _query(self, branch: str, target: str) -> dict[str, str]:
+    def _search_query(self, branch: str, target: str) -> dict[str, str]:
         return {"source_branch": branch, "target_branch": target, "order_by": "created_at", "sort": "desc"}
 
-    def _is_from(self, item: Any, branch: str) -> bool:
+    def _is_from_own_branch(self, item: Any, branch: str) -> bool:
         return bool(item["source_project_id"] == item["target_project_id"] and item["source_branch"] == branch)
 
-    def _read(self, item: Any) -> PullRequest:
+    def _parse_request(self, item: Any) -> PullRequest:
         state = STATES[item["state"]]
         commit = (item.get("merge_commit_sha") or item.get("squash_commit_sha")) if state == "merged" else ""
         return PullRequest(item["iid"], item.get("web_url") or "", state, item["sha"] or "", commit or "")

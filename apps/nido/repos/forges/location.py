@@ -21,7 +21,7 @@ class Location:
 
 
 def locate(remote_url: str, kind: str = "") -> Location:
-    """What cannot be told is empty. Credentials in the remote are left behind."""
+    """Return the forge's kind, API URL and project, without credentials. A part that cannot be worked out is ""."""
     remote_url = remote_url.strip()
     if scp := SCP_LIKE.fullmatch(remote_url):
         remote_url = f"ssh://{scp[1]}/{scp[2]}"
@@ -33,7 +33,7 @@ def locate(remote_url: str, kind: str = "") -> Location:
     if not host:
         return Location(kind, "", "")
     host = ALIASES.get(host, host)
-    kind = kind or _guess(host)
+    kind = kind or _guess_kind(host)
     project = unquote(parts.path).strip("/").removesuffix(".git")
     address = f"[{host}]" if ":" in host else host
     root = f"https://{address}"  # An SSH port says nothing about the web server's.
@@ -44,6 +44,6 @@ def locate(remote_url: str, kind: str = "") -> Location:
     return Location(kind, {"github": f"{root}/api/v3", "gitlab": f"{root}/api/v4"}.get(kind, ""), project)
 
 
-def _guess(host: str) -> str:
+def _guess_kind(host: str) -> str:
     words = re.split(r"[.-]", host)
     return "github" if host.endswith(".ghe.com") else next((w for w in words if w in ("github", "gitlab")), "")

@@ -1,4 +1,4 @@
-"""One call to a forge's API, and what its failure means."""
+"""Sending one HTTP request to a forge's API, and classifying its failure."""
 
 import json
 import re
@@ -16,7 +16,7 @@ Cause = Literal["credentials", "outage", "refused"]
 
 TIME_LIMIT = 20.0
 _MAX_WAIT = 3600.0  # Both forges' limits reset within the hour; more is a wrong clock.
-_tls = cache(httpx.create_ssl_context)  # Loading the certificates can take longer than the call.
+_ssl_context = cache(httpx.create_ssl_context)  # Loading the certificates can take longer than the call.
 
 
 class ForgeError(Refusal):
@@ -32,19 +32,19 @@ class Transport:
         self._name, self._token, self._headers = name, token.strip(), headers
 
     def call(self, method: str, url: str, query: dict[str, str] | None = None, fields: object = None) -> Any:
-        response, content = self._exchange(method, url, query, fields)
+        response, content = self._send(method, url, query, fields)
         try:
             answer = json.loads(content)
         except ValueError:
             answer = None
         if not response.is_success:
-            raise self._failure(response, answer)
+            raise self._build_error(response, answer)
         return answer
 
-    def redacted(self, text: str) -> str:
+    def hide_token(self, text: str) -> str:
         return text.replace(self._token, "[token]").replace(quote(self._token, safe=""), "[token]")
 
-    def _exchange(
+    def _send(
         self, method: str, url: str, query: dict[str, str] | None, fields: object
     ) -> tuple[httpx.Response, bytes]:
         if not re.fullmatch(r"[!-~]+", self._token):
@@ -53,7 +53,7 @@ class Transport:
         deadline, content = time.monotonic() + TIME_LIMIT, bytearray()
         try:
             with httpx.stream(
-                method, url, params=query, json=fields, headers=headers, timeout=TIME_LIMIT, verify=_tls()
+                method, url, params=query, json=fields, headers=headers, timeout=TIME_LIMIT, verify=_ssl_context()
             ) as response:
                 for chunk in response.iter_bytes():
                     content += chunk
@@ -64,37 +64,41 @@ class Transport:
             error = ForgeError(f"{self._name} did not answer within {TIME_LIMIT:g} seconds.", "outage")
         except (httpx.InvalidURL, httpx.UnsupportedProtocol):
             error = ForgeError(f"The address of {self._name}'s API is not a valid http(s) URL.", "refused")
-        except httpx.HTTPError as broken:
-            error = ForgeError(f"{self._name} could not be reached{self._aside(str(broken))}.", "outage")
+        except httpx.HTTPError as cause:
+            error = ForgeError(f"{self._name} could not be reached{self._format_detail(str(cause))}.", "outage")
         raise error  # Out here, so that it is not chained to an exception that holds the headers.
 
-    def _failure(self, response: httpx.Response, answer: object) -> ForgeError:
-        status, words, wait = response.status_code, _words(answer), _requested_wait(response.headers)
-        said = f"{self._name} answered {status}{self._aside(words)}"
-        spent = response.headers.get("x-ratelimit-remaining") == "0"
-        if status == 429 or (status == 403 and (spent or wait is not None or "rate limit" in words.lower())):
+    def _build_error(self, response: httpx.Response, answer: object) -> ForgeError:
+        status, detail, wait = response.status_code, _error_text(answer), _requested_wait(response.headers)
+        summary = f"{self._name} answered {status}{self._format_detail(detail)}"
+        is_limit_reached = response.headers.get("x-ratelimit-remaining") == "0"
+        if status == 429 or (
+            status == 403 and (is_limit_reached or wait is not None or "rate limit" in detail.lower())
+        ):
             # With no time given, GitHub asks for at least a minute.
-            return ForgeError(f"{said}: too many requests for now.", "outage", 60.0 if wait is None else wait, status)
+            return ForgeError(
+                f"{summary}: too many requests for now.", "outage", 60.0 if wait is None else wait, status
+            )
         if status >= 500 or status == 408:
-            return ForgeError(f"{said}.", "outage", wait, status)
+            return ForgeError(f"{summary}.", "outage", wait, status)
         if status in (401, 403, 404):  # Both hide a private project behind 404.
-            return ForgeError(f"{said}: check the token and its access to the project.", "credentials", None, status)
+            return ForgeError(f"{summary}: check the token and its access to the project.", "credentials", None, status)
         moved = ": the project may have moved, and Nido follows no redirect" if 300 <= status < 400 else ""
-        return ForgeError(f"{said}{moved}.", "refused", None, status)
+        return ForgeError(f"{summary}{moved}.", "refused", None, status)
 
-    def _aside(self, words: str) -> str:
-        """Redacts before it shortens, or half a token would be left."""
-        words = " ".join("".join(c if c.isprintable() else " " for c in self.redacted(words)).split())
-        return f" ({words[:200]}{'…' * (len(words) > 200)})" if words else ""
+    def _format_detail(self, detail: str) -> str:
+        """Return " (detail)" for a message. The token is hidden before shortening, or half of it could be left."""
+        detail = " ".join("".join(c if c.isprintable() else " " for c in self.hide_token(detail)).split())
+        return f" ({detail[:200]}{'…' * (len(detail) > 200)})" if detail else ""
 
 
-def _words(answer: object) -> str:
-    """The sentences in an error: each forge has several shapes for them."""
+def _error_text(answer: object) -> str:
+    """Return the messages in an error's JSON body, which each forge writes in several shapes."""
     if isinstance(answer, list):
-        return "; ".join(filter(None, map(_words, answer)))
+        return "; ".join(filter(None, map(_error_text, answer)))
     if isinstance(answer, dict):
-        told = [answer[key] for key in ("message", "errors", "error", "error_description") if key in answer]
-        return _words(told or [f"{key} {_words(value)}" for key, value in answer.items()])
+        messages = [answer[key] for key in ("message", "errors", "error", "error_description") if key in answer]
+        return _error_text(messages or [f"{key} {_error_text(value)}" for key, value in answer.items()])
     return answer if isinstance(answer, str) else ""
 
 

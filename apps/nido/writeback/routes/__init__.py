@@ -13,5 +13,5 @@ _ROUTES: dict[str, type[Route]] = {
 }
 
 
-def route_of(repository: models.Repository) -> Route:
+def get_route(repository: models.Repository) -> Route:
     return _ROUTES[repository.route](repository)

@@ -1,4 +1,4 @@
-"""What the saga asks of a route."""
+"""The base class of the routes: the operations that a delivery needs."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -7,11 +7,13 @@ from datetime import timedelta
 from nido.repos.models import Repository
 from nido.writeback.commit_search import by_trailer
 from nido.writeback.models import Delivery, SideBranch, Step
-from nido.writeback.retry_policy import Obstacle
+from nido.writeback.retry_policy import MustWait
 
 
 @dataclass(frozen=True)
 class Landing:
+    """A commit that has reached its branch. It is not live while that is an unmerged side branch."""
+
     commit: str
     is_live: bool = True
 
@@ -26,49 +28,51 @@ class Route(ABC):
 
     @abstractmethod
     def check_ready(self, delivery: Delivery) -> None:
-        """Raise the reason, if no commit can land just now."""
+        """Raise an error with the reason if no commit can be delivered at the moment."""
 
     @abstractmethod
     def land(self, delivery: Delivery, parent: str | None) -> Landing:
         """Put the delivery's commit on its branch, unless that has moved from `parent`, and check that it is there."""
 
-    def missing_branch(self) -> Obstacle:
-        return Obstacle(
+    def missing_branch_error(self) -> MustWait:
+        return MustWait(
             f"{self.repository.url or self.repository.path} has no branch {self.branch}, and Nido does not create it. "
             "This continues once the branch exists. To use another branch, undo or cancel this approval "
             "and run `nido repo add` with --branch."
         )
 
     def find(self, delivery: Delivery) -> Landing | None:
+        """Return the delivery's commit if an earlier attempt has already put it on the branch."""
         commit = by_trailer(delivery, self.git.tip(self.branch))
         return Landing(commit) if commit else None
 
-    def state_in_words(self, delivery: Delivery) -> str:
+    def describe_state(self, delivery: Delivery) -> str:
+        """Return a sentence that tells a person what has been written so far, and what to do."""
         if delivery.commit:
             return f"Whether {delivery.commit[:7]} has landed is not known; Retry and Cancel both look for it first."
-        return "Nothing has been written. Retry once that is mended."
+        return "Nothing has been written. Retry once that is fixed."
 
     def refresh(self) -> None:
-        """Learn all that has happened elsewhere."""
+        """Update what Nido knows of the branches and of any open pull request."""
         self.fetch()
 
     def fetch(self) -> None:
-        """Learn what has happened to the branches."""
+        """Update what Nido knows of the branches."""
         return
 
-    def compensate(self, delivery: Delivery) -> None:
-        """Remove the traces of a commit that did not land."""
+    def roll_back(self, delivery: Delivery) -> None:
+        """Undo what is left of a commit that did not reach the branch."""
         return
 
-    # Only a commit on a side branch can have landed without being live.
+    # Only the request route needs the following: its commits wait on a side branch until they are merged.
 
     def side_branch(self) -> SideBranch | None:
         return None
 
-    def announce(self, delivery: Delivery) -> None:
+    def open_or_update_request(self, delivery: Delivery) -> None:
         return
 
-    def is_announced(self, delivery: Delivery) -> bool:
+    def has_open_request(self, delivery: Delivery) -> bool:
         return True
 
     def withdraw(self, delivery: Delivery) -> None:

@@ -1,4 +1,4 @@
-"""A commit on a branch of the person's own repository. Its working tree follows."""
+"""The local route: a commit on a branch of the user's own repository, which also updates its working tree."""
 
 import shlex
 from datetime import timedelta
@@ -7,7 +7,7 @@ from nido.repos.git import Git, GitError
 from nido.repos.tree import Tree
 from nido.writeback.checkouts import check_idle, restore
 from nido.writeback.models import Cause, Delivery, Step
-from nido.writeback.retry_policy import Failure, Obstacle
+from nido.writeback.retry_policy import Failure, MustWait
 from nido.writeback.routes.base import Landing, Route
 
 _FAST_FORWARD = ["--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures"]
@@ -19,41 +19,41 @@ class LocalRoute(Route):
 
     def fetch(self) -> None:
         if not self.git.directory.is_dir():
-            raise Obstacle(f"{self.git.directory} no longer exists. This goes on once it is back.")
+            raise MustWait(f"{self.git.directory} no longer exists. This continues once it is back.")
 
     def check_ready(self, delivery: Delivery) -> None:
         checkout = self.repository.checkout
         if not self.git.can_commit_to(self.branch):
-            raise self.missing_branch()
+            raise self.missing_branch_error()
         check_idle(self.git, self.branch)
         for path, state in checkout.uncommitted(delivery.paths).items() if checkout else []:
-            raise Obstacle(f"{path} {state}. Nido never overwrites it: commit it, or undo this and pick another file.")
+            raise MustWait(f"{path} {state}. Nido never overwrites it: commit it, or undo this and pick another file.")
 
     def land(self, delivery: Delivery, parent: str | None) -> Landing:
         commit, checkout = delivery.commit, self.repository.checkout
         if parent is None and not self.git.can_commit_to(self.branch):  # deleted since `check_ready`
-            raise self.missing_branch()
+            raise self.missing_branch_error()
         if checkout is None:
             self.git.run("update-ref", "-m", "nido: approved", f"refs/heads/{self.branch}", commit, parent or "")
         elif self.git.tip(self.branch) != parent:
             raise Failure(Cause.RACE, f"{self.branch} moved while the commit was being built.")
         else:
-            quietly = ["-c", f"branch.{self.branch}.mergeOptions=", "-c", "maintenance.auto=false", "-c", "gc.auto=0"]
-            checkout.run(*quietly, "merge", *_FAST_FORWARD, commit)
+            settings = ["-c", f"branch.{self.branch}.mergeOptions=", "-c", "maintenance.auto=false", "-c", "gc.auto=0"]
+            checkout.run(*settings, "merge", *_FAST_FORWARD, commit)
         if not self.git.contains(self.git.tip(self.branch), commit):
             raise Failure(Cause.RACE, f"The checkout left {self.branch} just as the commit was landing.")
-        follows = ", and its working tree with it" if checkout else ", which is not checked out"
-        delivery.record(Step.MOVE, f"Moved {self.branch} to {commit[:7]}{follows}.")
+        detail = ", and its working tree with it" if checkout else ", which is not checked out"
+        delivery.record(Step.MOVE, f"Moved {self.branch} to {commit[:7]}{detail}.")
         return Landing(commit)
 
-    def compensate(self, delivery: Delivery) -> None:
-        """Git writes the files before it moves the branch, and leaves them if it then cannot."""
+    def roll_back(self, delivery: Delivery) -> None:
+        """Restore the working tree. Git writes the files first, and leaves them if it then cannot move the branch."""
         commit, checkout = delivery.commit, self.repository.checkout or self.git
         if not self.git.has(commit):
             return
-        check_idle(self.git, self.branch, locks=["index.lock"])  # the git of a killed worker may still be at it
+        check_idle(self.git, self.branch, locks=["index.lock"])  # the git of a killed worker may still be running
         if self.git.contains(self.git.tip(self.branch), commit):
-            raise Obstacle("The commit has just landed, and is being checked.")
+            raise MustWait("The commit has just landed, and is being checked.")
         self._check_no_other_branch_took(checkout, commit)
         try:
             restored = restore(checkout, Tree(self.git, commit), delivery.paths)

@@ -18,7 +18,7 @@ class PushRoute(Route):
 
     def check_ready(self, delivery: Delivery) -> None:
         if not clones.remote_tip(self.repository, self.branch):
-            raise self.missing_branch()
+            raise self.missing_branch_error()
 
     def land(self, delivery: Delivery, parent: str | None) -> Landing:
         # A plain push would create the branch again, if it was deleted since the fetch.
@@ -29,7 +29,7 @@ class PushRoute(Route):
         clones.push(self.repository, delivery.commit, branch, expected)
         try:
             self.fetch()
-        except GitError as error:  # whatever it says, it is no refusal of the push
+        except GitError as error:  # the push succeeded, so this must not be classified as a refusal
             raise Failure(Cause.OUTAGE, f"The push went through, but could not be checked: {error}") from None
         if not self.git.contains(clones.remote_tip(self.repository, branch), delivery.commit):
             raise Failure(Cause.TRANSIENT, f"The remote took the push, but its {branch} does not show the commit.")

@@ -1,4 +1,4 @@
-"""A commit on the side branch, under one pull or merge request."""
+"""The request route: commits on a side branch, under one pull or merge request."""
 
 import secrets
 
@@ -23,11 +23,11 @@ class RequestRoute(PushRoute):
         try:
             self.requests.follow()
         finally:
-            self._aim()
+            self._update_side_ref()
 
     def fetch(self) -> None:
         super().fetch()
-        self._aim()
+        self._update_side_ref()
 
     def check_ready(self, delivery: Delivery) -> None:
         super().check_ready(delivery)
@@ -53,7 +53,7 @@ class RequestRoute(PushRoute):
         self._push(delivery, delivery.side_branch.name)
         return Landing(delivery.commit, is_live=False)
 
-    def announce(self, delivery: Delivery) -> None:
+    def open_or_update_request(self, delivery: Delivery) -> None:
         super().check_ready(delivery)  # the target branch may have been deleted since the push
         side = self.side_branch()
         noun, is_new = self.repository.request_noun, side.number is None
@@ -62,11 +62,11 @@ class RequestRoute(PushRoute):
         else:
             try:
                 self.requests.describe(side)
-            except Refusal as error:  # the commit is in the request all the same, and the next look tries again
+            except Refusal as error:  # the commit is in the request all the same, and the next refresh tries again
                 delivery.record(Step.REQUEST, f"The description could not be updated yet. {error}", went_well=False)
         delivery.record(Step.REQUEST, f"{'Opened' if is_new else 'Added to'} {noun} {side.number}.")
 
-    def is_announced(self, delivery: Delivery) -> bool:
+    def has_open_request(self, delivery: Delivery) -> bool:
         side = self.requests.current()
         return side is not None and side.number is not None
 
@@ -74,20 +74,20 @@ class RequestRoute(PushRoute):
         try:
             delivery.record(Step.COMPENSATE, self.requests.withdraw(self.side_branch()))
         finally:
-            self._aim()
+            self._update_side_ref()
 
-    def state_in_words(self, delivery: Delivery) -> str:
+    def describe_state(self, delivery: Delivery) -> str:
         side = delivery.side_branch
         if (
             side
             and delivery.commit
             and self.git.contains(clones.remote_tip(self.repository, side.name), delivery.commit)
         ):
-            return f"Its commit is on the branch {side.name}. Retry goes on from there, and Cancel takes it back."
-        return super().state_in_words(delivery)
+            return f"Its commit is on the branch {side.name}. Retry continues from there, and Cancel takes it back."
+        return super().describe_state(delivery)
 
-    def _aim(self) -> None:
-        """Diffs are drawn on the side branch while there is one, since that is where their commits will go."""
+    def _update_side_ref(self) -> None:
+        """Point SIDE_REF at the open side branch, or delete it, so that diffs are built where their commits will go."""
         side = self.requests.current()
         tip = clones.remote_tip(self.repository, side.name) if side else None
         if tip != self.git.ref(SIDE_REF):
