@@ -25,6 +25,7 @@ def make_due():
         Delivery.objects.filter(pk=delivery.pk).update(due=delivery.decision.time)
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_between_any_two_effects_leaves_exactly_one_commit(any_route):
     repo = any_route
     for effects in count():
@@ -48,6 +49,7 @@ def test_a_worker_that_dies_between_any_two_effects_leaves_exactly_one_commit(an
     assert effects > 8
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_while_it_cancels_leaves_no_request_behind(requesting):
     for effects in count():
         delivery = requesting.approve_rule()

@@ -119,6 +119,7 @@ class World:
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("NIDO_TEST_SEEDS", 2))))
+@pytest.mark.slow
 def test_every_approval_ends_as_one_commit_or_visibly_undone_or_waiting_with_a_reason(any_route, seed):
     world, repo = World(any_route, seed), any_route
     world.approve()

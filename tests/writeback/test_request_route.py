@@ -23,6 +23,7 @@ def posts(repo):
 @pytest.mark.parametrize(
     ("forge", "how"), [("github", "squash"), ("github", "merge"), ("gitlab", "squash"), ("gitlab", "rebase")]
 )
+@pytest.mark.slow
 def test_five_approvals_are_five_commits_in_one_request_and_live_once_it_is_merged(on_route, forge, how):
     with on_route("request", forge) as repo:
         deliveries = [repo.approve_rule() for _ in range(3)]
@@ -85,6 +86,7 @@ def test_a_closed_request_reopens_its_proposals_and_those_built_on_them(requesti
 
 
 @pytest.mark.parametrize("how", ["squash", "merge"])
+@pytest.mark.slow
 def test_a_rule_that_was_struck_out_before_the_merge_is_not_called_live(requesting, how):
     struck, kept = requesting.approve_rule(), requesting.approve_rule("db/README.md")
     requesting.deliver()
@@ -113,6 +115,7 @@ def test_a_commit_that_arrives_just_after_the_merge_gets_a_request_of_its_own(re
 
 
 @pytest.mark.parametrize("status", [401, 422])
+@pytest.mark.slow
 def test_a_request_that_is_refused_is_not_asked_for_again_and_leaves_no_branch(requesting, status):
     delivery = requesting.approve_rule()
     requesting.forge.fail(status, method="POST")

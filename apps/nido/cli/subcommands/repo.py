@@ -21,6 +21,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from nido.cli.commands import repo
+    from nido.cli.actions import repo
 
     repo.run(options)

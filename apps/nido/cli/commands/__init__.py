@@ -1,1 +1,0 @@
-"""The action of `nido repo`. Its arguments are in `subcommands`."""
