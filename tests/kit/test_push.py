@@ -163,7 +163,7 @@ def test_the_environment_can_log_in_but_cannot_redirect_a_stored_token(push, ser
 def test_only_what_is_new_is_sent(push, server, laptop, projects):
     push()
     assert push().out == "Nothing new.\n"
-    laptop.transcript.output("Now the tests.").write(projects)
+    laptop.transcript.said("Now the tests.").write(projects)
     push()
     assert turns(server) == [*BOTH, "Now the tests."]
 
@@ -174,7 +174,7 @@ def test_only_what_is_new_is_sent(push, server, laptop, projects):
 def test_secrets_file_contents_tracked_logs_and_other_projects_stay(push, server, laptop, checkout, projects, tmp_path):
     checkout.commit({".learnings/ERRORS.md": heal(name="is_tracked"), ".gitignore": "HEALS.md\n"})
     checkout.write({".learnings/HEALS.md": heal(2, name="is_ignored", more=SECRET)})
-    laptop.transcript.edited("a.py", "file body").output(f"Use {SECRET}").write(projects)
+    laptop.transcript.edited("a.py", "file body").said(f"Use {SECRET}").write(projects)
     corrected("Another project.", cwd=tmp_path / "other").write(projects)
 
     push()
@@ -187,7 +187,7 @@ def test_secrets_file_contents_tracked_logs_and_other_projects_stay(push, server
 def test_a_dry_run_prints_exactly_what_is_then_sent(push, server, laptop, projects):
     server.statuses = [None]
     push(status=1)
-    laptop.transcript.output("Now the tests, 早く.").write(projects)
+    laptop.transcript.said("Now the tests, 早く.").write(projects)
 
     shown = push("--dry-run").out
 
@@ -220,7 +220,7 @@ def test_a_long_transcript_goes_in_parts_and_an_interruption_loses_none(push, se
     monkeypatch.setattr(packing, "RECORDS", 4)
     monkeypatch.setattr(reader, "CHUNK_BYTES", 4000)
     for number in range(20):
-        laptop.transcript.output(f"Step {number}.").ran("make").replied("Done.")
+        laptop.transcript.said(f"Step {number}.").ran("make").replied("Done.")
     laptop.transcript.write(projects)
     write = outbox.write_whole
 
@@ -268,7 +268,7 @@ def test_damaged_records_of_what_was_sent_only_cause_a_repeat(push, server, lapt
 
 
 def test_a_record_with_no_time_in_a_file_from_1970_is_still_sent(push, server, laptop, checkout, projects):
-    transcript = Transcript(cwd=checkout.path).output("When was this?")
+    transcript = Transcript(cwd=checkout.path).said("When was this?")
     del transcript.records[0]["timestamp"]
     os.utime(transcript.write(projects), (0, 0))
 
