@@ -108,3 +108,13 @@ def test_an_edit_counts_in_whichever_copy_it_is_made(repo):
         2,
         str(repo.inbox / "real/HEALS.md"),
     )
+
+
+def test_an_empty_log_in_another_encoding_is_a_log_with_a_warning(repo, tmp_path):
+    (path := tmp_path / "HEALS.md").write_text("# Heals\n", encoding="utf-16")
+
+    repo.import_paths(path)
+
+    source = repo.row.source_set.get()
+    assert source.format == "log"
+    assert "read as UTF-16" in source.warnings[0]["message"]

@@ -28,7 +28,7 @@ def store_log(source: Source, log: Log) -> None:
         row, entry = rows[position], log.entries[position]
         _update(row, entry, source, was_edited_here=held.get(row.pk, _checksum(entry)) != _checksum(entry))
 
-    source.format = Source.Format.LOG if log.entries or not log.problems else Source.Format.UNKNOWN
+    source.format = Source.Format.LOG if log.is_recognised else Source.Format.UNKNOWN
     source.held_entries = {row.pk: _checksum(entry) for row, entry in zip(rows, log.entries, strict=True)}
     source.entry_count = len(log.entries)
     source.warnings = [asdict(problem) for problem in log.problems]

@@ -24,7 +24,7 @@ def store_upload(repository: Repository, user: User, upload: Upload) -> None:
             source, _ = Source.objects.update_or_create(
                 repository=repository, path=folder + log.file, defaults=file_fields
             )
-            store_log(source, Log(log.entries, log.problems))
+            store_log(source, Log(log.entries, log.problems, is_recognised=bool(log.entries) or not log.problems))
             repository.evidence_changed()
     if readings := [
         (Source(repository=repository, path=folder + t.file, **file_fields), _as_reading(t)) for t in upload.transcripts

@@ -48,6 +48,7 @@ class LogEntry:
 class Log:
     entries: list[LogEntry] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    is_recognised: bool = True  # false if the file is not a log; an empty log is recognised
 
 
 @dataclass(frozen=True)

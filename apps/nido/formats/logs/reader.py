@@ -22,8 +22,7 @@ def read_log(data: bytes, name: str) -> Log:
     try:
         outline = redacted_outline(data)
     except Unreadable as refusal:
-        return Log(problems=[Problem(None, str(refusal))])
-    warnings = [problem for problem in outline.problems if problem.line is None]  # about the encoding
+        return Log(problems=[Problem(None, str(refusal))], is_recognised=False)
     file_name = re.split(r"[/\\]", name)[-1].lower()
     values = ValueReader.for_lines(outline.lines)
     if blocks := ledger_blocks(outline):
@@ -34,12 +33,13 @@ def read_log(data: bytes, name: str) -> Log:
     # Other projects keep dated journals and accounts under this name.
     if file_name == "ledger.md" and not blocks and not any(entry.entry_id for entry in entries):
         is_blank = not any(outline.prose(1, len(outline.lines))) and first_content_line(outline) is None
-        return Log() if is_blank or is_empty_ledger(outline) else Log(problems=[*warnings, Problem(None, NOT_A_LEDGER)])
-    if not entries:
+        problem = None if is_blank else Problem(None, NOT_A_LEDGER)
+    elif entries:
+        return Log(entries, sorted(outline.problems + values.problems, key=lambda problem: problem.line or 0))
+    else:
         line = first_content_line(outline)
-        return (
-            Log()
-            if line is None or is_empty_ledger(outline)
-            else Log(problems=[*warnings, Problem(line + 1, _NO_ENTRY)])
-        )
-    return Log(entries, sorted(outline.problems + values.problems, key=lambda problem: problem.line or 0))
+        problem = None if line is None else Problem(line + 1, _NO_ENTRY)
+    encoding_warnings = [each for each in outline.problems if each.line is None]
+    if problem and not is_empty_ledger(outline):
+        return Log(problems=[*encoding_warnings, problem], is_recognised=False)
+    return Log(problems=encoding_warnings)
