@@ -16,7 +16,7 @@ from tests.support.transcripts import corrected
 
 OLDEST_SCHEMA = Path(__file__).parents[1] / "support" / "oldest_schema.py"
 SET_UP = "import django, os; os.environ['DJANGO_SETTINGS_MODULE'] = 'nido.config.settings'; django.setup()\n"
-AWKWARD_ROWS = r"""
+ADD_UNUSUAL_ROWS = r"""
 from django.contrib.auth.models import Permission, User
 from nido.accounts.models import AuditEvent
 from django.db.models import JSONField, Value
@@ -31,7 +31,7 @@ for replaced in (None, Value(None, JSONField()), "null", {"é": [0.1, 2**62, Non
     LedgerCount.objects.create(pattern_id=1, count=2**62, replaced=replaced)
 Revision.objects.filter(pk=1).update(content=bytes(range(256)))
 """
-EVERY_ROW = """
+PRINT_EVERY_ROW = """
 from django.apps import apps
 import json
 
@@ -40,7 +40,7 @@ for model in apps.get_models(include_auto_created=True):
         print(model.__name__, json.dumps(row, sort_keys=True, default=repr))
 print(list(apps.get_model("failures.LedgerCount").objects.filter(replaced__isnull=True).values_list("pk")))
 """
-WRITTEN_MIDWAY = """
+WRITE_DURING_BACKUP = """
 import threading
 from nido.cli.backups import saving, tables
 from nido.repos.models import Repository
@@ -63,59 +63,59 @@ def python(nido, script, **env):
     return subprocess.check_output(command, env=nido.env | env, cwd=nido.folder, text=True)
 
 
-def lines_of(backup):
+def read_lines(backup):
     return [json.loads(line) for line in gzip.decompress(backup.read_bytes()).splitlines()]
 
 
-def rewritten(backup, lines):
+def rewrite_backup(backup, lines):
     text = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
-    (path := backup.with_name("rewritten")).write_bytes(gzip.compress(text.encode()))
+    (path := backup.with_name("rewrite_backup")).write_bytes(gzip.compress(text.encode()))
     return path
 
 
 @pytest.fixture
-def alone(nido):
+def on_sqlite(nido):
     nido.env.pop("DATABASE_URL", None)
     return nido
 
 
 @pytest.fixture(scope="module")
 def empty_home(tmp_path_factory):
-    """To copy, since migrating takes seconds."""
+    """A migrated data folder to copy. Restoring into a new one runs every migration, which takes seconds."""
     folder = tmp_path_factory.mktemp("empty")
     Nido(folder)("migrate", NIDO_HOME=str(folder / "data"))
     return folder / "data"
 
 
-def test_every_row_moves_to_postgres_and_back_exactly(alone, checkout, tmp_path, database_url, empty_home):
-    subprocess.run([sys.executable, OLDEST_SCHEMA, checkout.path], env=alone.env, check=True)
-    alone("import", corrected().write(tmp_path), "--repo", "app")
-    original = python(alone, AWKWARD_ROWS + EVERY_ROW)
+def test_every_row_moves_to_postgres_and_back_exactly(on_sqlite, checkout, tmp_path, database_url, empty_home):
+    subprocess.run([sys.executable, OLDEST_SCHEMA, checkout.path], env=on_sqlite.env, check=True)
+    on_sqlite("import", corrected().write(tmp_path), "--repo", "app")
+    original = python(on_sqlite, ADD_UNUSUAL_ROWS + PRINT_EVERY_ROW)
     team, back = {"DATABASE_URL": database_url}, {"NIDO_HOME": str(shutil.copytree(empty_home, tmp_path / "back"))}
 
-    alone("backup", "first")
-    alone("restore", "first", **team)
-    piped = subprocess.check_output([alone.program, "backup", "-"], env=alone.env | team)
-    subprocess.run([alone.program, "restore", "-"], env=alone.env | back, input=piped, check=True)
+    on_sqlite("backup", "first")
+    on_sqlite("restore", "first", **team)
+    piped = subprocess.check_output([on_sqlite.program, "backup", "-"], env=on_sqlite.env | team)
+    subprocess.run([on_sqlite.program, "restore", "-"], env=on_sqlite.env | back, input=piped, check=True)
 
     assert (tmp_path / "first").stat().st_mode & 0o777 == 0o600
     next_id = "from nido.accounts.models import AuditEvent; print(AuditEvent.objects.create().pk)"
     for place in (team, back):
-        assert python(alone, EVERY_ROW + next_id + WRITTEN_MIDWAY, **place) == original + "901\n1\n"
+        assert python(on_sqlite, PRINT_EVERY_ROW + next_id + WRITE_DURING_BACKUP, **place) == original + "901\n1\n"
         # That writer was not held up, and the backup did not see it.
         assert b"/late" not in gzip.decompress((tmp_path / "midway").read_bytes())
 
 
-def test_an_older_backup_is_migrated_and_an_upgrade_keeps_a_copy(alone, checkout, tmp_path, database_url):
-    subprocess.run([sys.executable, OLDEST_SCHEMA, checkout.path], env=alone.env, check=True)
-    python(alone, "from nido.cli.backups.saving import save; save(open('old', 'wb'))")
-    alone("migrate", DATABASE_URL=database_url)  # as compose does, before anyone can restore
+def test_an_older_backup_is_migrated_and_an_upgrade_keeps_a_copy(on_sqlite, checkout, tmp_path, database_url):
+    subprocess.run([sys.executable, OLDEST_SCHEMA, checkout.path], env=on_sqlite.env, check=True)
+    python(on_sqlite, "from nido.cli.backups.saving import save; save(open('old', 'wb'))")
+    on_sqlite("migrate", DATABASE_URL=database_url)  # as compose does, before anyone can restore
 
-    alone("restore", "old", DATABASE_URL=database_url)
+    on_sqlite("restore", "old", DATABASE_URL=database_url)
 
-    upgraded = alone("export", "proposals", "--repo", "app")
+    upgraded = on_sqlite("export", "proposals", "--repo", "app")
     assert len(json.loads(upgraded.stdout)) == 3
-    assert alone("export", "proposals", "--repo", "app", DATABASE_URL=database_url).stdout == upgraded.stdout
+    assert on_sqlite("export", "proposals", "--repo", "app", DATABASE_URL=database_url).stdout == upgraded.stdout
     [copy] = (tmp_path / "nido_home" / "backups").iterdir()
     assert str(copy) in upgraded.stderr
     assert copy.stat().st_mode & 0o777 == 0o600
@@ -124,12 +124,12 @@ def test_an_older_backup_is_migrated_and_an_upgrade_keeps_a_copy(alone, checkout
         assert old.execute("SELECT count(*) FROM proposals_proposal").fetchone() == (3,)
 
 
-def test_a_bad_restore_changes_nothing_and_a_good_one_fetches_the_clones(alone, checkout, tmp_path, empty_home):
+def test_a_bad_restore_changes_nothing_and_a_good_one_fetches_the_clones(on_sqlite, checkout, tmp_path, empty_home):
     shutil.copytree(empty_home, tmp_path / "nido_home")
     checkout.git("clone", "--quiet", "--bare", ".", tmp_path / "remote.git")
-    alone("repo", "add", "remote.git", "--name", "app")
-    alone("backup", backup := tmp_path / "backup")
-    header, *body, footer = lines_of(backup)
+    on_sqlite("repo", "add", "remote.git", "--name", "app")
+    on_sqlite("backup", backup := tmp_path / "backup")
+    header, *body, footer = read_lines(backup)
     (tmp_path / "cut").write_bytes(backup.read_bytes()[:-6])
     (tmp_path / "notes").write_text("Not a backup.")
     new = {"NIDO_HOME": str(shutil.copytree(empty_home, tmp_path / "new"))}
@@ -139,16 +139,18 @@ def test_a_bad_restore_changes_nothing_and_a_good_one_fetches_the_clones(alone, 
             restore(opened)  # with no database to touch
         return str(refused.value)
 
-    assert "is not empty" in alone("restore", backup, status=1).stderr
-    assert "left alone" in alone("backup", "notes", status=1).stderr
+    assert "is not empty" in on_sqlite("restore", backup, status=1).stderr
+    assert "left alone" in on_sqlite("backup", "notes", status=1).stderr
     assert "not a backup" in refusal("notes")
     assert "damaged" in refusal("cut")
-    assert "newer Nido" in refusal(rewritten(backup, [header | {"migrations": [["repos", "9999_x"]]}, *body, footer]))
-    bad_last_row = rewritten(backup, [header, *body, [1], {"rows": footer["rows"] + 1}])
-    assert "nothing was restored" in alone("restore", bad_last_row, status=1, **new).stderr
+    assert "newer Nido" in refusal(
+        rewrite_backup(backup, [header | {"migrations": [["repos", "9999_x"]]}, *body, footer])
+    )
+    bad_last_row = rewrite_backup(backup, [header, *body, [1], {"rows": footer["rows"] + 1}])
+    assert "nothing was restored" in on_sqlite("restore", bad_last_row, status=1, **new).stderr
 
     shutil.rmtree(tmp_path / "nido_home")
-    alone("restore", backup, **new)
+    on_sqlite("restore", backup, **new)
 
     [clone] = (tmp_path / "new" / "clones").iterdir()
     assert (clone / "CLAUDE.md").exists()

@@ -23,7 +23,9 @@ def app(nido, checkout):
     return nido
 
 
-def test_import_export_and_health_keep_the_interface_and_twice_changes_nothing(app, checkout, projects):
+def test_import_export_and_health_have_the_documented_fields_and_a_second_import_changes_nothing(
+    app, checkout, projects
+):
     checkout.write({".learnings/HEALS.md": heal()})
     transcripts = [corrected(day=day, cwd=checkout.path) for day in ("2026-07-01", "2026-07-08")]
     paths = [transcript.write(projects) for transcript in transcripts]

@@ -47,7 +47,7 @@ def test_the_compose_files_own_commands_deliver_while_every_slow_slot_is_taken(n
     (tmp_path / "sitecustomize.py").write_text(ENDLESS_TASK)
 
     def localize(words):
-        """Only the address and the programs' folder differ from a container's."""
+        """Return a container's command, with the address and the program's path changed for this machine."""
         program, *rest = (word.replace("8642", port).replace("0.0.0.0", "127.0.0.1") for word in words)
         return [nido.program.with_name(program), *rest]
 

@@ -17,8 +17,8 @@ KEY = "plain-words-for-a-key"
 
 
 @pytest.fixture
-def wrong(db, capsys, monkeypatch):
-    """Runs the doctor, and returns what is wrong."""
+def failed_checks(db, capsys, monkeypatch):
+    """A function that runs `nido doctor`, and returns the failed checks."""
     monkeypatch.setattr(checks, "is_database_missing", lambda: False)  # the tests' database is no file
 
     def run():
@@ -46,7 +46,7 @@ def model_server():
         server.shutdown()
 
 
-def test_a_new_data_folder_is_well(nido):
+def test_a_new_data_folder_passes_every_check(nido):
     nido.env.pop("DATABASE_URL", None)
 
     assert [line.split()[0] for line in nido("doctor").stdout.splitlines()] == ["ok"] * 4
@@ -55,64 +55,64 @@ def test_a_new_data_folder_is_well(nido):
 def test_services_that_are_down_get_a_line_each_and_no_password(nido):
     down = f"nido:{KEY}@127.0.0.1:{free_port()}"
 
-    said = nido("doctor", status=1, DATABASE_URL=f"postgres://{down}/nido", REDIS_URL=f"redis://{down}/0")
+    result = nido("doctor", status=1, DATABASE_URL=f"postgres://{down}/nido", REDIS_URL=f"redis://{down}/0")
 
-    database, broker, *_ = said.stdout.splitlines()
+    database, broker, *_ = result.stdout.splitlines()
     assert (database[:15], broker[:13]) == ("WRONG database:", "WRONG broker:")
     assert database.endswith("correct DATABASE_URL.")
     assert broker.endswith("correct REDIS_URL.")
-    assert KEY not in said.stdout + said.stderr
+    assert KEY not in result.stdout + result.stderr
 
 
-def test_a_database_that_is_behind_is_reported_and_left_so(nido, database_url):
+def test_a_database_that_needs_migrating_is_reported_and_not_changed(nido, database_url):
     assert "Run `nido migrate`." in nido("doctor", status=1, DATABASE_URL=database_url).stdout
 
 
-def test_a_checkout_that_is_gone_is_named(wrong, repo, checkout):
-    assert wrong() == {}
+def test_a_checkout_that_is_gone_is_named(failed_checks, repo, checkout):
+    assert failed_checks() == {}
 
     shutil.rmtree(checkout.path)
 
-    assert "no longer exists" in wrong()["git app"]
+    assert "no longer exists" in failed_checks()["git app"]
 
 
-def test_the_remote_and_the_forge_are_tried_and_left_unchanged(wrong, checkout, reviewer, tmp_path, settings):
+def test_the_remote_and_the_forge_are_tried_and_left_unchanged(failed_checks, checkout, reviewer, tmp_path, settings):
     with routed("request", checkout, reviewer, tmp_path, settings) as repo:
-        assert wrong() == {}
+        assert failed_checks() == {}
         assert (repo.branches(), repo.forge.requests) == (["main"], [])
 
         settings.GIT_TOKENS = {repo.forge.host: KEY}
-        found = wrong()
+        found = failed_checks()
 
     assert set(found) == {"git app", "forge app"}
     assert all("NIDO_GIT_TOKENS" in line for line in found.values())
 
 
 @pytest.mark.parametrize(("kind", "path"), [("anthropic", "/v1/models/small"), ("openai", "/v1/models")])
-def test_a_models_key_is_tried_without_asking_it_anything(wrong, model_server, settings, kind, path):
+def test_a_models_key_is_tried_without_asking_it_anything(failed_checks, model_server, settings, kind, path):
     url = f"http://127.0.0.1:{model_server.server_port}"
     settings.JUDGE = settings.JUDGE | {"kind": kind, "model": "small", "base_url": url, "api_key": KEY}
-    assert (wrong(), model_server.paths) == ({}, [path])
+    assert (failed_checks(), model_server.paths) == ({}, [path])
 
     settings.JUDGE |= {"api_key": "another-key"}
 
-    assert "does not accept the key" in wrong()["model"]
+    assert "does not accept the key" in failed_checks()["model"]
 
 
-def test_a_judge_that_is_chosen_must_be_there(wrong, repo, settings, tmp_path):
+def test_a_judge_that_is_chosen_must_be_there(failed_checks, repo, settings, tmp_path):
     JudgeChoice.objects.create(repository=repo.row, uses_model=True)
-    assert "app asks for one" in wrong()["model"]
+    assert "app asks for one" in failed_checks()["model"]
 
     settings.JUDGE = settings.JUDGE | {"kind": "command", "command": f"{tmp_path}/missing --key {KEY}"}
 
-    assert "NIDO_JUDGE_COMMAND" in wrong()["model"]
+    assert "NIDO_JUDGE_COMMAND" in failed_checks()["model"]
 
 
-def test_a_failed_download_of_the_embedding_model_is_reported(wrong, settings, monkeypatch, tmp_path):
+def test_a_failed_download_of_the_embedding_model_is_reported(failed_checks, settings, monkeypatch, tmp_path):
     settings.EMBEDDINGS, settings.NIDO_HOME = True, tmp_path
     monkeypatch.setattr(hub, "is_downloaded", lambda: False)
-    assert wrong() == {}
+    assert failed_checks() == {}
 
     (tmp_path / ".no-embeddings").touch()
 
-    assert "HF_HOME" in wrong()["embeddings"]
+    assert "HF_HOME" in failed_checks()["embeddings"]

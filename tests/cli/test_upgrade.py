@@ -16,7 +16,7 @@ from tests.support.services import eventually, redis_server
 OLDEST_SCHEMA = Path(__file__).parents[1] / "support" / "oldest_schema.py"
 
 
-def test_data_in_the_oldest_schema_opens_whole_and_its_queued_approval_lands(nido, checkout):
+def test_data_in_the_oldest_schema_is_migrated_and_its_queued_approval_is_delivered(nido, checkout):
     subprocess.run([sys.executable, OLDEST_SCHEMA, checkout.path], env=nido.env, check=True)
 
     proposals = nido.json("export", "proposals")
@@ -37,13 +37,13 @@ SCHEMA = """
 import json
 from django.db import connection as c
 with c.cursor() as cursor:
-    def described(table):
+    def describe(table):
         listed = c.introspection.get_table_description(cursor, table)
         columns = sorted((column.name, str(column.type_code), column.null_ok) for column in listed)
         facts = ("columns", "unique", "primary_key", "foreign_key", "check", "index")
         rules = c.introspection.get_constraints(cursor, table).values()
         return columns, sorted(str([rule[fact] for fact in facts]) for rule in rules)
-    print(json.dumps({table: described(table) for table in c.introspection.table_names()}))
+    print(json.dumps({table: describe(table) for table in c.introspection.table_names()}))
 """
 
 

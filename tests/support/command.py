@@ -1,4 +1,4 @@
-"""The `nido` command in its own processes, with its own scratch folders."""
+"""Runs the `nido` command in its own processes, with its own scratch folders."""
 
 import json
 import os
@@ -11,7 +11,9 @@ class Nido:
     def __init__(self, folder):
         self.folder, self.started = folder, []
         self.program = Path(sys.executable).with_name("nido")
-        self.env = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
+        # Containers often forbid writing bytecode, and then every command would compile Nido again.
+        dropped = ("DJANGO_SETTINGS_MODULE", "PYTHONDONTWRITEBYTECODE")
+        self.env = {name: value for name, value in os.environ.items() if name not in dropped}
 
     def __call__(self, *arguments, status=0, **env):
         command = [self.program, *map(str, arguments)]
@@ -29,7 +31,7 @@ class Nido:
         return self.started[-1]
 
     def serve(self, *arguments):
-        """Returns the sign-in link."""
+        """Start a server, and return its sign-in link."""
         link = self.start("serve", *arguments, "--port", "0", "--no-browser").stdout.readline().strip()
         assert link.startswith("http://127.0.0.1:")
         return link

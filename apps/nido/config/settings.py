@@ -151,7 +151,7 @@ CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_PUBLISH_RETRY = False  # the periodic `sweep` task finds the work of a lost message
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_IMPORTS = ["nido.pipeline.tasks"]
-CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # keeps no file
+CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"  # unlike the default, it needs no file
 CELERY_BEAT_SCHEDULE = {
     "sweep": {"task": "nido.pipeline.tasks.sweep", "schedule": 3.0, "options": {"expires": 10}},
     "model": {"task": "nido.pipeline.tasks.resume_judging", "schedule": 60.0, "options": {"expires": 60}},
