@@ -3,9 +3,25 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nido.formats.rulefiles import Item, add_item, inert, new_skill
+from nido.formats.rulefiles import Item, inert, new_skill
+from nido.formats.rulefiles.adding import add_section, extend_list, start_list, titled
+from nido.formats.rulefiles.outline import sections_in
 
 RULE = Item("New.")
+
+
+def add_item(document, headings, item, *, numbered=False):
+    """Put the item at the end of the list under one of these headings, or under the first as a new section."""
+    sections = sections_in(document)
+    named = titled(sections, headings)[:1]
+    lists = [block for section in named or sections for block in section.lists]
+    if numbered and (steps := [block for block in lists if block.kind == "ordered_list"]):
+        return extend_list(document, max(steps, key=lambda block: block.end - block.first), item)
+    if named and lists:
+        return extend_list(document, lists[-1], item)
+    if named:
+        return start_list(document, named[0].end, item, numbered=numbered)
+    return add_section(document, headings[0], item, numbered=numbered)
 
 
 @pytest.mark.parametrize(

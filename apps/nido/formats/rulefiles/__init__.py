@@ -1,6 +1,6 @@
 """Reading instruction files, READMEs and skills, and changing one item in them. Every other byte stays as it was."""
 
-from nido.formats.rulefiles.adding import Item, add_item, append
+from nido.formats.rulefiles.adding import Item, append
 from nido.formats.rulefiles.changing import remove_rule, replace_rule
 from nido.formats.rulefiles.escaping import inert
 from nido.formats.rulefiles.frontmatter import new_skill, scope_of, scoped_rule, skill_facts
@@ -14,7 +14,6 @@ __all__ = [
     "Item",
     "Rule",
     "Size",
-    "add_item",
     "always_loaded",
     "append",
     "imports_in",

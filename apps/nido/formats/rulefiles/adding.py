@@ -13,20 +13,6 @@ class Item:
     details: tuple[str, ...] = ()  # nested under it
 
 
-def add_item(document: str, headings: Sequence[str], item: Item, *, numbered: bool = False) -> str:
-    """Put the item at the end of the list under one of these headings, or under the first as a new section."""
-    sections = sections_in(document)
-    named = titled(sections, headings)[:1]
-    lists = [block for section in named or sections for block in section.lists]
-    if numbered and (steps := [block for block in lists if block.kind == "ordered_list"]):
-        return extend_list(document, max(steps, key=lambda block: block.end - block.first), item)
-    if named and lists:
-        return extend_list(document, lists[-1], item)
-    if named:
-        return start_list(document, named[0].end, item, numbered=numbered)
-    return add_section(document, headings[0], item, numbered=numbered)
-
-
 def titled(sections: Sequence[Section], headings: Sequence[str]) -> list[Section]:
     return [section for heading in headings for section in sections if section.title.casefold() == heading.casefold()]
 
