@@ -30,7 +30,7 @@ def test_no_page_has_a_serious_violation(nido, page, scheme):
     page.get_by_role("button", name="Try the demo").click()
     expect(page.locator(".backtest")).to_contain_text("Would have caught")
     page.get_by_role("button", name="Approve").click()
-    expect(page.get_by_text("Committed")).to_be_visible()
+    expect(page.locator("#activity")).to_contain_text("Committed")
     nido("nightly")
     guard = next(p for p in json.loads(nido("export", "proposals", "--repo", "demo").stdout) if p["remedy"] == "guard")
     look_at("", "?tab=patch", f"{guard['url'][1:]}backtest/", f"patterns/{guard['pattern']}/", guard["url"][1:])

@@ -41,5 +41,5 @@ def test_the_first_run_offers_the_judges_and_the_skill_is_approved_like_any_othe
     page.get_by_role("button", name="Review the skill").click()
     page.get_by_role("button", name="Approve").click()
 
-    expect(page.get_by_text("Committed")).to_be_visible()
+    expect(page.locator("#activity")).to_contain_text("Committed")
     assert checkout.last_changed() == [".claude/skills/feedback/SKILL.md"]

@@ -25,7 +25,7 @@ def review_and_check_the_commit(nido, page, checkout, link):
     assert checkout.commit_count() == 2
     page.get_by_role("button", name=f"Approve into {SKILL_PATH}").click()
 
-    expect(page.get_by_text("Committed")).to_be_visible()
+    expect(page.locator("#activity")).to_contain_text("Committed")
     assert (checkout.commit_count(), checkout.last_changed()) == (3, [LEDGER, SKILL_PATH])
     assert checkout.committed(SKILL_PATH) == SKILL + shown == (checkout.path / SKILL_PATH).read_text()
     assert "- Status: structured" in checkout.committed(LEDGER)

@@ -55,7 +55,7 @@ def test_the_keys_work_and_back_goes_back(review, nido):
 def test_a_double_click_approves_one_proposal(review, nido):
     review.get_by_role("button", name="Approve").dblclick(delay=300)
 
-    expect(review.get_by_text("Committed")).to_be_visible()
+    expect(review.locator("#activity")).to_contain_text("Committed")
     assert states(nido) == ["delivered", "pending", "pending"]
 
 

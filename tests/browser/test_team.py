@@ -75,7 +75,7 @@ def test_two_people_who_each_correct_once_make_a_recurrence_whose_fix_reaches_th
         viewer.goto(address)
         expect(viewer.get_by_text("a reviewer has to decide")).to_be_visible()
         reviewer.get_by_role("button", name="Approve into .claude/guards.json").click()
-        expect(reviewer.get_by_text("Committed")).to_be_visible()
+        expect(reviewer.locator("#activity")).to_contain_text("Committed")
         nido.stop()
 
     assert git(remote, "log", "--format=%an", "main").splitlines() == ["The reviewer", "Test Reviewer"]
