@@ -6,6 +6,7 @@ from django.apps import apps
 
 from nido.errors import Refusal
 from nido.failures import amendments
+from nido.failures.erasing import ERASED
 from nido.failures.models import Occurrence
 from nido.failures.undo_log import undo
 from nido.formats.upload import Upload, decoded
@@ -15,7 +16,7 @@ from nido.kit.push.changed_files import File
 from nido.kit.push.outbox import Outbox
 from nido.kit.push.packing import packed
 from nido.pipeline.analysis import analyse
-from nido.privacy.erasing import ERASED, Erased, erase_uploads
+from nido.privacy.erasing import Erased, erase_uploads
 from nido.proposals.models import Decision
 from tests.support import answers
 from tests.support.checkout import Checkout

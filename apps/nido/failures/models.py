@@ -1,5 +1,8 @@
 """Occurrences, and the patterns that they group into."""
 
+from functools import reduce
+from operator import or_
+
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
@@ -7,7 +10,7 @@ from django.utils import timezone
 
 from nido.failures.status import Status, StatusChange, Trial
 from nido.failures.verdict import Verdict
-from nido.ingest.models import Entry, ToolFailure, Turn
+from nido.ingest.models import Entry, Source, ToolFailure, Turn
 from nido.repos.models import Repository
 
 FIXED_ELSEWHERE = "elsewhere"
@@ -142,6 +145,11 @@ class Link(models.Model):
 class OccurrenceQuerySet(models.QuerySet["Occurrence"]):
     def corrections_in(self, repository: Repository) -> "OccurrenceQuerySet":
         return self.filter(repository=repository, kind=Occurrence.Kind.CORRECTION, denied=False)
+
+    def from_sources(self, sources: "models.QuerySet[Source]") -> "OccurrenceQuerySet":
+        return self.filter(
+            reduce(or_, (models.Q(**{f"{link}__source__in": sources}) for link in ("turn", "failure", "entry")))
+        )
 
     def with_evidence(self) -> "OccurrenceQuerySet":
         related = ["turn__source", "turn__conversation", "failure__source", "failure__conversation", "entry__source"]

@@ -1,6 +1,5 @@
 """Letting old turns and tool calls that are no evidence lose their text. Their rows stay, as blank tombstones."""
 
-from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
@@ -8,7 +7,8 @@ import msgspec
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from nido.failures.models import Answer, Batch, Candidate, Occurrence
+from nido.failures.erasing import drop_from_batches
+from nido.failures.models import Answer, Candidate, Occurrence
 from nido.formats.transcripts.excerpt import TurnKind
 from nido.formats.transcripts.reader import Bookmark
 from nido.formats.transcripts.recorder import Memory
@@ -50,13 +50,6 @@ def expire_turns(repository: Repository, older_than: datetime) -> int:
                 _blank_bookmarks(Source.objects.filter(here))
                 repository.evidence_changed()  # backtests keep the calls in memory until then
     return expired
-
-
-def drop_from_batches(repository: Repository, turns: Collection[int]) -> None:
-    """An answer that is still on its way is then refused, and the other turns are asked about again."""
-    for batch in Batch.objects.filter(repository=repository, answered_by=""):
-        if (left := [pk for pk in batch.turns if pk not in turns]) != batch.turns:
-            Batch.objects.filter(pk=batch.pk).update(turns=left)
 
 
 def _expire(repository: Repository, turns: QuerySet[Turn]) -> int:

@@ -1,0 +1,115 @@
+"""Erasing the judgements, occurrences and wordings that were derived from some sources."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+
+from django.db.models import F, QuerySet
+
+from nido.failures.models import Amendment, Answer, Batch, Candidate, Grouping, Link, Occurrence, Pattern
+from nido.ingest.bulk import fetch_in, in_pieces
+from nido.ingest.models import Source, Turn
+from nido.repos.models import Repository
+
+ERASED = "Its evidence was erased"
+
+_MAX_WORDING = 500
+_QUOTATION = re.compile("“.*”", re.DOTALL)
+
+
+def erase_findings(repository: Repository, sources: QuerySet[Source]) -> tuple[int, set[int]]:
+    """Erase all that was derived from these sources. Return the number of occurrences, and the patterns affected."""
+    turns = Turn.objects.filter(repository=repository, source__in=sources)
+    occurrences = Occurrence.objects.filter(repository=repository).from_sources(sources)
+    answers = Answer.objects.filter(turn__in=turns)
+    patterns = set(occurrences.values_list("grouping__pattern", flat=True))
+    gone = {(rows.model._meta.label, pk) for rows in (occurrences, answers) for pk in rows.values_list("pk", flat=True)}
+
+    drop_from_batches(repository, set(turns.values_list("pk", flat=True)))
+    count = occurrences.delete()[0]
+    answers.delete()
+    Candidate.objects.filter(turn__in=turns).delete()
+
+    amendments = Amendment.objects.filter(repository=repository)
+    about_them = [each for each in amendments if any((label, pk) in gone for label, pk, _ in each.earlier_values)]
+    patterns |= set(fetch_in(amendments.values_list("patterns", flat=True), "pk", [each.pk for each in about_them]))
+    affected = _with_absorbed(set(filter(None, patterns | _reword_groupings(repository))))
+    for amendment in {*about_them, *fetch_in(amendments, "patterns", affected)}:
+        amendments.filter(pk=amendment.pk).update(summary=_QUOTATION.sub("“…”", amendment.summary))
+    for ids in in_pieces(affected):
+        _reset_patterns(ids)
+    return count, affected
+
+
+def drop_from_batches(repository: Repository, turns: Collection[int]) -> None:
+    """Take turns out of the unanswered batches, so that a late answer is refused and the rest are asked about again."""
+    for batch in Batch.objects.filter(repository=repository, answered_by=""):
+        if (left := [pk for pk in batch.turns if pk not in turns]) != batch.turns:
+            Batch.objects.filter(pk=batch.pk).update(turns=left)
+
+
+def _reword_groupings(repository: Repository) -> set[int | None]:
+    """A grouping keeps the first words that it was given, and does not know whose they were. So any wording that no
+    remaining evidence has is replaced, and a grouping with no evidence goes. Returns their patterns."""
+    wordings = _remaining_wordings(repository)
+    rows = Grouping.objects.filter(repository=repository)
+    patterns: set[int | None] = set()
+    removed = set()
+    for grouping in list(rows.defer("vector", "terms")):
+        left = wordings.get(grouping.pk)
+        if left is None:
+            removed.add(grouping.pk)
+        elif grouping.kind in (Grouping.Kind.RULE, Grouping.Kind.COMPLAINT) and grouping.wordings not in left:
+            # A reply can arrive after its turn was first worded.
+            words = next((each for each in left if each[:1] == grouping.wordings[:1]), left[0] if left else [""])
+            kind = Grouping.Kind.RULE if len(words) == 1 else Grouping.Kind.COMPLAINT
+            rows.filter(pk=grouping.pk).update(wordings=words, kind=kind, terms="", vector=None, compared_by="")
+        else:
+            continue
+        patterns.add(grouping.pattern_id)
+    for ids in in_pieces(removed):
+        for end, other in (("one", "other"), ("other", "one")):
+            rows.filter(pk__in=Link.objects.filter(**{f"{end}__in": ids}).values(other)).update(settled=False)
+        rows.filter(pk__in=ids).delete()
+    for batch in Batch.objects.filter(repository=repository).exclude(known={}):
+        known = {} if batch.answered_by else {name: pk for name, pk in batch.known.items() if pk not in removed}
+        Batch.objects.filter(pk=batch.pk).update(known=known)
+    return patterns
+
+
+def _remaining_wordings(repository: Repository) -> dict[int, list[list[str]]]:
+    """For each grouping that is still needed, the wordings that its evidence could have given it."""
+    earlier = defaultdict(list)  # where undoing an amendment would put an occurrence back
+    for changes in Amendment.objects.filter(repository=repository, undone=None).values_list(
+        "earlier_values", flat=True
+    ):
+        for label, pk, values in changes:
+            if label == Occurrence._meta.label:
+                earlier[pk].append(values.get("grouping_id"))
+    wordings: dict[int, list[list[str]]] = defaultdict(list)
+    evidence = Occurrence.objects.filter(repository=repository).order_by("time", "pk")
+    for pk, own, rule, text, reply in evidence.values_list("pk", "grouping", "rule", "turn__text", "turn__reply"):
+        said = [[text[:_MAX_WORDING], reply[:_MAX_WORDING]]] if text else []
+        for grouping in filter(None, [own, *earlier.get(pk, ())]):
+            wordings[grouping] += [[rule], *said] if rule else said
+    # A model's answer has its grouping before the analysis gives it an occurrence.
+    named = dict(Grouping.objects.filter(repository=repository, key__startswith="model:").values_list("key", "pk"))
+    answers = Answer.objects.filter(turn__repository=repository).exclude(behaviour="")
+    for behaviour, rule in answers.values_list("behaviour", "rule"):
+        if grouping_id := named.get(f"model:{behaviour}"):
+            wordings[grouping_id].append([rule])
+    return dict(wordings)
+
+
+def _with_absorbed(patterns: set[int]) -> set[int]:
+    absorbed = set(fetch_in(Pattern.objects.values_list("pk", flat=True), "merged_into", patterns)) - patterns
+    return _with_absorbed(patterns | absorbed) if absorbed else patterns
+
+
+def _reset_patterns(ids: list[int]) -> None:
+    """Clear the derived titles, which the recount words again from the remaining evidence. A reviewer's name stays."""
+    patterns = Pattern.objects.filter(pk__in=ids)
+    patterns.filter(pinned=False, grouping=None).delete()  # nobody has acted on them, so only drafts go with them
+    patterns.update(title=F("name"), key="", counted_with="")
+    patterns.filter(name="").update(title=ERASED)
+    Grouping.objects.filter(pattern__in=ids).update(settled=False)

@@ -1,0 +1,63 @@
+"""Erasing sources, and the records that were read from them."""
+
+from collections import defaultdict
+from zlib import crc32
+
+from django.db.models import QuerySet
+
+from nido.ingest.bulk import fetch_in, in_pieces
+from nido.ingest.models import Conversation, Entry, Mention, Session, Source, ToolCall, ToolFailure, Turn
+from nido.repos.models import Repository
+
+# What is read from a source, by the name under which it is counted.
+RECORDS = {"turns": Turn, "tool_calls": ToolCall, "tool_failures": ToolFailure, "entries": Entry}
+
+
+def erase_sources(repository: Repository, sources: QuerySet[Source]) -> dict[str, int]:
+    """Delete the sources with their records and conversations, and return how many of each there were."""
+    conversations = set(sources.values_list("conversation", flat=True))
+    for model in (Turn, ToolCall, ToolFailure):
+        rows = model.objects.filter(repository=repository, source__in=sources)
+        conversations.update(rows.values_list("conversation", flat=True).distinct())
+    counts = {
+        name: model._default_manager.filter(repository=repository, source__in=sources).delete()[0]
+        for name, model in RECORDS.items()
+    }
+    counts["sources"] = sources.delete()[0]
+    counts["conversations"] = sum(_erase_conversations(repository, ids) for ids in in_pieces(conversations - {None}))
+    return counts
+
+
+def keep_shared_entries(repository: Repository, sources: QuerySet[Source]) -> None:
+    """Move each entry that other files hold too to one of them, with only the texts that those files had."""
+    held = {int(pk) for each in sources.values_list("held_entries", flat=True) for pk in each}
+    others = Source.objects.filter(repository=repository, format=Source.Format.LOG).exclude(pk__in=sources)
+    holders: dict[int, dict[int, int]] = defaultdict(dict)
+    for source, checksums in others.values_list("pk", "held_entries"):
+        for pk in held.intersection(map(int, checksums)):
+            holders[pk][checksums[str(pk)]] = source
+    for entry in list(fetch_in(Entry.objects.all(), "pk", holders)):
+        holder_of = holders[entry.pk]
+        earlier = [text for text in entry.earlier_texts if crc32(text.encode()) in holder_of]
+        source = holder_of.get(crc32(entry.text.encode()), entry.source_id)
+        Entry.objects.filter(pk=entry.pk).update(source=source, earlier_texts=earlier)
+    _read_again(others.filter(pk__in={source for each in holders.values() for source in each.values()}))
+
+
+def _erase_conversations(repository: Repository, ids: list[int]) -> int:
+    """Delete those of the conversations that nothing is left of, and return their number."""
+    _read_again(Source.objects.filter(conversation__in=ids))
+    empty = set(ids)
+    for model in (Source, Turn, ToolCall, ToolFailure):
+        empty -= set(model.objects.filter(conversation__in=empty).values_list("conversation", flat=True))
+    mentions = Mention.objects.filter(conversation__in=empty)
+    Entry.objects.filter(repository=repository, entry_id__in=mentions.values("entry_id")).update(judged_by="")
+    mentions.delete()
+    Session.objects.filter(conversation__in=empty).delete()
+    Conversation.objects.filter(pk__in=empty).delete()
+    return len(empty)
+
+
+def _read_again(sources: QuerySet[Source]) -> None:
+    """Have the next import read these files again: the server's own copy of what was erased still counts."""
+    sources.filter(uploaded=False).update(modified_ns=None)
