@@ -7,7 +7,8 @@ import yaml
 
 from nido.formats.rulefiles import imports_in, scope_of
 from nido.proposals.chores.revert import propose_revert
-from nido.proposals.destinations import NEW_SKILL, destinations
+from nido.proposals.destinations import destinations
+from nido.proposals.destinations.skill import NEW_SKILL
 from nido.proposals.editing.guard_files import GUARDS, SCRIPT, SETTINGS, guards_in
 from nido.proposals.gate.revisions import preview
 from nido.repos.tree import Tree

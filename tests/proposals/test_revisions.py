@@ -1,6 +1,7 @@
 import pytest
 
-from nido.proposals.destinations import MEMORY, NEW_SKILL
+from nido.proposals.destinations.memory import MEMORY
+from nido.proposals.destinations.skill import NEW_SKILL
 from nido.proposals.gate.revisions import preview
 from tests.support.checkout import CLAUDE_MD, SKILL
 from tests.support.logs import ledger_entry

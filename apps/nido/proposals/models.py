@@ -10,7 +10,8 @@ from nido.failures.models import Fix, Pattern
 from nido.failures.verdict import Verdict
 from nido.guards.wording import describe
 from nido.proposals.change import Change, decode_change
-from nido.proposals.destinations import AGENT_DRAFT, destination_at
+from nido.proposals.destinations import destination_at
+from nido.proposals.destinations.agent_draft import AGENT_DRAFT
 from nido.proposals.details import Details
 from nido.proposals.remedies import Remedy, Wording
 from nido.repos.models import Repository

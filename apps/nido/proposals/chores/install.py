@@ -5,7 +5,7 @@ import shlex
 from nido import datafiles
 from nido.kit.heal import hook
 from nido.proposals.chores.offers import offer
-from nido.proposals.destinations import SKILLS
+from nido.proposals.destinations.skill import SKILLS
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.guard_files import SETTINGS
 from nido.proposals.models import Proposal

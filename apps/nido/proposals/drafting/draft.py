@@ -16,7 +16,9 @@ from nido.guards.kinds import from_form, to_form
 from nido.guards.script import GUARDS
 from nido.ingest.models import Entry
 from nido.language.words.checklist import draft_checklist
-from nido.proposals.destinations import MEMORY, NEW_SKILL, destination_at, override_name
+from nido.proposals.destinations import destination_at
+from nido.proposals.destinations.memory import MEMORY
+from nido.proposals.destinations.skill import NEW_SKILL, override_name
 from nido.proposals.drafting.escalation import Failed, failed_remedy, firmer_guard
 from nido.proposals.drafting.guards.draft import draft_guard
 from nido.proposals.drafting.suggestion import Places, Suggestion

@@ -9,25 +9,12 @@ from functools import cached_property
 from nido.failures.models import Occurrence
 from nido.formats.encoding import decode
 from nido.formats.transcripts.excerpt import EDITING_TOOLS
-from nido.guards.script import GUARDS
-from nido.proposals.destinations import (
-    MEMORY,
-    NEW_SKILL,
-    SKILLS,
-    claude_md,
-    destination_at,
-    is_destination,
-    override_name,
-    skill_paths,
-)
+from nido.proposals.destinations import KINDS, destination_at, is_destination
+from nido.proposals.destinations.instructions import claude_md
+from nido.proposals.destinations.skill import NEW_SKILL, SKILLS, override_name, skill_paths
 from nido.proposals.editing.placement import skill_for
 from nido.repos.tree import Tree
 
-_NAMED_KINDS = {
-    NEW_SKILL: ("skill", "new-skill", "new skill", "スキル", "新規スキル", "新しいスキル"),
-    MEMORY: ("memory", "メモリ", "メモリー"),
-    GUARDS: ("hook", "hooks", "guard", "フック", ".claude/settings.json", "settings.json"),
-}
 _PLUGIN_SKILL = re.compile(r"[\w.-]{1,60}:[\w.:-]{1,60}", re.ASCII)
 
 
@@ -90,7 +77,7 @@ class Places:
     def _named(self, suggested: str) -> str | None:
         if not (name := suggested.strip("` ").removeprefix("./")):
             return None
-        for path, words in _NAMED_KINDS.items():
+        for path, words in (named for kind in KINDS for named in kind.named_in_logs.items()):
             if name.lower() in words:
                 return path
         folder = name.rstrip("/")

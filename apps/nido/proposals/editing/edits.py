@@ -11,7 +11,7 @@ from nido.formats.encoding import Uneditable, decode, edit_text
 from nido.formats.logs.entry import EntryEdit
 from nido.formats.logs.ledger.editing import apply_edit
 from nido.proposals.change import Change, FileChange, PinnedChange, WrittenCount
-from nido.proposals.destinations import AGENTS_MD, CLAUDE_MD
+from nido.proposals.destinations.instructions import AGENTS_MD, CLAUDE_MD
 from nido.proposals.editing.workspace import Workspace
 from nido.repos.models import Repository
 from nido.repos.policy import check_repairable, check_writable

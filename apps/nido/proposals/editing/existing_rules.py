@@ -4,7 +4,8 @@ from contextlib import suppress
 from functools import lru_cache
 
 from nido.formats.rulefiles import Rule, inert, rules_in
-from nido.proposals.destinations import AGENTS_MD, MEMORY, claude_md
+from nido.proposals.destinations.instructions import AGENTS_MD, claude_md
+from nido.proposals.destinations.memory import MEMORY
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.placement import is_reversed
 from nido.proposals.editing.rule_comparison import compare

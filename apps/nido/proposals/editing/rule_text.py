@@ -1,19 +1,11 @@
 """How each remedy reads in a file, in the language of its rule."""
 
 from functools import partial
-from typing import Any
 
-from nido import datafiles
 from nido.formats.rulefiles import Item, Rule, inert, remove_rule, replace_rule
-from nido.language.words.detection import detect_language
 from nido.proposals.editing.placement import is_reversed, place_rule, place_step
+from nido.proposals.phrases import headings_for, phrase
 from nido.proposals.remedies import Remedy, Wording
-
-_PHRASES: dict[str, dict[str, Any]] = datafiles.read_toml(__file__, "phrases.toml")
-
-
-def phrase(name: str, wording: Wording) -> str:
-    return str(_PHRASES[detect_language(wording.rule)][name])
 
 
 def write_remedy(document: str, remedy: Remedy, wording: Wording, *, replacing: Rule | None = None) -> str:
@@ -26,7 +18,7 @@ def write_remedy(document: str, remedy: Remedy, wording: Wording, *, replacing: 
         return replace_rule(document, replacing, item)
     if replacing:
         document = remove_rule(document, replacing)
-    languages = [_PHRASES[detect_language(wording.rule)], *_PHRASES.values()]
-    headings = [heading for language in languages for heading in language[remedy]]
     place = place_step if remedy is Remedy.PROCEDURE else place_rule
-    return place(document, item, wording.rule, "" if remedy is Remedy.NOTE else wording.when, headings)
+    return place(
+        document, item, wording.rule, "" if remedy is Remedy.NOTE else wording.when, headings_for(remedy, wording)
+    )

@@ -3,13 +3,9 @@
 from dataclasses import dataclass
 
 from nido.formats.encoding import decode
-from nido.formats.rulefiles import Size, scope_of, size_of
+from nido.formats.rulefiles import Size, size_of
 from nido.proposals.change import Change
-from nido.proposals.destinations import AGENTS_MD, COPILOT, Destination, Kind
-
-# The vendor's advice, in lines.
-INSTRUCTIONS_BUDGET, _SKILL_BUDGET = 200, 500
-_ALWAYS = "Loaded into every conversation."
+from nido.proposals.destinations.base import Destination
 
 
 @dataclass(frozen=True)
@@ -24,28 +20,12 @@ class Cost:
 
 
 def cost_of(destination: Destination, change: Change | None) -> Cost | None:
-    if change is None or destination.kind in (Kind.GUARD, Kind.REPAIR):
+    """Return the file's size before and after the change, if the agent reads the file."""
+    if change is None or destination.line_budget is None:
         return None
     before, after = (size_of(decode(data or b"")) for data in (change.files[0].before, change.files[0].after))
-    return Cost(before, after, _SKILL_BUDGET if destination.kind is Kind.SKILL else INSTRUCTIONS_BUDGET)
+    return Cost(before, after, destination.line_budget)
 
 
 def when_loaded(destination: Destination, change: Change | None) -> str:
-    match destination.kind:
-        case Kind.REPAIR:
-            return "Read every line: it is code that will run on your team’s machines."
-        case Kind.GUARD:
-            return "Never loaded, so it costs no tokens: it runs on the tool call."
-        case Kind.SKILL:
-            return "Loaded when the skill is used."
-        case Kind.FOLDER if destination.is_readme:
-            return f"Read when the agent works in {destination.folder}/, through a pointer in the CLAUDE.md beside it."
-        case Kind.FOLDER:
-            return f"Loaded when the agent reads a file in {destination.folder}/."
-        case Kind.RULE_FILE:
-            globs = scope_of(decode(change.files[0].after or b"")) if change else ["the paths that it names"]
-            return f"Loaded when the agent reads {', '.join(globs)}." if globs else _ALWAYS
-    return {
-        AGENTS_MD: "Loaded into every conversation; by Claude Code only if CLAUDE.md imports it, or is absent.",
-        COPILOT: "Loaded into every conversation by Copilot, and not by Claude Code.",
-    }.get(destination.path, _ALWAYS)
+    return destination.when_loaded(decode(change.files[0].after or b"") if change else None)

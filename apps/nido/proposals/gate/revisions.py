@@ -8,7 +8,7 @@ from nido.errors import Refusal
 from nido.failures.models import Pattern
 from nido.proposals.change import Change
 from nido.proposals.chores.kinds import CHORES
-from nido.proposals.destinations import Kind, destination_at, is_destination
+from nido.proposals.destinations import destination_at, is_destination
 from nido.proposals.editing.agent_draft import write_draft
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.existing_rules import rule_to_replace
@@ -55,15 +55,15 @@ def preview(proposal: Proposal, *, with_notices: bool = True) -> Preview:
 
 def _build(proposal: Proposal, pattern: Pattern, edits: Edits) -> None:
     destination = destination_at(proposal.destination)
-    if destination.kind is not Kind.REPAIR and not is_destination(edits.tree, destination.path):
+    if proposal.remedy is not Remedy.REPAIR and not is_destination(edits.tree, destination.path):
         raise Refusal(f"{proposal.destination} is not a destination in this repository; pick one from the list.")
     if destination.is_forbidden(proposal.verdict):
         raise NoteForbidden(
             "This has recurred, so a note is refused. Memory takes only notes; pick another destination."
         )
-    if destination.kind is Kind.REPAIR:
+    if proposal.remedy is Remedy.REPAIR:
         path = write_draft(proposal, edits)
-    elif destination.kind is Kind.GUARD:
+    elif proposal.remedy is Remedy.GUARD:
         path = write_guard(proposal.guard, edits)
         rule_to_replace(proposal, edits)
     else:

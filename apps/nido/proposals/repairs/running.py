@@ -13,7 +13,7 @@ from django.utils import timezone
 from nido.errors import Refusal
 from nido.proposals.change import Change, FileChange, encode_change
 from nido.proposals.chores.guard_self_test import faults_in
-from nido.proposals.destinations import AGENT_DRAFT
+from nido.proposals.destinations.agent_draft import AGENT_DRAFT
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.workspace import Workspace
 from nido.proposals.models import UNPLACED, Proposal, Repair

@@ -24,7 +24,7 @@ from nido.failures.models import Pattern
 from nido.failures.quotes import latest_quotes
 from nido.ingest.discovery import places_searched
 from nido.pipeline.tasks import request_analysis, request_delivery
-from nido.proposals.destinations import Kind, destination_at
+from nido.proposals.destinations import destination_at
 from nido.proposals.editing.heals import entry_behind
 from nido.proposals.gate import decisions, set_aside
 from nido.proposals.gate.context_cost import cost_of, when_loaded

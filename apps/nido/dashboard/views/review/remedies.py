@@ -10,7 +10,8 @@ from django.views.decorators.http import require_POST, require_safe
 
 from nido.dashboard.pages import HtmxRequest, page, paginate, show_refusal, url_for, with_repository
 from nido.proposals.chores.sync import propose_sync
-from nido.proposals.destinations import AGENT_DRAFT, MANY_FOLDERS, Kind, destination_at, destinations
+from nido.proposals.destinations import MANY_FOLDERS, destination_at, destinations
+from nido.proposals.destinations.agent_draft import AGENT_DRAFT
 from nido.proposals.drafting.guards.backtest import backtest_of
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy

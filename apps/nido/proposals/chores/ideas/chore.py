@@ -13,7 +13,7 @@ from nido.proposals.chores.ideas.evidence import requests_of, skills_of, turns_o
 from nido.proposals.chores.ideas.requests import repeated
 from nido.proposals.chores.ideas.sequences import habits
 from nido.proposals.chores.offers import offer_once, withdraw_all_but
-from nido.proposals.destinations import NEW_SKILL
+from nido.proposals.destinations.skill import NEW_SKILL
 from nido.proposals.details import Details
 from nido.proposals.editing.edits import Edits
 from nido.proposals.models import UNPLACED, Proposal

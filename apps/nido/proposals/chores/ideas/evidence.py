@@ -10,7 +10,7 @@ from nido.ingest.models import Entry, Turn
 from nido.proposals.chores.ideas.requests import Request
 from nido.proposals.chores.ideas.sequences import RecordedStep, StepRun
 from nido.proposals.chores.ideas.steps import find_steps
-from nido.proposals.destinations import skill_paths
+from nido.proposals.destinations.skill import skill_paths
 from nido.proposals.drafting.guards.history import history
 from nido.repos.models import Repository
 from nido.repos.policy import ForbiddenPath

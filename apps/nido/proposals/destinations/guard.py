@@ -1,0 +1,28 @@
+"""A guard, which a hook enforces."""
+
+from nido.guards.script import GUARDS
+from nido.proposals.destinations.base import Destination
+from nido.proposals.remedies import Remedy
+from nido.repos.tree import Tree
+
+
+class GuardFile(Destination):
+    group = "Guard: never loaded, runs on each tool call"
+    only_remedy = Remedy.GUARD
+    line_budget = None
+    named_in_logs = {GUARDS: ("hook", "hooks", "guard", "フック", ".claude/settings.json", "settings.json")}
+
+    @classmethod
+    def matches(cls, path: str) -> bool:
+        return path == GUARDS
+
+    @classmethod
+    def paths_in(cls, tree: Tree) -> list[str]:
+        return [GUARDS]
+
+    @property
+    def label(self) -> str:
+        return f"Guard in {GUARDS}, run from .claude/settings.json"
+
+    def when_loaded(self, text: str | None) -> str:
+        return "Never loaded, so it costs no tokens: it runs on the tool call."
