@@ -126,7 +126,7 @@ def test_a_branch_that_lacks_the_fix_shows_no_regression_even_after_it_is_merged
     assert (exported(repo), outcome(repo).since) == ("too_early", 0)
 
     checkout.git("branch", "--force", "old", "HEAD")
-    repo.only_pattern().needs_recount()
+    repo.only_pattern().mark_for_counting()
     repo.import_paths()
     assert (repo.only_pattern().status, outcome(repo).since) == ("structured", 0)
 

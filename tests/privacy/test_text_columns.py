@@ -3,12 +3,12 @@
 from django.apps import apps
 from django.db import models
 
-from nido.ingest.erasing import RECORDS
+from nido.ingest.evidence import Evidence
 
 # Erasing deletes the whole row, so a new column of these is covered.
 ROW_IS_DELETED = {
-    *(model._meta.label for model in RECORDS.values()),
-    *("ingest.Source", "ingest.Conversation", "ingest.Session", "ingest.Mention"),
+    *(model._meta.label for model in Evidence.__subclasses__()),
+    *("ingest.Source", "ingest.Conversation", "ingest.Session", "ingest.Mention", "ingest.ToolCall"),
     *("failures.Occurrence", "failures.Candidate", "failures.Answer"),
 }
 # The row stays, and its app's `erasing.py` clears these or words them again.

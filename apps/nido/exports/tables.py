@@ -102,8 +102,8 @@ EXPORTS = {
         _occurrences,
         _fields("id", "kind", "time", "text", "rule", "judge", path="evidence.source.path", line="evidence.line")
         | {
-            "record_id": lambda o: o.entry.entry_id if o.entry else o.record.record_id,
-            "conversation": lambda o: o.record and o.record.conversation.key,
+            "record_id": attrgetter("evidence.record_id"),
+            "conversation": lambda o: o.evidence.conversation and o.evidence.conversation.key,
             "pattern": attrgetter("pattern_id"),
         },
     ),

@@ -63,13 +63,13 @@ def _reword_groupings(repository: Repository) -> set[int | None]:
             # A reply can arrive after its turn was first worded.
             words = next((each for each in left if each[:1] == grouping.wordings[:1]), left[0] if left else [""])
             kind = Grouping.Kind.RULE if len(words) == 1 else Grouping.Kind.COMPLAINT
-            rows.filter(pk=grouping.pk).update(wordings=words, kind=kind, terms="", vector=None, compared_by="")
+            rows.filter(pk=grouping.pk).mark_for_comparing(wordings=words, kind=kind)
         else:
             continue
         patterns.add(grouping.pattern_id)
     for ids in in_pieces(removed):
         for end, other in (("one", "other"), ("other", "one")):
-            rows.filter(pk__in=Link.objects.filter(**{f"{end}__in": ids}).values(other)).update(settled=False)
+            rows.filter(pk__in=Link.objects.filter(**{f"{end}__in": ids}).values(other)).mark_for_regrouping()
         rows.filter(pk__in=ids).delete()
     for batch in Batch.objects.filter(repository=repository).exclude(known={}):
         known = {} if batch.answered_by else {name: pk for name, pk in batch.known.items() if pk not in removed}
@@ -110,6 +110,7 @@ def _reset_patterns(ids: list[int]) -> None:
     """Clear the derived titles, which the recount words again from the remaining evidence. A reviewer's name stays."""
     patterns = Pattern.objects.filter(pk__in=ids)
     patterns.filter(pinned=False, grouping=None).delete()  # nobody has acted on them, so only drafts go with them
-    patterns.update(title=F("name"), key="", counted_with="")
+    patterns.update(title=F("name"), key="")
+    patterns.mark_for_counting()
     patterns.filter(name="").update(title=ERASED)
-    Grouping.objects.filter(pattern__in=ids).update(settled=False)
+    Grouping.objects.filter(pattern__in=ids).mark_for_regrouping()

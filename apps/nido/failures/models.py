@@ -2,6 +2,7 @@
 
 from functools import reduce
 from operator import or_
+from typing import Any, Self
 
 from django.conf import settings
 from django.db import models
@@ -10,11 +11,24 @@ from django.utils import timezone
 
 from nido.failures.status import Status, StatusChange, Trial
 from nido.failures.verdict import Verdict
+from nido.ingest.evidence import Evidence
 from nido.ingest.models import Entry, Source, ToolFailure, Turn
-from nido.repos.models import Repository
+from nido.repos.models import AnalysedQuerySet, Repository
 
 FIXED_ELSEWHERE = "elsewhere"
 STATUSES = [(status.value, status.value) for status in Status]
+
+
+# Each kind of evidence, by the name of an occurrence's link to it.
+EVIDENCE_LINKS: dict[str, type[Evidence]] = {"entry": Entry, "turn": Turn, "failure": ToolFailure}
+
+
+class PatternQuerySet(AnalysedQuerySet["Pattern"]):
+    def mark_for_counting(self, *, in_analysis: bool = False) -> int:
+        return self._mark(in_analysis, counted_with="")
+
+    def due_for_counting(self, basis: str) -> Self:
+        return self.exclude(counted_with=basis)
 
 
 class Pattern(models.Model):
@@ -42,6 +56,8 @@ class Pattern(models.Model):
     last_seen = models.DateField(null=True)
     recurring_since = models.DateField(null=True)
     promotion_due = models.BooleanField(default=False)
+
+    objects = PatternQuerySet.as_manager()
 
     class Meta:
         indexes = [
@@ -75,12 +91,26 @@ class Pattern(models.Model):
     def occurrences(self) -> "models.QuerySet[Occurrence]":
         return Occurrence.objects.filter(grouping__pattern=self).with_evidence().order_by("-time", "-pk")
 
-    def needs_recount(self) -> None:
-        Pattern.objects.filter(pk=self.pk).update(counted_with="")
-        self.repository.evidence_changed()
+    def mark_for_counting(self) -> None:
+        Pattern.objects.filter(pk=self.pk).mark_for_counting()
 
     def pin(self) -> None:
         Pattern.objects.filter(pk=self.pk).update(pinned=True)
+
+
+class GroupingQuerySet(AnalysedQuerySet["Grouping"]):
+    def mark_for_comparing(self, *, in_analysis: bool = False, **changes: Any) -> int:
+        """Have their links made again, and store any changes to their wording in the same query."""
+        return self._mark(in_analysis, compared_by="", terms="", vector=None, **changes)
+
+    def due_for_comparing(self, *accepted_methods: str) -> Self:
+        return self.exclude(compared_by__in=accepted_methods)
+
+    def mark_for_regrouping(self, *, in_analysis: bool = False, **changes: Any) -> int:
+        return self._mark(in_analysis, settled=False, **changes)
+
+    def due_for_regrouping(self) -> Self:
+        return self.filter(settled=False)
 
 
 class Grouping(models.Model):
@@ -107,6 +137,8 @@ class Grouping(models.Model):
     vector = models.BinaryField(null=True)
     compared_by = models.CharField(max_length=20, blank=True, help_text="Cleared when its links are out of date.")
     settled = models.BooleanField(default=False, help_text="Its pattern takes account of its evidence and links.")
+
+    objects = GroupingQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["repository", "method", "key"], name="one_row_a_grouping_key")]
@@ -147,17 +179,24 @@ class OccurrenceQuerySet(models.QuerySet["Occurrence"]):
         return self.filter(repository=repository, kind=Occurrence.Kind.CORRECTION, denied=False)
 
     def from_sources(self, sources: "models.QuerySet[Source]") -> "OccurrenceQuerySet":
-        return self.filter(
-            reduce(or_, (models.Q(**{f"{link}__source__in": sources}) for link in ("turn", "failure", "entry")))
-        )
+        return self.filter(reduce(or_, (models.Q(**{f"{link}__source__in": sources}) for link in EVIDENCE_LINKS)))
 
     def with_evidence(self) -> "OccurrenceQuerySet":
-        related = ["turn__source", "turn__conversation", "failure__source", "failure__conversation", "entry__source"]
-        unused = ["grouping__vector", "turn__source__bookmark", "failure__source__bookmark", "entry__earlier_texts"]
-        return self.filter(denied=False).select_related("grouping", *related).defer(*unused)
+        """Return those that count, each with its evidence and grouping loaded."""
+        conversations = [f"{link}__conversation" for link, kind in EVIDENCE_LINKS.items() if kind.conversation]
+        rows = self.filter(denied=False).with_sources()
+        return rows.select_related("grouping", *conversations).defer("grouping__vector")
+
+    def with_sources(self) -> "OccurrenceQuerySet":
+        """Load the evidence and its source, without their large columns."""
+        sources = [f"{link}__source" for link in EVIDENCE_LINKS]
+        unused = [f"{source}__{field}" for source in sources for field in ("bookmark", "held_entries", "warnings")]
+        return self.select_related(*sources).defer("entry__earlier_texts", *unused)
 
 
 class Occurrence(models.Model):
+    """One piece of evidence that counts. It links to exactly one row, of a kind in `EVIDENCE_LINKS`."""
+
     class Kind(models.TextChoices):
         CORRECTION = "correction"
         TOOL_FAILURE = "tool_failure"
@@ -197,20 +236,18 @@ class Occurrence(models.Model):
 
     @property
     def record(self) -> Turn | ToolFailure | None:
+        """Its evidence, if that is a record of a transcript."""
         return self.turn or self.failure
 
     @property
-    def evidence(self) -> Turn | ToolFailure | Entry:
-        evidence = self.record or self.entry
-        assert evidence, "the check constraint guarantees one"
-        return evidence
+    def evidence(self) -> Evidence:
+        """The row that it is about. A check constraint guarantees exactly one."""
+        row: Evidence = next(getattr(self, link) for link in EVIDENCE_LINKS if getattr(self, f"{link}_id"))
+        return row
 
     @property
     def text(self) -> str:
-        evidence = self.evidence
-        if isinstance(evidence, Entry):
-            return evidence.summary or evidence.title
-        return evidence.text if isinstance(evidence, Turn) else evidence.message
+        return self.evidence.quote
 
 
 class Candidate(models.Model):
@@ -241,7 +278,7 @@ class Fix(models.Model):
         """Record that the fix has been taken out of the repository."""
         self.ended = timezone.now()
         self.save(update_fields=["ended"])
-        self.pattern.needs_recount()
+        self.pattern.mark_for_counting()
 
     def resume(self) -> None:
         """Record that the fix is back. What happened while it was out is no regression."""
@@ -249,7 +286,7 @@ class Fix(models.Model):
         self.excused += meanwhile.values_list("pk", flat=True)
         self.ended = None
         self.save(update_fields=["ended", "excused"])
-        self.pattern.needs_recount()
+        self.pattern.mark_for_counting()
 
 
 class LedgerCount(models.Model):

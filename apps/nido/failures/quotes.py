@@ -11,10 +11,7 @@ def newest_first(pattern: Pattern) -> QuerySet[Occurrence]:
 
 def quoted(chosen: QuerySet[Occurrence]) -> QuerySet[Occurrence]:
     """A slice of `newest_first`, with what a page shows of each."""
-    rows = Occurrence.objects.filter(pk__in=chosen.values("pk")).order_by("-time", "-pk")
-    sources = ["turn__source", "failure__source", "entry__source"]
-    unused = [f"{source}__{field}" for source in sources for field in ("bookmark", "held_entries", "warnings")]
-    return rows.select_related(*sources).defer("entry__earlier_texts", *unused)
+    return Occurrence.objects.filter(pk__in=chosen.values("pk")).order_by("-time", "-pk").with_sources()
 
 
 def latest_quotes(pattern: Pattern, limit: int) -> tuple[list[Occurrence], int]:

@@ -61,7 +61,7 @@ def undo(amendment: Amendment) -> None:
     if is_merge:  # what joined the two while they were one has to find its pattern again
         known = [pk for label, pk in rows if label == Grouping._meta.label]
         joined_since = Grouping.objects.filter(pattern__in=patterns).exclude(pk__in=known)
-        joined_since.exclude(kind=Grouping.Kind.PLACED).update(pattern=None, settled=False)
+        joined_since.exclude(kind=Grouping.Kind.PLACED).mark_for_regrouping(pattern=None)
     _make_due(amendment)
 
 
@@ -72,15 +72,14 @@ def _rows(amendment: Amendment) -> set[tuple[str, int]]:
 def _write(model: type[models.Model], pk: int, values: dict[str, object]) -> None:
     model._default_manager.filter(pk=pk).update(**values)
     if model is Answer:
-        Turn.objects.filter(answer=pk).update(judged_by="")
+        Turn.objects.filter(answer=pk).mark_for_judging()
     elif model is Turn:
-        Turn.objects.filter(pk=pk).update(judged_by="")
+        Turn.objects.filter(pk=pk).mark_for_judging()
     elif model is Occurrence:
-        Grouping.objects.filter(occurrence=pk).update(settled=False)
+        Grouping.objects.filter(occurrence=pk).mark_for_regrouping()
 
 
 def _make_due(amendment: Amendment) -> None:
-    Pattern.objects.filter(amendments=amendment).update(counted_with="")
+    Pattern.objects.filter(amendments=amendment).mark_for_counting()
     if amendment.answers_candidate:  # it is a lesson for the candidates that come next
-        Turn.objects.filter(pk__in=[c.pk for c in likeliest(amendment.repository)]).update(judged_by="")
-    amendment.repository.evidence_changed()
+        Turn.objects.filter(pk__in=[c.pk for c in likeliest(amendment.repository)]).mark_for_judging()

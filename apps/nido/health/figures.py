@@ -119,6 +119,6 @@ def _reporters(repository: Repository) -> list[Reporter]:
     )
     latest: dict[str, datetime] = {}
     for kind, person, read in sources.values_list("format", "pushed_by__username").annotate(Max("read_at")):
-        name = f"{person}’s laptop" if person else Source.Format(kind).label
+        name = f"{person}’s laptop" if person else Source(format=kind).get_format_display()
         latest[name] = max(read, latest.get(name, read))
     return [Reporter(name, read) for name, read in sorted(latest.items())]

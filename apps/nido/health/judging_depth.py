@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum
 
-from django.db.models import Count, Max, QuerySet
+from django.db.models import Count, Max
 
 from nido.failures.models import Answer, Candidate
+from nido.ingest.evidence import EvidenceQuerySet
 from nido.ingest.models import Conversation, Turn
 from nido.repos.models import Repository
 
@@ -25,13 +26,13 @@ class JudgedConversation:
     branch: str
 
 
-def human_turns(repository: Repository) -> QuerySet[Turn]:
+def human_turns(repository: Repository) -> EvidenceQuerySet[Turn]:
     return Turn.objects.filter(repository=repository, withdrawn=False)
 
 
 def judged_conversations(repository: Repository) -> list[JudgedConversation]:
     """Return the conversations in which a person spoke and that have been judged, oldest first."""
-    turns = human_turns(repository).exclude(judged_by__in=["", "judging"])
+    turns = human_turns(repository).judged()
     answers = Answer.objects.filter(turn__repository=repository, turn__withdrawn=False, stands=True, by__in=Answer.By)
     answered = dict(answers.values_list("turn__conversation").annotate(Count("turn", distinct=True)))
     doubted = set(Candidate.objects.filter(turn__repository=repository).values_list("turn__conversation", flat=True))

@@ -10,7 +10,7 @@ from itertools import zip_longest
 from django.db.models.functions import Coalesce
 
 from nido.failures.counting.exemptions import branches_lacking
-from nido.failures.models import Answer, Fix, Occurrence, Pattern
+from nido.failures.models import EVIDENCE_LINKS, Answer, Fix, Occurrence, Pattern
 from nido.failures.status import Trial
 from nido.guards.firings import fired
 from nido.health.judging_depth import Depth, JudgedConversation, judged_conversations
@@ -126,7 +126,7 @@ def _occurrences_by_pattern(
         for turn, by in confirmed.order_by("by").values_list("turn", "by")
     }
     found = defaultdict(list)
-    where = Coalesce("turn__conversation", "failure__conversation")
+    where = Coalesce(*(f"{link}__conversation" for link, kind in EVIDENCE_LINKS.items() if kind.conversation))
     for pattern_id, pk, conversation, turn in rows.values_list("grouping__pattern", "pk", where, "turn"):
         if conversation in conversations:
             found[pattern_id].append(FoundOccurrence(pk, conversations[conversation], depths.get(turn, Depth.LOCAL)))

@@ -68,9 +68,9 @@ def _merge_conversations(known: list[Conversation], key: str, started: datetime)
         Conversation.objects.filter(pk=kept.pk).update(key=key, started=started)
     if others or started != kept.started:  # whatever was counted by these conversations is due again
         for judged in (Turn, ToolFailure):
-            judged.objects.filter(conversation__in=known).update(judged_by="")
+            judged.objects.filter(conversation__in=known).mark_for_judging()
         written = Mention.objects.filter(conversation__in=known).values("entry_id")
-        Entry.objects.filter(repository=kept.repository_id, entry_id__in=written).update(judged_by="")
+        Entry.objects.filter(repository=kept.repository_id, entry_id__in=written).mark_for_judging()
     for other in others:
         for model in (Session, Source, Turn, ToolCall, ToolFailure):
             model.objects.filter(conversation=other).update(conversation=kept)

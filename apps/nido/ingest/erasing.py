@@ -6,11 +6,9 @@ from zlib import crc32
 from django.db.models import QuerySet
 
 from nido.ingest.bulk import fetch_in, in_pieces
+from nido.ingest.evidence import Evidence
 from nido.ingest.models import Conversation, Entry, Mention, Session, Source, ToolCall, ToolFailure, Turn
 from nido.repos.models import Repository
-
-# What is read from a source, by the name under which it is counted.
-RECORDS = {"turns": Turn, "tool_calls": ToolCall, "tool_failures": ToolFailure, "entries": Entry}
 
 
 def erase_sources(repository: Repository, sources: QuerySet[Source]) -> dict[str, int]:
@@ -19,10 +17,9 @@ def erase_sources(repository: Repository, sources: QuerySet[Source]) -> dict[str
     for model in (Turn, ToolCall, ToolFailure):
         rows = model.objects.filter(repository=repository, source__in=sources)
         conversations.update(rows.values_list("conversation", flat=True).distinct())
-    counts = {
-        name: model._default_manager.filter(repository=repository, source__in=sources).delete()[0]
-        for name, model in RECORDS.items()
-    }
+    erased = {kind: kind.erase(repository, sources) for kind in Evidence.__subclasses__()}
+    counts = {"turns": erased[Turn], "tool_failures": erased[ToolFailure], "entries": erased[Entry]}
+    counts["tool_calls"] = ToolCall.objects.filter(repository=repository, source__in=sources).delete()[0]
     counts["sources"] = sources.delete()[0]
     counts["conversations"] = sum(_erase_conversations(repository, ids) for ids in in_pieces(conversations - {None}))
     return counts
@@ -51,7 +48,7 @@ def _erase_conversations(repository: Repository, ids: list[int]) -> int:
     for model in (Source, Turn, ToolCall, ToolFailure):
         empty -= set(model.objects.filter(conversation__in=empty).values_list("conversation", flat=True))
     mentions = Mention.objects.filter(conversation__in=empty)
-    Entry.objects.filter(repository=repository, entry_id__in=mentions.values("entry_id")).update(judged_by="")
+    Entry.objects.filter(repository=repository, entry_id__in=mentions.values("entry_id")).mark_for_judging()
     mentions.delete()
     Session.objects.filter(conversation__in=empty).delete()
     Conversation.objects.filter(pk__in=empty).delete()

@@ -42,7 +42,7 @@ def _update(stored: Entry, read: LogEntry, source: Source, *, was_edited_here: b
             row.update(line=read.line)
     elif was_edited_here or (read.text not in stored.earlier_texts and _progress_rank(read) > _progress_rank(stored)):
         earlier = [text for text in stored.earlier_texts if text != stored.text] + [stored.text]
-        row.update(source=source, earlier_texts=earlier, judged_by="", **asdict(read))
+        row.mark_for_judging(source=source, earlier_texts=earlier, **asdict(read))
     elif read.text not in stored.earlier_texts:
         row.update(earlier_texts=[*stored.earlier_texts, read.text])
 

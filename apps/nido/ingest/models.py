@@ -11,6 +11,7 @@ from django.db import models
 from nido.formats.logs.entry import EntryKind
 from nido.formats.transcripts.agents import AGENTS
 from nido.formats.transcripts.excerpt import FailureClass, TurnKind
+from nido.ingest.evidence import Evidence, EvidenceQuerySet
 from nido.repos.models import Repository
 
 if TYPE_CHECKING:  # their parsers are slow to load, and most commands need neither
@@ -90,7 +91,9 @@ class TranscriptRecord(models.Model):
         constraints = [models.UniqueConstraint(fields=["repository", "identity"], name="one_row_a_%(class)s")]
 
 
-class Turn(TranscriptRecord):
+class Turn(TranscriptRecord, Evidence):
+    occurrence_kind, text_field = "correction", "text"
+
     record_id = models.CharField(max_length=100, blank=True)
     kind = models.CharField(max_length=10, choices=[(kind.value, kind.value) for kind in TurnKind])
     text = models.TextField()
@@ -104,6 +107,8 @@ class Turn(TranscriptRecord):
     expired = models.BooleanField(default=False, db_default=False, help_text="Its texts are gone for good.")
     judged_by = models.CharField(max_length=20, blank=True, help_text="Cleared when there is more to judge it by.")
 
+    objects = EvidenceQuerySet.as_manager()
+
     class Meta(TranscriptRecord.Meta):
         indexes = [models.Index(fields=["repository", "judged_by"], name="turns_to_judge")]
 
@@ -114,7 +119,9 @@ class ToolCall(TranscriptRecord):
     branch = models.TextField(blank=True)
 
 
-class ToolFailure(TranscriptRecord):
+class ToolFailure(TranscriptRecord, Evidence):
+    occurrence_kind, text_field = "tool_failure", "message"
+
     record_id = models.CharField(max_length=100, blank=True)
     call_identity = models.BigIntegerField(null=True)
     tool = models.CharField(max_length=100, blank=True)
@@ -123,7 +130,8 @@ class ToolFailure(TranscriptRecord):
     signature = models.TextField()
     failure_class = models.CharField(max_length=20, choices=[(kind.value, kind.value) for kind in FailureClass])
     blocked = models.BooleanField()
-    judged_by = models.CharField(max_length=20, blank=True)
+
+    objects = EvidenceQuerySet.as_manager()
 
     class Meta(TranscriptRecord.Meta):
         indexes = [models.Index(fields=["repository", "judged_by"], name="failures_to_judge")]
@@ -141,12 +149,13 @@ class Mention(models.Model):
         constraints = [models.UniqueConstraint(fields=["conversation", "entry_id", "time"], name="one_row_a_mention")]
 
 
-class Entry(models.Model):
+class Entry(Evidence):
     """One stored entry of a log. The fields are those of `formats.logs.entry.LogEntry`."""
 
-    repository = models.ForeignKey(Repository, models.PROTECT)
+    occurrence_kind, text_field = "entry", "text"
+    conversation = None
+
     source = models.ForeignKey(Source, models.PROTECT, help_text="The file that holds its current text.")
-    line = models.PositiveIntegerField()
     kind = models.CharField(max_length=10, choices=[(kind.value, kind.value) for kind in EntryKind])
     entry_id = models.TextField(blank=True)
     heading = models.TextField(blank=True)
@@ -170,7 +179,8 @@ class Entry(models.Model):
     applied_on = models.DateField(null=True)
     earlier_texts = models.JSONField(default=list, help_text="What it said before each edit.")
     imported = models.DateTimeField(auto_now_add=True)
-    judged_by = models.CharField(max_length=20, blank=True)
+
+    objects = EvidenceQuerySet.as_manager()
 
     @cached_property
     def proof(self) -> "Proof | None":
@@ -184,7 +194,15 @@ class Entry(models.Model):
 
         return None if self.kind == EntryKind.LEDGER else skill_review_in(self.text)
 
-    def began(self, repository: Repository) -> datetime:
+    @property
+    def record_id(self) -> str:
+        return self.entry_id
+
+    @property
+    def quote(self) -> str:
+        return self.summary or self.title
+
+    def happened_at(self, repository: Repository) -> datetime:
         """Return the start of the day on which it was logged, or the time of its import if it has no date."""
         day = self.logged or self.first_seen or self.last_seen or self.applied_on
         return datetime.combine(day, time.min, repository.zone) if day else self.imported

@@ -54,7 +54,7 @@ def store_readings(repository: Repository, readings: Sequence[tuple[Source, Read
     _insert([((repository.pk, s.conversation_id, latest[s.path].pk), reading.excerpt) for s, reading in begun])
     _complete_turns(repository, excerpts, turns)
     for entry_id in {mention.entry_id for excerpt in excerpts for mention in excerpt.mentions}:
-        Entry.objects.filter(repository=repository, entry_id=entry_id).update(judged_by="")  # it has an author now
+        Entry.objects.filter(repository=repository, entry_id=entry_id).mark_for_judging()  # it has an author now
 
 
 def _fetch_stored(
@@ -115,4 +115,4 @@ def _complete_turns(repository: Repository, excerpts: list[Excerpt], stored: dic
         # Forks can answer one turn differently; the greater text wins, so that the order of import cannot matter.
         if changes := {field: value for field, value in offered.items() if value > held[field]}:
             held.update(changes)
-            Turn.objects.filter(repository=repository, identity=turn.identity).update(judged_by="", **changes)
+            Turn.objects.filter(repository=repository, identity=turn.identity).mark_for_judging(**changes)

@@ -61,8 +61,7 @@ def judge(repository: Repository) -> str:
 
 
 def recount(repository: Repository) -> str:
-    count = Pattern.objects.filter(repository=repository).update(counted_with="")
-    repository.evidence_changed()
+    count = Pattern.objects.filter(repository=repository).mark_for_counting()
     analyse(repository, wait=True)
     offer_what_was_left_out(repository)
     return f"Patterns: {count}."

@@ -20,7 +20,6 @@ from nido.repos.models import Repository
 EXPIRY = "expiry"  # the `by` of the answer that closes an expired turn; neither a model's nor a person's
 
 _CONVERSATIONS = 20  # for one transaction
-_UNJUDGED = ("", "judging")
 _BLANK_TURN: dict[str, Any] = {"actions": []} | dict.fromkeys(
     ["text", "agent_said", "reply", "thinking", "skill", "branch"], ""
 )
@@ -39,7 +38,7 @@ def expire_turns(repository: Repository, older_than: datetime) -> int:
             repository.lock()
             # Until then it is not known which of a conversation's records are evidence.
             for model in (Turn, ToolFailure):
-                waiting = model.objects.filter(conversation__in=conversations, judged_by__in=_UNJUDGED)
+                waiting = model.objects.filter(conversation__in=conversations).awaiting_judgement()
                 conversations = list(set(conversations) - set(waiting.values_list("conversation", flat=True)))
             here = Q(conversation__in=conversations)
             count = _expire(repository, turns.filter(here))

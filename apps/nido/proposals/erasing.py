@@ -3,7 +3,7 @@
 from nido.failures.erasing import ERASED
 from nido.ingest.bulk import in_pieces
 from nido.proposals.destinations.agent_draft import AGENT_DRAFT
-from nido.proposals.models import UNPLACED, Proposal, Repair
+from nido.proposals.models import Proposal, Repair
 from nido.proposals.remedies import Remedy
 from nido.repos.models import Repository
 
@@ -23,7 +23,7 @@ def erase_drafts(repository: Repository, patterns: set[int]) -> None:
             state=Repair.State.FAILED, detail=f"{ERASED}.", agent_output="", check_output="", content=b""
         )
         proposals = Proposal.objects.filter(pattern__in=ids)
-        proposals.update(place=UNPLACED)  # a place ends in the title
+        proposals.mark_for_placing()  # a place ends in the title
         drafts = proposals.exclude(state__in=[State.APPROVED, State.COMMITTED, State.DELIVERED, State.REVERTED])
         drafts.filter(chosen_destination=AGENT_DRAFT).update(chosen_destination="")
         drafts.update(logged_rule="", suggestion_reason="")

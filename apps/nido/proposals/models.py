@@ -1,6 +1,6 @@
 """Proposals, the exact revisions that reviewers saw, and their decisions."""
 
-from typing import Any
+from typing import Any, Self
 
 from django.conf import settings
 from django.db import models
@@ -19,6 +19,15 @@ from nido.repos.models import Repository
 LIVE = ("pending", "approved", "committed", "snoozed", "muted")
 UNPLACED = b""
 _IS_LIVE = models.Q(state__in=LIVE)
+
+
+class ProposalQuerySet(models.QuerySet["Proposal"]):
+    def mark_for_placing(self, **changes: Any) -> int:
+        """Have their places in the queue worked out again, and store any changes in the same query."""
+        return self.update(place=UNPLACED, **changes)
+
+    def due_for_placing(self) -> Self:
+        return self.filter(place=UNPLACED)
 
 
 class Proposal(models.Model):
@@ -63,6 +72,8 @@ class Proposal(models.Model):
     created = models.DateTimeField(auto_now_add=True)
     place = models.BinaryField(default=UNPLACED, help_text="Sorts it in the queue. Cleared when it is out of date.")
     placed_as_of = models.DateField(null=True, help_text="The day from which its place measures age.")
+
+    objects = ProposalQuerySet.as_manager()
 
     class Meta:
         indexes = [models.Index(fields=["repository", "state", "place", "id"], name="proposals_in_order")]

@@ -5,10 +5,10 @@ from datetime import date
 from math import inf, log2
 
 from django.db import connection, transaction
-from django.db.models import Max, Q, QuerySet
+from django.db.models import Max, Q
 
 from nido.failures.verdict import Verdict
-from nido.proposals.models import UNPLACED, Proposal
+from nido.proposals.models import UNPLACED, Proposal, ProposalQuerySet
 from nido.proposals.remedies import Remedy
 from nido.repos.models import Repository
 
@@ -28,7 +28,7 @@ def rank(recurrence: int, days_since_seen: int, confidence: float, *, is_worded:
     return log2(1 + recurrence) * recency * (0.5 + confidence / 2) * (1 if is_worded else 0.5)
 
 
-def pending_in(repository: Repository) -> QuerySet[Proposal]:
+def pending_in(repository: Repository) -> ProposalQuerySet:
     return Proposal.objects.filter(repository=repository, state=Proposal.State.PENDING)
 
 

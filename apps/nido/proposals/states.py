@@ -1,8 +1,6 @@
 """The legal changes of a proposal's state. No other module writes `Proposal.state`."""
 
-from django.db.models import QuerySet
-
-from nido.proposals.models import UNPLACED, Proposal
+from nido.proposals.models import UNPLACED, Proposal, ProposalQuerySet
 
 State = Proposal.State
 
@@ -29,15 +27,15 @@ class IllegalTransition(Exception):
 def change_state(proposal: Proposal, state: State, *, returned_because: str = "") -> None:
     """Move one proposal to `state`, judging by its stored state. Repeating a change is harmless."""
     row = Proposal.objects.filter(pk=proposal.pk)
-    values = {"state": state, "returned_because": returned_because, "place": UNPLACED}
-    if not row.filter(state__in=[state, *_sources(state)]).update(**values):
+    values = {"state": state, "returned_because": returned_because}
+    if not row.filter(state__in=[state, *_sources(state)]).mark_for_placing(**values):
         raise IllegalTransition(f"Proposal {proposal.pk} cannot go from {row.get().state} to {state}.")
-    vars(proposal).update(values)
+    vars(proposal).update(values, place=UNPLACED)
 
 
-def change_states(proposals: QuerySet[Proposal], state: State) -> None:
+def change_states(proposals: ProposalQuerySet, state: State) -> None:
     """Move to `state` those of the proposals that may go there, and leave the others alone."""
-    proposals.filter(state__in=_sources(state)).update(state=state, place=UNPLACED)
+    proposals.filter(state__in=_sources(state)).mark_for_placing(state=state)
 
 
 def _sources(state: State) -> list[State]:

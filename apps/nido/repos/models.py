@@ -2,9 +2,10 @@
 
 from datetime import datetime
 from pathlib import Path
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
-from django.db import models
+from django.db import models, transaction
 
 from nido.repos.git import Git
 
@@ -78,6 +79,24 @@ class Repository(models.Model):
 
     def evidence_changed(self) -> None:
         Repository.objects.filter(pk=self.pk).update(evidence_version=models.F("evidence_version") + 1)
+
+
+_Row = TypeVar("_Row", bound=models.Model)
+
+
+class AnalysedQuerySet(models.QuerySet[_Row]):
+    """Rows that one stage of the analysis works through. Each has a flag that says whether it is due there.
+
+    A subclass has a `mark_for_…` method that sets the flag and a `due_for_…` method that reads it. Marking rows makes
+    their repository's analysis due too, unless an earlier stage of that analysis passes `in_analysis`.
+    """
+
+    @transaction.atomic(savepoint=False)
+    def _mark(self, in_analysis: bool, **values: Any) -> int:
+        if not in_analysis:
+            owners = Repository.objects.filter(pk__in=self.values("repository"))
+            owners.update(evidence_version=models.F("evidence_version") + 1)
+        return self.update(**values)
 
 
 class Lease(models.Model):

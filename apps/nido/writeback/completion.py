@@ -47,7 +47,7 @@ def returned(delivery: Delivery, reason: str, *, only: dict[str, Any] | None = N
     if _settle(delivery, State.RETURNED, f"Back for review: {reason}", only=only, detail=reason, commit=""):
         change_state(delivery.decision.proposal, Proposal.State.PENDING, returned_because=reason)
         if pattern := delivery.decision.proposal.pattern:
-            pattern.needs_recount()  # which drafts it again, from what has come in meanwhile
+            pattern.mark_for_counting()  # which drafts it again, from what has come in meanwhile
 
 
 @transaction.atomic

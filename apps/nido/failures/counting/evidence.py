@@ -55,25 +55,31 @@ def gather(
 ) -> Evidence:
     evidence = Evidence(fixes=list(map(_applied, fixes)))
     for occurrence in occurrences:
-        if record := occurrence.record:
-            day = record.time.astimezone(repository.zone).date()
-            evidence.sightings.append(Sighting(f"conversation {record.conversation_id}", day))
-            evidence.happenings.append(Happening(record.time, record.conversation.started, occurrence.pk))
-            evidence.conversations.add(record.conversation_id)
-            evidence.days.append(day)
-        elif entry := occurrence.entry:
+        if entry := occurrence.entry:
             believed = len(evidence.claims)
             as_written = Said(entry.declared_count, entry.last_seen, entry.applied_as, entry.applied_on)
             said = own.beneath(entry) if entry.kind == EntryKind.LEDGER else as_written
             _add_entry(evidence, repository, entry, said, fixes, authors.of(entry))
             if occurrence.claim_set_aside:
                 del evidence.claims[believed:]
+        else:
+            _add_sighting(evidence, repository, occurrence)
     return evidence
 
 
 def _applied(fix: Fix) -> Applied:
     is_enforced = bool(fix.guard) or fix.remedy in (FIXED_ELSEWHERE, "repair")
     return Applied(fix.time, Status(fix.status), fix.ended, is_enforced, fix.pk, frozenset(fix.excused))
+
+
+def _add_sighting(evidence: Evidence, repository: Repository, occurrence: Occurrence) -> None:
+    conversation, moment = occurrence.evidence.conversation, occurrence.evidence.happened_at(repository)
+    day = moment.astimezone(repository.zone).date()
+    unit = f"conversation {conversation.pk}" if conversation else f"occurrence {occurrence.pk}"
+    evidence.sightings.append(Sighting(unit, day))
+    evidence.happenings.append(Happening(moment, conversation.started if conversation else moment, occurrence.pk))
+    evidence.conversations.update([conversation.pk] if conversation else [])
+    evidence.days.append(day)
 
 
 def _add_entry(
@@ -84,7 +90,7 @@ def _add_entry(
     fixes: Sequence[Fix],
     author: Conversation | None,
 ) -> None:
-    began = entry.began(repository)
+    began = entry.happened_at(repository)
     day = began.astimezone(repository.zone).date()
     last_day, unit = said.last_seen or day, ""
     evidence.days += [entry.first_seen or day, last_day]

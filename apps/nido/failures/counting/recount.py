@@ -25,7 +25,7 @@ Counted = dict[int, list[Occurrence]]
 def recount(repository: Repository, then: Callable[[Counted], None]) -> None:
     """Recount the patterns that are due, in batches. `then` gets each batch's evidence, in the same transaction."""
     basis = f"{repository.timezone} {repository.threshold} {_METHOD}"
-    due = Pattern.objects.filter(repository=repository).exclude(counted_with=basis)
+    due = Pattern.objects.filter(repository=repository).due_for_counting(basis)
     waiting = sorted(due.values_list("pk", flat=True))
     for start in range(0, len(waiting), _BATCH):
         with transaction.atomic():

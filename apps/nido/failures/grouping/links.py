@@ -17,7 +17,7 @@ _BATCH = 200
 def link_groupings(repository: Repository, keep_alive: Callable[[], None]) -> None:
     method = BY_MEANING if embeddings.has_embeddings() else BY_WORDING
     rows = Grouping.objects.filter(repository=repository)
-    waiting = sorted(rows.exclude(compared_by__in=[method, BY_MEANING]).values_list("pk", flat=True))
+    waiting = sorted(rows.due_for_comparing(method, BY_MEANING).values_list("pk", flat=True))
     if not waiting:
         return
     batches = [Grouping.objects.filter(pk__in=waiting[at : at + _BATCH]) for at in range(0, len(waiting), _BATCH)]
@@ -32,7 +32,8 @@ def link_groupings(repository: Repository, keep_alive: Callable[[], None]) -> No
                 wanted.update((terms := terms_of(subject)).split("\n"))
                 rows.filter(pk=grouping.pk).update(terms=terms, vector=vector)
             stale = Link.objects.filter(Q(one__in=groupings) | Q(other__in=groupings), by_model=False)
-            rows.filter(pk__in={pk for pair in stale.values_list("one", "other") for pk in pair}).update(settled=False)
+            linked = {pk for pair in stale.values_list("one", "other") for pk in pair}
+            rows.filter(pk__in=linked).mark_for_regrouping(in_analysis=True)
             stale.delete()
 
     neighbours = Neighbours(repository, wanted)
@@ -48,4 +49,4 @@ def link_groupings(repository: Repository, keep_alive: Callable[[], None]) -> No
         ]
         with transaction.atomic():
             Link.objects.bulk_create(links, ignore_conflicts=True)
-            batch.update(compared_by=method, settled=False)
+            batch.mark_for_regrouping(in_analysis=True, compared_by=method)

@@ -13,7 +13,7 @@ _SEEDS = 100  # for one transaction
 
 
 def regroup(repository: Repository) -> None:
-    unsettled = Grouping.objects.filter(repository=repository, settled=False)
+    unsettled = Grouping.objects.filter(repository=repository).due_for_regrouping()
     while seeds := set(unsettled.values_list("pk", flat=True)[:_SEEDS]):
         with transaction.atomic():
             repository.lock()
@@ -43,9 +43,11 @@ def _region(repository: Repository, seeds: set[int]) -> dict[int, Grouping]:
 
 
 def _settle(repository: Repository, region: dict[int, Grouping]) -> None:
-    counted = Grouping.objects.annotate(
-        size=Count("occurrence"), failed_in=Count("occurrence__failure__conversation", distinct=True)
-    ).values_list("pk", "size", "failed_in")
+    counted = (
+        Grouping.objects.all()
+        .annotate(size=Count("occurrence"), failed_in=Count("occurrence__failure__conversation", distinct=True))
+        .values_list("pk", "size", "failed_in")
+    )
     added = LedgerCount.objects.filter(pattern__repository=repository, replaced__isnull=True).order_by("pk")
     written = {plain_name(heading): pattern for heading, pattern in added.values_list("heading", "pattern")}
     members = {}
@@ -66,7 +68,7 @@ def _settle(repository: Repository, region: dict[int, Grouping]) -> None:
             stale.update([grouping.pattern_id, pattern_of.get(pk)])
             Grouping.objects.filter(pk=pk).update(pattern=pattern_of.get(pk), settled=True)
     for pk in filter(None, stale):
-        Pattern.objects.filter(pk=pk).update(counted_with="")
+        Pattern.objects.filter(pk=pk).mark_for_counting(in_analysis=True)
         if pk not in pattern_of.values():
             Pattern.objects.filter(pk=pk, pinned=False).delete()
 

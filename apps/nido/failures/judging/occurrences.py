@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import TypeVar
+from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
 
 from nido.failures.judging.findings import A_PERSON, Finding, Key, entry_finding, failure_finding, turn_findings
 from nido.failures.judging.local.judge import Lesson
-from nido.failures.models import Answer, Candidate, Grouping, Link, Occurrence
+from nido.failures.models import EVIDENCE_LINKS, Answer, Candidate, Grouping, Link, Occurrence
+from nido.ingest.bulk import in_pieces
+from nido.ingest.evidence import BEING_JUDGED, Evidence, EvidenceQuerySet
 from nido.ingest.models import Entry, ToolFailure, Turn
 from nido.repos.models import Repository
 
@@ -17,25 +19,31 @@ JUDGE = "fitted-1"  # a new name makes every stored row be judged again
 GROUPING_METHOD = "wording-1"
 
 _BATCH, _LESSONS = 200, 500
-_LINKS = {
-    Turn: ("turn", Occurrence.Kind.CORRECTION),
-    ToolFailure: ("failure", Occurrence.Kind.TOOL_FAILURE),
-    Entry: ("entry", Occurrence.Kind.ENTRY),
-}
 
-Findings = Sequence[tuple[Turn | ToolFailure | Entry, Finding | None]]
-Row = TypeVar("Row", Turn, ToolFailure, Entry)
+Findings = Sequence[tuple[Evidence, Finding | None]]
+
+
+def _judge_turns(repository: Repository, turns: list[Turn]) -> list[Finding | None]:
+    standing = Answer.objects.filter(turn__in=turns, stands=True).order_by("by")  # a person's comes last, and wins
+    return turn_findings(turns, {answer.turn_id: answer for answer in standing}, _lessons(repository))
+
+
+# For each kind of evidence, the function that returns the finding of each row of a batch.
+JUDGES: dict[type[Evidence], Callable[[Repository, list[Any]], list[Finding | None]]] = {
+    Entry: lambda repository, rows: list(map(entry_finding, rows)),
+    Turn: _judge_turns,
+    ToolFailure: lambda repository, rows: list(map(failure_finding, rows)),
+}
 
 
 def find_occurrences(repository: Repository, keep_alive: Callable[[], None]) -> None:
-    def judge_turns(turns: list[Turn]) -> list[Finding | None]:
-        standing = Answer.objects.filter(turn__in=turns, stands=True).order_by("by")  # a person's comes last, and wins
-        answers = {answer.turn_id: answer for answer in standing}
-        return turn_findings(turns, answers, _lessons(repository))
-
-    _judge_all(repository, Entry, lambda rows: list(map(entry_finding, rows)), keep_alive)
-    _judge_all(repository, Turn, judge_turns, keep_alive)
-    _judge_all(repository, ToolFailure, lambda rows: list(map(failure_finding, rows)), keep_alive)
+    """Judge all the evidence that is due, and store the occurrences and candidates that result."""
+    for link, model in EVIDENCE_LINKS.items():
+        rows = EvidenceQuerySet[Evidence](model)
+        due = rows.filter(repository=repository).due_for_judging(JUDGE)
+        for ids in in_pieces(sorted(due.values_list("pk", flat=True)), _BATCH):
+            keep_alive()
+            _judge_batch(repository, link, rows.filter(pk__in=ids))
 
 
 def groupings_for(repository: Repository, keys: Sequence[Key]) -> dict[str, int]:
@@ -46,7 +54,7 @@ def groupings_for(repository: Repository, keys: Sequence[Key]) -> dict[str, int]
     for name, grouping in found.items():
         fields = asdict(wanted[name]) | {"wordings": list(wanted[name].wordings)}
         if grouping.kind == Grouping.Kind.ENTRY and any(getattr(grouping, f) != v for f, v in fields.items()):
-            rows.filter(pk=grouping.pk).update(**fields, compared_by="", vector=None)
+            rows.filter(pk=grouping.pk).mark_for_comparing(in_analysis=True, **fields)
     new = [
         Grouping(repository=repository, method=GROUPING_METHOD, **asdict(wanted[k])) for k in wanted if k not in found
     ]
@@ -58,37 +66,26 @@ def _lessons(repository: Repository) -> list[Lesson]:
     return [Lesson(*answer) for answer in answers.values_list("turn__text", "is_correction")[:_LESSONS]]
 
 
-def _judge_all(
-    repository: Repository,
-    model: type[Row],
-    judge: Callable[[list[Row]], list[Finding | None]],
-    keep_alive: Callable[[], None],
-) -> None:
-    rows = model.objects.filter(repository=repository)
-    waiting = sorted(rows.exclude(judged_by=JUDGE).values_list("pk", flat=True))
-    for start in range(0, len(waiting), _BATCH):
-        keep_alive()
-        batch = model.objects.filter(pk__in=waiting[start : start + _BATCH])
-        # Marked before it is read, and judged outside the lock: whatever changes a row meanwhile clears the mark, so
-        # the row stays due.
-        batch.update(judged_by="judging")
-        read = list(batch.order_by("pk"))
-        findings = list(zip(read, judge(read), strict=True))
-        with transaction.atomic():
-            repository.lock()
-            unchanged = set(batch.filter(judged_by="judging").values_list("pk", flat=True))
-            _record(repository, model, [(row, finding) for row, finding in findings if row.pk in unchanged])
-            batch.filter(judged_by="judging").update(judged_by=JUDGE)
+def _judge_batch(repository: Repository, link: str, batch: EvidenceQuerySet[Evidence]) -> None:
+    # The rows are judged outside the lock. Whatever changes one meanwhile clears this mark, so that it stays due.
+    batch.update(judged_by=BEING_JUDGED)
+    rows = list(batch.order_by("pk"))
+    findings = list(zip(rows, JUDGES[batch.model](repository, rows), strict=True))
+    with transaction.atomic():
+        repository.lock()
+        unchanged = batch.filter(judged_by=BEING_JUDGED)
+        ids = set(unchanged.values_list("pk", flat=True))
+        _record(repository, link, [(row, finding) for row, finding in findings if row.pk in ids])
+        unchanged.update(judged_by=JUDGE)
 
 
-def _record(repository: Repository, model: type[Turn | ToolFailure | Entry], findings: Findings) -> None:
-    link, kind = _LINKS[model]
+def _record(repository: Repository, link: str, findings: Findings) -> None:
     earlier = Occurrence.objects.filter(denied=False, **{f"{link}__in": [row.pk for row, _ in findings]})
     places = {
         pk: (grouping, pattern) for pk, grouping, pattern in earlier.values_list(link, "grouping", "grouping__pattern")
     }
     kept = _kept_in_place(earlier, link, findings)
-    if model is Turn:
+    if link == "turn":
         _record_candidates([(row, None if row.pk in kept else finding) for row, finding in findings])
 
     # A judge that finds no rule takes none away from what is kept.
@@ -101,8 +98,8 @@ def _record(repository: Repository, model: type[Turn | ToolFailure | Entry], fin
     occurrences = [
         Occurrence(
             repository=repository,
-            kind=kind,
-            time=row.began(repository) if isinstance(row, Entry) else row.time,
+            kind=row.occurrence_kind,
+            time=row.happened_at(repository),
             rule=finding.rule,
             confidence=finding.confidence,
             judge=finding.judge,
@@ -114,7 +111,7 @@ def _record(repository: Repository, model: type[Turn | ToolFailure | Entry], fin
     changing = ["time", "rule", "confidence", "judge", "grouping"]
     Occurrence.objects.bulk_create(occurrences, update_conflicts=True, unique_fields=[link], update_fields=changing)
     touched = {grouping for grouping, _ in places.values() if grouping}
-    Grouping.objects.filter(pk__in={*touched, *groupings.values()}).update(settled=False)
+    Grouping.objects.filter(pk__in={*touched, *groupings.values()}).mark_for_regrouping(in_analysis=True)
     # A model's name for a turn that stays put leads later turns of that name to the same pattern.
     named = [(groupings[f.key.key], kept[row.pk]) for row, f in sure if f.key and f.by_model and row.pk in kept]
     Link.objects.bulk_create((Link.by_a_model(*pair) for pair in named if pair[0] != pair[1]), ignore_conflicts=True)

@@ -11,7 +11,7 @@ from nido.failures.counting.naming import best_worded
 from nido.failures.models import Occurrence, Pattern
 from nido.failures.verdict import Verdict
 from nido.formats.logs.heals.procedures import procedure_in
-from nido.formats.transcripts.excerpt import EDITING_TOOLS, SHELL_TOOLS
+from nido.formats.transcripts.agents import EDITING_TOOLS, SHELL_TOOLS
 from nido.guards.kinds import from_form, to_form
 from nido.guards.script import GUARDS
 from nido.ingest.models import Entry

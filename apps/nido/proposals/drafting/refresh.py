@@ -13,7 +13,7 @@ from nido.formats.logs.entry import EntryKind
 from nido.proposals.drafting.draft import draft
 from nido.proposals.drafting.suggestion import Places
 from nido.proposals.editing.heals import waiting_skill_review
-from nido.proposals.models import LIVE, UNPLACED, Decision, Proposal
+from nido.proposals.models import LIVE, Decision, Proposal
 from nido.proposals.queue import place_proposals
 from nido.proposals.states import change_state
 from nido.repos.git import GitError
@@ -30,7 +30,7 @@ def refresh_proposals(occurrences: dict[int, list[Occurrence]], places: Places) 
     for pattern in recounted:
         _refresh(pattern, occurrences[pattern.pk], places)
     if recounted:
-        Proposal.objects.filter(pattern__in=occurrences).update(place=UNPLACED)
+        Proposal.objects.filter(pattern__in=occurrences).mark_for_placing()
         place_proposals(recounted[0].repository)
 
 

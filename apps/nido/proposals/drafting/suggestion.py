@@ -8,7 +8,7 @@ from functools import cached_property
 
 from nido.failures.models import Occurrence
 from nido.formats.encoding import decode
-from nido.formats.transcripts.excerpt import EDITING_TOOLS
+from nido.formats.transcripts.agents import EDITING_TOOLS
 from nido.proposals.destinations import KINDS, destination_at, is_destination
 from nido.proposals.destinations.instructions import claude_md
 from nido.proposals.destinations.skill import NEW_SKILL, SKILLS, override_name, skill_paths

@@ -15,7 +15,7 @@ from nido.proposals.change import Change, encode_change
 from nido.proposals.destinations import destination_at
 from nido.proposals.drafting.draft import guard_for, redrafted
 from nido.proposals.gate.revisions import NoteForbidden, preview
-from nido.proposals.models import LIVE, UNPLACED, Decision, Proposal, Revision
+from nido.proposals.models import LIVE, Decision, Proposal, Revision
 from nido.proposals.queue import place_proposals
 from nido.proposals.remedies import Remedy, Wording
 from nido.proposals.states import change_state
@@ -59,8 +59,8 @@ def revise(proposal: Proposal, choice: Choice) -> None:
         _take(proposal, replace(choice, wording=redrafted(proposal.wording, choice.wording)))
         if proposal.pattern and proposal.remedy is Remedy.GUARD and not proposal.guard:
             proposal.guard = guard_for(proposal, list(proposal.pattern.occurrences())) or from_form(_BLANK_GUARD)
-        proposal.place = UNPLACED
         proposal.save()
+        Proposal.objects.filter(pk=proposal.pk).mark_for_placing()
         _pin(proposal)
         if is_forbidden:  # the page says why; the proposal itself never becomes a note
             Proposal.objects.filter(pk=proposal.pk).update(chosen_destination=kept_destination)
@@ -116,7 +116,7 @@ def reopen(decision: Decision, reviewer: User) -> None:
         if fix:  # the decision keeps its commit
             fix.delete()
         if proposal.pattern:
-            proposal.pattern.survivor.needs_recount()
+            proposal.pattern.survivor.mark_for_counting()
 
 
 def reload_pending(proposal: Proposal) -> None:

@@ -29,5 +29,5 @@ def went_live(proposal: Proposal, change: Change, commit: str) -> None:
         )
         owed: Details = {"left_out": list(change.left_out)} if change.left_out else {}
         Proposal.objects.filter(pk=proposal.pk).update(fix=fix, details=proposal.details | owed)
-        Pattern.objects.filter(pk=fix.pattern_id).update(counted_with="")
+        Pattern.objects.filter(pk=fix.pattern_id).mark_for_counting()
     proposal.repository.evidence_changed()

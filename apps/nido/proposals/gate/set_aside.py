@@ -5,14 +5,13 @@ from datetime import UTC, datetime, timedelta
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from nido.errors import Refusal
 from nido.failures.models import FIXED_ELSEWHERE, Fix, Pattern
 from nido.failures.status import Status
 from nido.proposals.gate.decisions import decide, reload_pending
-from nido.proposals.models import Decision, Proposal
+from nido.proposals.models import Decision, Proposal, ProposalQuerySet
 from nido.proposals.states import change_states
 from nido.repos.git import GitError
 from nido.repos.models import Repository
@@ -32,7 +31,7 @@ def fixed_elsewhere(proposal: Proposal, commit: str, *, reviewer: User, reason: 
             commit=commit,
             ledger_day=time.astimezone(proposal.repository.zone).date(),
         )
-        proposal.pattern.needs_recount()
+        proposal.pattern.mark_for_counting()
         return decide(proposal, Decision.Kind.FIXED, reviewer, reason, commit=commit)
 
 
@@ -49,7 +48,7 @@ def mute(proposal: Proposal, *, reviewer: User, reason: str = "") -> Decision:
     return decide(proposal, Decision.Kind.MUTED, reviewer, reason)
 
 
-def done_snoozing() -> QuerySet[Proposal]:
+def done_snoozing() -> ProposalQuerySet:
     return Proposal.objects.filter(state=Proposal.State.SNOOZED, snoozed_until__lte=timezone.now())
 
 
@@ -57,8 +56,7 @@ def wake_snoozed(repository: Repository) -> None:
     if woken := list(done_snoozing().filter(repository=repository).values_list("pk", flat=True)):
         with transaction.atomic():
             change_states(done_snoozing().filter(pk__in=woken), Proposal.State.PENDING)
-            Pattern.objects.filter(proposals__in=woken).update(counted_with="")
-            repository.evidence_changed()
+            Pattern.objects.filter(proposals__in=woken).mark_for_counting()
 
 
 def _live_commit(repository: Repository, typed: str) -> tuple[str, datetime]:

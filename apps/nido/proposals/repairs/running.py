@@ -16,7 +16,7 @@ from nido.proposals.chores.guard_self_test import faults_in
 from nido.proposals.destinations.agent_draft import AGENT_DRAFT
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.workspace import Workspace
-from nido.proposals.models import UNPLACED, Proposal, Repair
+from nido.proposals.models import Proposal, Repair
 from nido.proposals.remedies import Remedy
 from nido.proposals.repairs import sandbox
 from nido.proposals.repairs.result import changes_in
@@ -115,8 +115,8 @@ def _offer(repair: Repair, files: list[FileChange]) -> None:
     content = encode_change(Change(Remedy.REPAIR.value, timezone.localdate(), tuple(files)))
     if not _keep(repair, state=Repair.State.DRAFTED, content=content):
         return
-    Proposal.objects.filter(pk=repair.proposal_id, state=Proposal.State.PENDING).update(
-        chosen_destination=AGENT_DRAFT, place=UNPLACED
+    Proposal.objects.filter(pk=repair.proposal_id, state=Proposal.State.PENDING).mark_for_placing(
+        chosen_destination=AGENT_DRAFT
     )
 
 

@@ -37,4 +37,6 @@ def _facts(occurrence: Occurrence) -> dict[str, object]:
         return {"agent_did": turn.actions, "person_said": turn.text[:_LENGTH], "agent_replied": turn.reply[:_LENGTH]}
     if failure := occurrence.failure:
         return {"agent_ran": failure.target, "error": failure.message[:_LENGTH]}
-    return {"log_entry": occurrence.entry.text[:_LENGTH] if occurrence.entry else ""}
+    if entry := occurrence.entry:
+        return {"log_entry": entry.text[:_LENGTH]}
+    return {occurrence.kind: occurrence.text[:_LENGTH]}

@@ -56,8 +56,7 @@ class JudgeTask(ModelTask[JudgeAnswer]):
         ]
         Answer.objects.bulk_create(rows, ignore_conflicts=True)  # an overlapping batch may have come first
         _link_groupings(repository, answer, batch.known)
-        Turn.objects.filter(pk__in=batch.turns).update(judged_by="")
-        repository.evidence_changed()
+        Turn.objects.filter(pk__in=batch.turns).mark_for_judging()
         return f"Corrections: {len(answer.corrections)}. Other turns: {len(answer.others)}."
 
     def estimate(self, scope: Scope) -> Estimate:
@@ -110,7 +109,7 @@ def _link_groupings(repository: Repository, answer: JudgeAnswer, known: dict[str
     pairs = [(answered[name], known[name]) for name in answered if name in known]
     pairs += [(grouping_by_name[merge.one], grouping_by_name[merge.other]) for merge in answer.merges]
     Link.objects.bulk_create([Link.by_a_model(a, b) for a, b in pairs if a != b], ignore_conflicts=True)
-    Grouping.objects.filter(pk__in={pk for pair in pairs for pk in pair}).update(settled=False)
+    Grouping.objects.filter(pk__in={pk for pair in pairs for pk in pair}).mark_for_regrouping()
 
 
 def _known_patterns(repository: Repository) -> dict[str, tuple[int, str]]:

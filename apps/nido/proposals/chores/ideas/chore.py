@@ -16,7 +16,7 @@ from nido.proposals.chores.offers import offer_once, withdraw_all_but
 from nido.proposals.destinations.skill import NEW_SKILL
 from nido.proposals.details import Details
 from nido.proposals.editing.edits import Edits
-from nido.proposals.models import UNPLACED, Proposal
+from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
 from nido.repos.models import Repository
 from nido.repos.tree import Tree
@@ -75,8 +75,7 @@ def _offer(repository: Repository, idea: Idea, own: Proposal | None, taken: Coll
     name = next(name for name in names if NEW_SKILL.replace("<name>", name) not in taken)
     title, path = f"New skill: {idea.summary[:200]}", NEW_SKILL.replace("<name>", name)
     if proposal := offer_once(repository, Remedy.IDEA, key, title=title, reason=idea.reason, path=path):
-        proposal.rule, proposal.suggestion_reason, proposal.suggested_destination = title, idea.reason, path
-        proposal.details = Details(
+        details = Details(
             kind=idea.kind,
             marks=[list(mark) for mark in idea.marks],
             name=name,
@@ -84,6 +83,8 @@ def _offer(repository: Repository, idea: Idea, own: Proposal | None, taken: Coll
             steps=list(idea.steps),
             evidence=list(idea.evidence),
         )
-        proposal.place = UNPLACED
-        proposal.save(update_fields=["rule", "suggestion_reason", "suggested_destination", "details", "place"])
+        Proposal.objects.filter(pk=proposal.pk).mark_for_placing(
+            rule=title, suggestion_reason=idea.reason, suggested_destination=path, details=details
+        )
+        proposal.refresh_from_db()
     return proposal

@@ -46,7 +46,7 @@ def requests_of(repository: Repository) -> list[Request]:
         Request(
             e.source_id, e.line, e.title, e.summary or e.title, e.fix, e.pattern_key, e.declared_count or 1, e.status
         )
-        for e in sorted(entries, key=lambda entry: (entry.began(repository), entry.pk))
+        for e in sorted(entries, key=lambda entry: (entry.happened_at(repository), entry.pk))
     ]
 
 
