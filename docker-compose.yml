@@ -1,4 +1,4 @@
-# Nido on Postgres, with Celery workers on Redis. See docs/deployment.md.
+# Nido on Postgres, with Celery workers on Redis. See docs/manual/team-server.md.
 
 x-nido: &nido
   build: .

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from nido.proposals.editing.guard_files import GUARDS
+from nido.guards.hook.project import GUARDS
 from tests.support.browser import wait_for_buttons
 from tests.support.hooks import Agent
 from tests.support.logs import ledger_entry

@@ -6,7 +6,8 @@ import pytest
 from nido.formats.transcripts.excerpt import Action
 from nido.formats.transcripts.signature import diagnose
 from nido.guards.firings import fired
-from nido.proposals.editing.guard_files import GUARDS, SCRIPT
+from nido.guards.hook.project import GUARDS
+from nido.proposals.editing.guard_files import SCRIPT
 from tests.support.checkout import Checkout
 from tests.support.hooks import Agent, guard_files
 

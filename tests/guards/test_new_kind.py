@@ -8,10 +8,10 @@ from nido.guards.definitions import KINDS
 from nido.guards.definitions.base import Field, GuardKind
 from nido.guards.examples import completed, find_problems
 from nido.guards.hook.events import AFTER_SUCCESS, EDIT_TOOLS, END_OF_TURN
+from nido.guards.hook.project import GUARDS
 from nido.guards.kinds import from_form
 from nido.guards.wording import describe
 from nido.proposals.drafting.guards.backtest import backtest
-from nido.proposals.editing.guard_files import GUARDS
 from tests.guards.toy_matcher import LimitEditsMatcher
 from tests.support.hooks import Agent
 from tests.support.transcripts import Transcript, corrected

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from nido.guards.assembler import AssemblyError, assemble
+from nido.guards.hook.project import GUARDS
 from nido.guards.script import build_script
 from nido.proposals.chores.guard_self_test import self_test
-from nido.proposals.editing.guard_files import GUARDS, SCRIPT, SETTINGS
+from nido.proposals.editing.guard_files import SCRIPT, SETTINGS
 from tests.support.hooks import Agent, guard_files
 from tests.support.transcripts import corrected
 

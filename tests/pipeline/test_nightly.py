@@ -3,11 +3,12 @@ from pathlib import Path
 
 import pytest
 
+from nido.guards.hook.project import GUARDS
 from nido.health.models import Report
 from nido.health.posting import post_due_reports
 from nido.health.webhooks import payload
 from nido.pipeline import nightly, nightly_steps
-from nido.proposals.editing.guard_files import GUARDS, SCRIPT, SETTINGS
+from nido.proposals.editing.guard_files import SCRIPT, SETTINGS
 from nido.proposals.gate.revisions import preview
 from nido.repos.leases import lease
 from nido.repos.models import Repository

@@ -6,10 +6,12 @@ import pytest
 import yaml
 
 from nido.formats.rulefiles import imports_in, scope_of
+from nido.guards.guards_file import guards_in
+from nido.guards.hook.project import GUARDS
 from nido.proposals.chores.revert import propose_revert
 from nido.proposals.destinations import destinations
 from nido.proposals.destinations.skill import NEW_SKILL
-from nido.proposals.editing.guard_files import GUARDS, SCRIPT, SETTINGS, guards_in
+from nido.proposals.editing.guard_files import SCRIPT, SETTINGS
 from nido.proposals.gate.revisions import preview
 from nido.repos.tree import Tree
 from tests.support.hooks import Agent

@@ -6,13 +6,14 @@ import os
 import pytest
 
 from nido.errors import Refusal
+from nido.guards.hook.project import GUARDS
 from nido.ingest.models import Source
 from nido.pipeline.nightly import run_now
 from nido.privacy.erasing import erase_uploads
 from nido.proposals.chores.guard_self_test import self_test
 from nido.proposals.chores.install import propose_kit
 from nido.proposals.chores.revert import propose_revert
-from nido.proposals.editing.guard_files import GUARDS, SETTINGS
+from nido.proposals.editing.guard_files import SETTINGS
 from nido.proposals.gate.revisions import preview
 from nido.proposals.models import Repair
 from nido.proposals.repairs.requests import ask_an_agent

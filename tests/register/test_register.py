@@ -1,10 +1,10 @@
 import json
 
 from nido.accounts.models import AuditEvent
+from nido.guards.hook.project import GUARDS
 from nido.pipeline.refresh import update_register
 from nido.proposals.chores.guard_self_test import self_test
 from nido.proposals.chores.revert import propose_revert
-from nido.proposals.editing.guard_files import GUARDS
 from nido.register.models import UNACKNOWLEDGED, Guardrail
 from tests.support.transcripts import corrected
 

@@ -43,7 +43,7 @@ def build_queue_pane(repository: Repository, *, tab: str | None = None, current:
 
 def next_proposal(proposal: Proposal) -> Proposal | None:
     """Return the proposal to show after this one is decided: the next in its tab, or else the previous."""
-    if pending_in(proposal.repository).filter(place=UNPLACED).exists():
+    if pending_in(proposal.repository).due_for_placing().exists():
         place_proposals(proposal.repository)
     if proposal.state != Proposal.State.PENDING:
         return None

@@ -1,7 +1,5 @@
 """Occurrences, and the patterns that they group into."""
 
-from functools import reduce
-from operator import or_
 from typing import Any, Self
 
 from django.conf import settings
@@ -179,7 +177,7 @@ class OccurrenceQuerySet(models.QuerySet["Occurrence"]):
         return self.filter(repository=repository, kind=Occurrence.Kind.CORRECTION, denied=False)
 
     def from_sources(self, sources: "models.QuerySet[Source]") -> "OccurrenceQuerySet":
-        return self.filter(reduce(or_, (models.Q(**{f"{link}__source__in": sources}) for link in EVIDENCE_LINKS)))
+        return self.filter(models.Q(*((f"{link}__source__in", sources) for link in EVIDENCE_LINKS), _connector="OR"))
 
     def with_evidence(self) -> "OccurrenceQuerySet":
         """Return those that count, each with its evidence and grouping loaded."""

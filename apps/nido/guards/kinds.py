@@ -9,8 +9,6 @@ from nido.guards.examples import ACTIONS, find_custom_examples, format_example, 
 from nido.guards.hook.events import Guard
 from nido.guards.wording import default_message, default_name
 
-__all__ = ["Guard", "from_form", "to_form"]
-
 _EXAMPLE_FIELDS = {"block": "must_block", "allow": "must_allow"}
 
 

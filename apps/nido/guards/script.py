@@ -6,9 +6,6 @@ from functools import cache
 from nido.guards.assembler import assemble
 from nido.guards.definitions import KINDS
 from nido.guards.hook import main
-from nido.guards.hook.project import GUARDS
-
-__all__ = ["GUARDS", "build_script", "is_nido_script"]
 
 # The SHA-256 of each released script, so that a repository that still has one is not reported as changed.
 _RELEASED_SCRIPTS = {"0467c1a96f3be1ecc87f7a373053c01c734ad68644406afb4e7e67d6e22ba9b7": "0.1.0"}

@@ -10,8 +10,9 @@ from nido.formats.encoding import Uneditable, decode
 from nido.formats.redaction import redact
 from nido.formats.rulefiles import Size, always_loaded, may_hold_rules, rules_in, scan
 from nido.formats.rulefiles.settings import settings_in
+from nido.guards.guards_file import guards_in
+from nido.guards.hook.project import GUARDS
 from nido.guards.wording import describe
-from nido.proposals.editing.guard_files import GUARDS, guards_in
 from nido.repos.policy import ForbiddenPath
 from nido.repos.tree import Tree
 

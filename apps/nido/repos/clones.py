@@ -58,19 +58,18 @@ def remote_tip(repository: Repository, branch: str) -> str | None:
     return repository.git.ref(_REMOTE_REFS + branch)
 
 
-def push(repository: Repository, commit: str, branch: str, expected: str | None = None) -> None:
-    """Push the commit to the branch; an empty `commit` deletes the branch.
-
-    With `expected`, the push fails unless the remote's branch still exists and is at that commit.
-    """
-    ref = f"refs/heads/{branch}"
-    condition = [f"--force-with-lease={ref}:{expected}"] if expected else []
-    run_authenticated(repository.git, repository.url, "push", "--quiet", *condition, "origin", f"{commit}:{ref}")
+def push(repository: Repository, commit: str, branch: str, *, may_create: bool) -> None:
+    """Fast-forward the remote's branch to the commit."""
+    # Git creates a branch only from its full name. The short form has to match one that exists.
+    ref = f"refs/heads/{branch}" if may_create else f"heads/{branch}"
+    run_authenticated(repository.git, repository.url, "push", "--quiet", "origin", f"{commit}:{ref}")
 
 
 def delete_branch(repository: Repository, branch: str, expected: str) -> None:
     """Delete the remote's branch if it is still at `expected`, so that nobody's later push is lost."""
-    push(repository, "", branch, expected)
+    ref = f"refs/heads/{branch}"
+    condition = f"--force-with-lease={ref}:{expected}"
+    run_authenticated(repository.git, repository.url, "push", "--quiet", condition, "origin", f":{ref}")
 
 
 def _clone(url: str) -> Git:

@@ -15,6 +15,7 @@ _FIRST_PAUSE, _MAX_PAUSE, _MAX_REQUESTED_PAUSE = 10, 600, 3600
 # The first match wins. Git runs in the C locale, so its messages are not translated.
 _GIT_ERRORS = [
     (Cause.RACE, r"\(non-fast-forward\)|\(fetch first\)|\(stale info\)|but expected|possible to fast-forward"),
+    (Cause.RACE, r"not a full refname"),  # the branch was deleted since the fetch
     (Cause.TRANSIENT, r"cannot lock ref|failed to (lock|update ref)|\.lock': File exists"),
     (Cause.REFUSED, r"\[remote rejected\]|would be overwritten"),
     (

@@ -43,10 +43,8 @@ def _region(repository: Repository, seeds: set[int]) -> dict[int, Grouping]:
 
 
 def _settle(repository: Repository, region: dict[int, Grouping]) -> None:
-    counted = (
-        Grouping.objects.all()
-        .annotate(size=Count("occurrence"), failed_in=Count("occurrence__failure__conversation", distinct=True))
-        .values_list("pk", "size", "failed_in")
+    counted = Grouping.objects.values_list("pk").annotate(
+        Count("occurrence"), Count("occurrence__failure__conversation", distinct=True)
     )
     added = LedgerCount.objects.filter(pattern__repository=repository, replaced__isnull=True).order_by("pk")
     written = {plain_name(heading): pattern for heading, pattern in added.values_list("heading", "pattern")}

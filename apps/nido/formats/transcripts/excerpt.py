@@ -5,9 +5,6 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-EDITING_TOOLS = frozenset({"Edit", "Write", "MultiEdit", "NotebookEdit", "apply_patch"})
-SHELL_TOOLS = frozenset({"Bash", "exec_command", "shell", "shell_command"})
-
 
 class TurnKind(StrEnum):
     PROMPT = "prompt"

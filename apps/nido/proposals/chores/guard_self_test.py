@@ -12,11 +12,12 @@ from nido.formats.encoding import Uneditable, decode
 from nido.guards.examples import completed, find_problems
 from nido.guards.guards_file import guards_in
 from nido.guards.hook.events import Guard
+from nido.guards.hook.project import GUARDS
 from nido.guards.script import is_nido_script
 from nido.proposals.chores.offers import offer_once, withdraw_all_but
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.guard import write_guard
-from nido.proposals.editing.guard_files import GUARDS, SCRIPT, SETTINGS, guard_added_by, with_hook
+from nido.proposals.editing.guard_files import SCRIPT, SETTINGS, guard_added_by, with_hook
 from nido.proposals.editing.workspace import Workspace
 from nido.proposals.models import Proposal, Revision
 from nido.proposals.remedies import Remedy

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from nido.formats.encoding import Uneditable, decode
 from nido.formats.rulefiles import paths_named, rules_in
+from nido.guards.guards_file import guards_in
+from nido.guards.hook.project import GUARDS
 from nido.proposals.chores.guard_self_test import faults_in
 from nido.proposals.chores.offers import withdraw_all_but
 from nido.proposals.chores.retire import propose_retiring
 from nido.proposals.editing.edits import Edits
-from nido.proposals.editing.guard_files import GUARDS, guards_in
 from nido.proposals.editing.rule_comparison import compare, duplicates
 from nido.proposals.editing.workspace import Workspace
 from nido.proposals.remedies import Remedy

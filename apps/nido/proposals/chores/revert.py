@@ -5,10 +5,11 @@ from functools import partial
 from nido.errors import Refusal
 from nido.formats.encoding import decode
 from nido.formats.rulefiles.undoing import without_edit
+from nido.guards.guards_file import guards_in, with_guard, without_guard
 from nido.proposals.change import FileChange
 from nido.proposals.chores.offers import offer
 from nido.proposals.editing.edits import Edits
-from nido.proposals.editing.guard_files import guard_added_by, guards_in, with_guard, without_guard
+from nido.proposals.editing.guard_files import guard_added_by
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
 from nido.proposals.states import change_state

@@ -1,6 +1,6 @@
 """A guard, which a hook enforces."""
 
-from nido.guards.script import GUARDS
+from nido.guards.hook.project import GUARDS
 from nido.proposals.destinations.base import Destination
 from nido.proposals.remedies import Remedy
 from nido.repos.tree import Tree

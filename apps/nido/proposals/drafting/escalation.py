@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from nido.failures.models import Pattern
 from nido.failures.status import Status
-from nido.guards.kinds import Guard, from_form, to_form
+from nido.guards.hook.events import Guard
+from nido.guards.kinds import from_form, to_form
 from nido.proposals.editing.guard_files import guard_added_by
 from nido.proposals.models import Revision
 from nido.proposals.remedies import Remedy

@@ -4,9 +4,10 @@ from nido.errors import Refusal
 from nido.guards.examples import completed, find_problems
 from nido.guards.guards_file import guards_in, with_guard
 from nido.guards.hook.events import Guard
+from nido.guards.hook.project import GUARDS
 from nido.guards.script import build_script
 from nido.proposals.editing.edits import Edits
-from nido.proposals.editing.guard_files import GUARDS, SCRIPT, SETTINGS, with_hook
+from nido.proposals.editing.guard_files import SCRIPT, SETTINGS, with_hook
 
 
 def write_guard(drafted: Guard, edits: Edits) -> str:

@@ -5,13 +5,10 @@ from collections.abc import Sequence
 from nido.formats.encoding import decode
 from nido.formats.rulefiles import hooks
 from nido.guards.definitions import KINDS
-from nido.guards.guards_file import guards_in, with_guard, without_guard
+from nido.guards.guards_file import guards_in
 from nido.guards.hook.agents.claude_code import ClaudeCode
 from nido.guards.hook.events import Guard
-from nido.guards.hook.project import GUARDS
 from nido.proposals.change import FileChange
-
-__all__ = ["GUARDS", "guards_in", "with_guard", "without_guard"]
 
 SCRIPT = ".claude/hooks/nido_guard.py"
 SETTINGS = ".claude/settings.json"

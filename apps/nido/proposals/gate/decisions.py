@@ -10,7 +10,8 @@ from django.db.models import Q
 from nido.accounts.models import OWNER
 from nido.errors import Refusal
 from nido.failures.models import LedgerCount, Pattern
-from nido.guards.kinds import Guard, from_form
+from nido.guards.hook.events import Guard
+from nido.guards.kinds import from_form
 from nido.proposals.change import Change, encode_change
 from nido.proposals.destinations import destination_at
 from nido.proposals.drafting.draft import guard_for, redrafted

@@ -21,12 +21,11 @@ class PushRoute(Route):
             raise self.missing_branch_error()
 
     def land(self, delivery: Delivery, parent: str | None) -> Landing:
-        # A plain push would create the branch again, if it was deleted since the fetch.
-        self._push(delivery, self.branch, expected=parent)
+        self._push(delivery, self.branch)
         return Landing(delivery.commit)
 
-    def _push(self, delivery: Delivery, branch: str, expected: str | None = None) -> None:
-        clones.push(self.repository, delivery.commit, branch, expected)
+    def _push(self, delivery: Delivery, branch: str) -> None:
+        clones.push(self.repository, delivery.commit, branch, may_create=branch != self.branch)
         try:
             self.fetch()
         except GitError as error:  # the push succeeded, so this must not be classified as a refusal

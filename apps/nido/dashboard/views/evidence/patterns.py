@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST, require_safe
 from nido.dashboard.forms import PatternFilter
 from nido.dashboard.pages import page, paginate, show_refusal, url_for, with_repository
 from nido.failures.grouping.twins import kin_of
-from nido.failures.models import Occurrence, Pattern
+from nido.failures.models import EVIDENCE_LINKS, Occurrence, Pattern
 from nido.failures.quotes import newest_first, quoted
 from nido.health.figures import figures_of
 from nido.proposals.drafting.refresh import request_proposal
@@ -67,7 +67,9 @@ def _filter_patterns(repository: Repository, filters: dict[str, str]) -> QuerySe
     patterns = Pattern.objects.filter(repository=repository).exclude(first_seen=None)
     evidence = Occurrence.objects.filter(repository=repository)
     for word in filters.get("q", "").split()[:10]:
-        in_text = Q(turn__text__icontains=word) | Q(entry__text__icontains=word) | Q(failure__message__icontains=word)
+        in_text = Q(
+            *((f"{link}__{kind.text_field}__icontains", word) for link, kind in EVIDENCE_LINKS.items()), _connector=Q.OR
+        )
         in_title = Q(title__icontains=word) | Q(key__icontains=word)
         patterns = patterns.filter(in_title | Q(pk__in=evidence.filter(in_text).values("grouping__pattern")))
     if kind := filters.get("source"):

@@ -12,6 +12,7 @@ from nido.dashboard.pages import HtmxRequest, page, paginate, show_refusal, url_
 from nido.proposals.chores.sync import propose_sync
 from nido.proposals.destinations import MANY_FOLDERS, destination_at, destinations
 from nido.proposals.destinations.agent_draft import AGENT_DRAFT
+from nido.proposals.destinations.folder import FolderFile
 from nido.proposals.drafting.guards.backtest import backtest_of
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
@@ -30,7 +31,7 @@ def destination_context(proposal: Proposal, search: str = "") -> dict[str, Any]:
         offered = []  # the preview says why
     if proposal.remedy is Remedy.REPAIR or (settings.REPAIR_COMMAND and proposal.agent_draft):
         offered.insert(0, destination_at(AGENT_DRAFT))
-    folders = {destination.folder for destination in offered if destination.kind is Kind.FOLDER}
+    folders = {destination.folder for destination in offered if isinstance(destination, FolderFile)}
     return {
         "offered": offered,
         "destination": destination_at(proposal.destination),
