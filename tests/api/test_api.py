@@ -12,7 +12,7 @@ from nido.api import auth, urls, views
 from nido.formats import upload as wire
 from nido.ingest.models import Entry, Source, ToolCall, Turn
 from nido.pipeline.analysis import analyse
-from nido.proposals.drafting.guards.history import history
+from nido.proposals.drafting.guards.history import load_history
 from tests.support import answers
 
 TIME = "2026-07-01T09:00:00Z"
@@ -72,7 +72,7 @@ def test_a_backtest_knows_the_pushed_projects_root(member, repo):
 
     post(member(), body)
 
-    assert [moments[0].root for moments in history(repo.row).values()] == ["/srv/app"]
+    assert [moments[0].root for moments in load_history(repo.row).values()] == ["/srv/app"]
 
 
 def test_one_persons_log_is_not_an_edit_of_anothers(member):

@@ -22,8 +22,8 @@ from nido.failures.judging.occurrences import GROUPING_METHOD, JUDGE
 from nido.failures.models import Fix, Grouping, Occurrence, Pattern
 from nido.formats.locations import LEDGER
 from nido.health.figures import figures_of
-from nido.ingest.discovery import own_files
-from nido.ingest.importer import changed, describe, import_files
+from nido.ingest.discovery import find_repository_files
+from nido.ingest.importer import describe_files, filter_changed, import_files
 from nido.ingest.models import Conversation, Session, Source, ToolCall, Turn
 from nido.pipeline.analysis import analyse
 from nido.proposals.change import Change, FileChange, encode_change
@@ -66,7 +66,7 @@ def build(folder, share=1.0, name="shop"):
         _add_fixes(repository, people[0], rules, round(FIXES * share), chance)
     _vacuum()
     recount(repository, then=partial(refresh_proposals, places=places_in(repository)))
-    import_files(repository, changed(repository, describe(list(own_files(repository)))))
+    import_files(repository, filter_changed(repository, describe_files(list(find_repository_files(repository)))))
     analyse(repository)
     figures_of(repository)
     _vacuum()

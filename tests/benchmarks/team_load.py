@@ -128,10 +128,10 @@ def faults_in_deliveries(repository, since, approved):
 
 def is_settled():
     from nido.repos.models import Repository
-    from nido.writeback.deliver import unfinished
+    from nido.writeback.deliver import unfinished_deliveries
 
     due = Repository.objects.filter(analysed_version__lt=F("evidence_version"))
-    return not (unfinished().exclude(state="failed").exists() or due.exists())
+    return not (unfinished_deliveries().exclude(state="failed").exists() or due.exists())
 
 
 def session_of(user):

@@ -22,7 +22,7 @@ _SEVERAL, _AN_UPLOAD, _CONVERSATIONS_A_RULE = 4, 50, 4
 
 
 def store_backlog(folder, repositories, conversations):
-    from nido.formats.upload import Upload, clean, decoded
+    from nido.formats.upload import Upload, clean, decode_body
     from nido.ingest.pushes import store_upload
     from nido.repos.registration import add_repository
     from tests.benchmarks.team_data import add_people
@@ -33,7 +33,7 @@ def store_backlog(folder, repositories, conversations):
         rules = [made_up_rule(chance) for _ in range(each // _CONVERSATIONS_A_RULE)]
         for start in range(0, each, _AN_UPLOAD):
             transcripts = [conversation(chance, rules) for _ in range(min(_AN_UPLOAD, each - start))]
-            clean(upload := decoded(json.dumps({"transcripts": transcripts}).encode(), Upload))
+            clean(upload := decode_body(json.dumps({"transcripts": transcripts}).encode(), Upload))
             store_upload(repository, person, upload)
     return each * repositories * TURNS
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from nido.errors import Refusal
 from nido.formats.encoding import Uneditable
 from nido.guards.definitions import KINDS
-from nido.guards.examples import completed, find_problems
-from nido.guards.guards_file import guards_in, with_guard, without_guard
-from nido.guards.kinds import from_form, to_form
+from nido.guards.examples import complete_guard, find_problems
+from nido.guards.forms import from_form, to_form
+from nido.guards.guards_file import read_guards, with_guard, without_guard
 from nido.guards.wording import describe
 
 NPM = {"kind": "forbid_command", "commands": "npm\r\nnpx", "replacement": "pnpm"}
@@ -27,17 +27,17 @@ FIELDS = sorted({"name", "action", "message", "exempt"} | {f.name for kind in KI
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_completed_guard_has_examples_that_hold_and_survives_its_form(form):
-    guard = completed(from_form(form))
+    guard = complete_guard(from_form(form))
 
     assert all(guard["examples"].values())
     assert find_problems(guard) == []
-    assert completed(from_form(to_form(guard))) == completed(guard) == guard
+    assert complete_guard(from_form(to_form(guard))) == complete_guard(guard) == guard
 
 
 def test_defaults_follow_the_fields_and_a_reviewers_own_words_stay():
-    form = to_form(completed(from_form(NPM | {"name": "mine", "must_allow": "branch: main -> yarn why"})))
+    form = to_form(complete_guard(from_form(NPM | {"name": "mine", "must_allow": "branch: main -> yarn why"})))
 
-    guard = completed(from_form(form | {"commands": "yarn"}))
+    guard = complete_guard(from_form(form | {"commands": "yarn"}))
 
     assert (guard["name"], guard["message"]) == ("mine", "Do not run `yarn`. Use `pnpm` instead.")
     assert describe(guard) == "Blocks `yarn`, in favour of `pnpm`."
@@ -45,7 +45,7 @@ def test_defaults_follow_the_fields_and_a_reviewers_own_words_stay():
 
 
 def test_a_guard_that_forbids_its_own_replacement_fails_its_examples():
-    assert find_problems(completed(from_form(NPM | {"replacement": "npm ci"})))
+    assert find_problems(complete_guard(from_form(NPM | {"replacement": "npm ci"})))
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_a_guard_that_forbids_its_own_replacement_fails_its_examples():
 )
 def test_a_wrong_field_is_refused_in_plain_words(form, refusal):
     with pytest.raises(Refusal, match=refusal):
-        completed(from_form(form))
+        complete_guard(from_form(form))
 
 
 @given(
@@ -71,22 +71,22 @@ def test_a_wrong_field_is_refused_in_plain_words(form, refusal):
     st.sampled_from([None, 3, True, "", "'", [], [1], [[]], {}, {"block": [3, None, [4], "call: X [", "call: X 1"]}]),
 )
 def test_a_guard_broken_by_hand_can_still_be_shown(form, field, value):
-    guard = completed(from_form(form)) | {field: value}
+    guard = complete_guard(from_form(form)) | {field: value}
 
     assert all(isinstance(text, str) for text in [*find_problems(guard), describe(guard), *to_form(guard).values()])
 
 
 def test_a_guard_is_added_replaced_and_removed_without_touching_the_others():
     before = '{\n\t"guards": [\n\t\t{ "name":"theirs" }\n\t]\n}'
-    guard = completed(from_form(NPM))
+    guard = complete_guard(from_form(NPM))
 
     added = with_guard(before, guard)
     changed = with_guard(added, guard | {"action": "warn"})
 
-    assert guards_in(added) == [(3, {"name": "theirs"}), (4, guard)]
+    assert read_guards(added) == [(3, {"name": "theirs"}), (4, guard)]
     assert changed == added.replace('"action": "block"', '"action": "warn"')
     assert without_guard(changed, guard["name"]) == without_guard(before, "absent") == before
     assert json.loads(without_guard(added, "theirs")) == json.loads(with_guard("", guard)) == {"guards": [guard]}
-    assert guards_in(without_guard(before, "theirs")) == guards_in("") == []
+    assert read_guards(without_guard(before, "theirs")) == read_guards("") == []
     with pytest.raises(Uneditable, match=r"guards\.json is not valid JSON"):
         with_guard("{", guard)

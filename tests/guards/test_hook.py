@@ -5,7 +5,7 @@ import pytest
 
 from nido.formats.transcripts.excerpt import Action
 from nido.formats.transcripts.signature import diagnose
-from nido.guards.firings import fired
+from nido.guards.firings import find_blocking_guard
 from nido.guards.hook.project import GUARDS
 from nido.proposals.editing.guard_files import SCRIPT
 from tests.support.checkout import Checkout
@@ -45,8 +45,8 @@ def test_a_forbidden_command_is_refused_with_its_replacement(guarded):
 def test_a_refusal_is_recognised_in_a_transcript(guarded, opening):
     stored = diagnose(opening + guarded(NPM).runs("npm ci").reason, Action("Bash", "npm ci"))
 
-    assert (stored.blocked, fired(stored.message)) == (True, "no-npm")
-    assert fired(f"log.txt:3: {stored.message}") is None
+    assert (stored.blocked, find_blocking_guard(stored.message)) == (True, "no-npm")
+    assert find_blocking_guard(f"log.txt:3: {stored.message}") is None
 
 
 def test_a_guard_can_ask_or_only_warn(guarded):

@@ -6,10 +6,10 @@ from nido.dashboard.guard_form import guard_form
 from nido.errors import Refusal
 from nido.guards.definitions import KINDS
 from nido.guards.definitions.base import Field, GuardKind
-from nido.guards.examples import completed, find_problems
+from nido.guards.examples import complete_guard, find_problems
+from nido.guards.forms import from_form
 from nido.guards.hook.events import AFTER_SUCCESS, EDIT_TOOLS, END_OF_TURN
 from nido.guards.hook.project import GUARDS
-from nido.guards.kinds import from_form
 from nido.guards.wording import describe
 from nido.proposals.drafting.guards.backtest import backtest
 from tests.guards.toy_matcher import LimitEditsMatcher
@@ -47,7 +47,7 @@ def new_kind(monkeypatch):
 
 
 def test_it_has_a_form_wording_and_examples():
-    guard = completed(from_form(FORM))
+    guard = complete_guard(from_form(FORM))
     form = guard_form(guard)
 
     assert form.kinds["limit_edits"] == LimitEdits.label
@@ -61,13 +61,13 @@ def test_it_has_a_form_wording_and_examples():
     assert find_problems(guard) == []
     assert find_problems(guard | {"limit": 2})
     with pytest.raises(Refusal, match="must be a number"):
-        completed(from_form(FORM | {"limit": "few"}))
+        complete_guard(from_form(FORM | {"limit": "few"}))
 
 
 def test_it_is_backtested(repo):
     repo.ingest(Transcript().said("Add a picker.").edited("a.ts").edited("b.ts").said("Now a footer.").edited("c.ts"))
 
-    result = backtest(repo.row, completed(from_form(FORM)), [])
+    result = backtest(repo.row, complete_guard(from_form(FORM)), [])
 
     assert ([hit.why for hit in result.blocked_other], result.calls) == (["This turn edited 2 files."], 2)
 

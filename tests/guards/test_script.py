@@ -11,7 +11,7 @@ import pytest
 from nido.guards.assembler import AssemblyError, assemble
 from nido.guards.hook.project import GUARDS
 from nido.guards.script import build_script
-from nido.proposals.chores.guard_self_test import self_test
+from nido.proposals.chores.guard_self_test import run_self_test
 from nido.proposals.editing.guard_files import SCRIPT, SETTINGS
 from tests.support.hooks import Agent, guard_files
 from tests.support.transcripts import corrected
@@ -66,7 +66,7 @@ def test_a_module_that_would_break_the_script_is_refused(tmp_path, monkeypatch, 
 def test_the_released_script_passes_the_self_test_unless_it_was_edited(repo, checkout, script, is_trusted):
     checkout.commit(guard_files(CHECK) | {SCRIPT: script})
 
-    _, faults = self_test(repo.row)
+    _, faults = run_self_test(repo.row)
 
     assert (not faults, not repo.queue()) == (is_trusted, is_trusted)
 
@@ -83,7 +83,7 @@ def test_the_next_approval_upgrades_the_released_script_and_its_sessions_go_on(r
 
     assert checkout.last_changed() == [GUARDS, SCRIPT]
     assert ((checkout.path / SCRIPT).read_text(), checkout.committed(SETTINGS)) == (build_script(), settings)
-    assert self_test(repo.row) == (2, {})
+    assert run_self_test(repo.row) == (2, {})
     assert agent.runs("npm install").decision == "block"
     assert "`make test` failed" in agent.runs("git commit -m x").reason
     agent.runs("make test")

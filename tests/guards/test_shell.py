@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nido.formats.logs.heals.commands import steps_of
+from nido.formats.logs.heals.commands import parse_steps
 from nido.formats.shell.parser import ShellLine
 from nido.guards.hook.matchers.require_check import runs_check
 from nido.guards.hook.project import Project, path_matches
@@ -181,7 +181,7 @@ def test_paths_are_matched_as_git_would(glob, inside, outside):
     ],
 )
 def test_the_operations_of_a_command_in_a_log_are_found(line, programs):
-    assert [step.program for step in steps_of([line])] == programs
+    assert [step.program for step in parse_steps([line])] == programs
 
 
 def test_nested_evals_are_refused_rather_than_parsed_for_ever():

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from nido.exports.tables import EXPORTS
-from nido.guards.examples import completed
+from nido.guards.examples import complete_guard
 from nido.health.figures import figures_of
 from nido.health.models import Outcome
 from nido.health.significance import chance_of_silence, quiet_conversations_needed
@@ -135,7 +135,7 @@ def test_a_branch_that_lacks_the_fix_shows_no_regression_even_after_it_is_merged
 
 
 def test_a_guard_that_blocked_the_action_caught_it(repo, fixed):
-    refusal = f"Blocked by hook (Nido guard {completed(fixed.guard)['name']}): Use pnpm."
+    refusal = f"Blocked by hook (Nido guard {complete_guard(fixed.guard)['name']}): Use pnpm."
 
     repo.ingest(Transcript("2026-07-11").said("Go").ran("npm i").failed(refusal).said("No, use pnpm here, not npm."))
 

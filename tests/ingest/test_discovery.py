@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from nido.errors import Refusal
-from nido.ingest.discovery import active_since, files_under, in_session, own_files
+from nido.ingest.discovery import active_since, files_under, filter_by_session, find_repository_files
 from nido.writeback.repository_settings import configure
 from tests.support.checkout import Checkout
 from tests.support.logs import heal
@@ -24,7 +24,7 @@ def test_transcripts_are_matched_by_their_working_folder(repo, projects, tmp_pat
 
     paths = [corrected(cwd=cwd).write(projects) for cwd in ours + theirs]
 
-    assert set(own_files(repo.row)) == set(paths[: len(ours)])
+    assert set(find_repository_files(repo.row)) == set(paths[: len(ours)])
 
 
 def test_codex_rollouts_and_the_repositorys_logs_are_found(repo):
@@ -33,14 +33,14 @@ def test_codex_rollouts_and_the_repositorys_logs_are_found(repo):
     rollout.write_text(json.dumps({"type": "session_meta", "payload": {"id": "1", "cwd": repo.row.path}}))
     repo.checkout.write({".learnings/HEALS.md": heal(), ".learnings/README.md": "About", ".claude/ledger.md": ""})
 
-    assert [path.name for path in own_files(repo.row)] == ["HEALS.md", "ledger.md", "rollout-1.jsonl"]
+    assert [path.name for path in find_repository_files(repo.row)] == ["HEALS.md", "ledger.md", "rollout-1.jsonl"]
 
 
 def test_a_log_that_links_out_of_the_repository_is_not_followed(repo, tmp_path):
     (tmp_path / "private.md").write_text(heal())
     (repo.checkout.path / "HEALS.md").symlink_to(tmp_path / "private.md")
 
-    assert own_files(repo.row) == []
+    assert find_repository_files(repo.row) == []
 
 
 def test_in_a_checkout_only_logs_are_taken_for_logs(checkout):
@@ -54,7 +54,7 @@ def test_a_session_brings_its_sub_agents(tmp_path):
     child = Transcript(session=wanted.session).ran("ls")
     paths = [wanted.write(tmp_path), child.write(tmp_path, "agent-1.jsonl"), corrected().write(tmp_path)]
 
-    assert in_session(paths, wanted.session) == paths[:2]
+    assert filter_by_session(paths, wanted.session) == paths[:2]
 
 
 def test_since_goes_by_the_records_not_by_the_files_time(tmp_path):
@@ -68,7 +68,7 @@ def test_a_session_that_begins_in_the_middle_of_a_file_is_found(tmp_path):
     later = corrected()
     (both := tmp_path / "both.jsonl").write_bytes(corrected().bytes + later.bytes)
 
-    assert in_session([corrected().write(tmp_path), both], later.session) == [both]
+    assert filter_by_session([corrected().write(tmp_path), both], later.session) == [both]
 
 
 def test_a_pipe_is_passed_over_and_an_impossible_name_is_a_sentence(tmp_path):

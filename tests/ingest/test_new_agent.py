@@ -12,15 +12,15 @@ from nido.formats.transcripts.agent import Agent, JsonDocument, SqliteDatabase, 
 from nido.formats.transcripts.agents import AGENTS
 from nido.formats.transcripts.excerpt import TurnKind
 from nido.formats.transcripts.sources import open_database
-from nido.formats.upload import Upload, clean, decoded
-from nido.ingest.discovery import active_since, files_under, in_session, own_files
-from nido.ingest.importer import changed, describe, describe_upload, import_files
+from nido.formats.upload import Upload, clean, decode_body
+from nido.ingest.discovery import active_since, files_under, filter_by_session, find_repository_files
+from nido.ingest.importer import describe_files, describe_upload, filter_changed, import_files
 from nido.ingest.models import Conversation, Source, ToolCall, Turn
 from nido.ingest.pushes import store_upload
 from nido.kit.push.changed_files import changed_files
 from nido.kit.push.checkout import Checkout
 from nido.kit.push.outbox import Outbox
-from nido.kit.push.packing import packed
+from nido.kit.push.packing import pack_uploads
 
 CORRECTION = "No, use pnpm here, not npm."
 
@@ -108,7 +108,7 @@ def test_only_a_conversation_that_grew_is_read_again(repo, store):
     repo.ingest_own()
     store.add("first", repo.row.path, [["2026-07-01T09:05:00Z", "person", "Thanks."]])
 
-    assert len(changed(repo.row, describe(own_files(repo.row)))) == 1
+    assert len(filter_changed(repo.row, describe_files(find_repository_files(repo.row)))) == 1
     repo.ingest_own()
 
     assert (Turn.objects.count(), ToolCall.objects.count()) == (3, 2)
@@ -119,7 +119,7 @@ def test_a_named_folder_is_read_whole_or_by_session_or_by_time(store):
     paths = files_under([store.folder])
 
     assert len(paths) == 3
-    assert ["first" in path.name for path in in_session(paths, "first")] == [True]
+    assert ["first" in path.name for path in filter_by_session(paths, "first")] == [True]
     assert ["elsewhere" in path.name for path in active_since(paths, datetime(2026, 7, 3, tzinfo=UTC))] == [True]
 
 
@@ -132,9 +132,9 @@ def test_a_dropped_file_is_imported(repo, store):
 def test_a_push_sends_the_repositorys_conversations_once(repo, store, tmp_path):
     checkout, outbox = Checkout.around(repo.checkout.path), Outbox(tmp_path)
 
-    for body, marks in packed(changed_files(checkout, [], outbox, again=False), outbox):
+    for body, marks in pack_uploads(changed_files(checkout, [], outbox, again=False), outbox):
         outbox.add(body, marks)
-        clean(upload := decoded(gzip.decompress(body), Upload))
+        clean(upload := decode_body(gzip.decompress(body), Upload))
         store_upload(repo.row, repo.reviewer, upload)
 
     assert sorted(Source.objects.values_list("conversation__key", "format")) == [("first", "toy"), ("second", "toy")]

@@ -15,9 +15,9 @@ import yaml
 
 from nido.cli.main import main
 from nido.formats.logs.heals.procedures import helper_scripts, skill_review_in
-from nido.formats.logs.heals.proof import proof_of
+from nido.formats.logs.heals.proof import grade_proof
 from nido.formats.logs.reader import read_log
-from nido.kit.heal.hook import registered
+from nido.kit.heal.hook import add_hook_to_settings
 from tests.support.hooks import Agent
 
 NIDO = Path(sys.executable).with_name("nido")
@@ -102,7 +102,7 @@ def heal(checkout, capfd, monkeypatch):
 
 
 def grade(entry):
-    return proof_of(entry.text, entry.status).grade
+    return grade_proof(entry.text, entry.status).grade
 
 
 def test_a_verified_heal_imports_as_sound(heal, checkout, nido):
@@ -475,7 +475,7 @@ def test_run_shows_a_heal_only_for_the_same_error(heal, first, second, is_shown)
 
 def test_the_hook_shows_the_proven_heal_and_is_otherwise_silent(heal, checkout):
     heal.heals()
-    checkout.write({".claude/settings.json": registered("")})
+    checkout.write({".claude/settings.json": add_hook_to_settings("")})
     agent = Agent(checkout.path)
     agent.cwd /= "db"
 
@@ -492,14 +492,14 @@ def test_the_hook_shows_the_proven_heal_and_is_otherwise_silent(heal, checkout):
 
 
 def test_the_hook_is_added_once_and_is_harmless_without_nido(tmp_path):
-    settings = registered('{\r\n\t"model": "any"\r\n}\r\n')
+    settings = add_hook_to_settings('{\r\n\t"model": "any"\r\n}\r\n')
     [hook] = json.loads(settings)["hooks"]["PostToolUseFailure"][0]["hooks"]
 
     done = subprocess.run(["/bin/sh", "-c", hook["command"]], env={"PATH": str(tmp_path)}, capture_output=True)
 
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
     assert settings.startswith('{\r\n\t"model": "any",\r\n\t"hooks"')
-    assert registered(settings) == settings
+    assert add_hook_to_settings(settings) == settings
 
 
 def test_the_skill_is_valid_and_names_only_options_that_exist(heal):

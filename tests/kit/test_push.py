@@ -222,7 +222,7 @@ def test_a_long_transcript_goes_in_parts_and_an_interruption_loses_none(push, se
     for number in range(20):
         laptop.transcript.said(f"Step {number}.").ran("make").replied("Done.")
     laptop.transcript.write(projects)
-    write = outbox.write_whole
+    write = outbox.write_atomically
 
     def interrupted(path, *arguments):
         if path.name == "000000004.json.gz":
@@ -230,7 +230,7 @@ def test_a_long_transcript_goes_in_parts_and_an_interruption_loses_none(push, se
         write(path, *arguments)
 
     with monkeypatch.context() as patched:
-        patched.setattr(outbox, "write_whole", interrupted)
+        patched.setattr(outbox, "write_atomically", interrupted)
         push(status=1)
     push()
 

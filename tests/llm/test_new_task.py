@@ -12,7 +12,7 @@ from nido.failures.judging.model.spending import choose_judge, spent_today
 from nido.failures.models import Batch, JudgeChoice, Pattern
 from nido.llm.answers import INTEGER, STRING, BatchAnswer, InvalidAnswer, object_schema
 from nido.llm.task import ModelTask, Question, Scope, json_lines
-from nido.pipeline.judging import why_the_model_waits
+from nido.pipeline.judging import reason_to_delay_run
 from nido.pipeline.model_tasks import TASKS
 from nido.pipeline.tasks import judge_with_model
 from tests.support.answers import answer_to
@@ -72,7 +72,7 @@ def api(repo, settings):
 
 
 def test_a_scheduled_run_asks_through_the_transport_and_charges_the_budget(repo, api, name_task):
-    assert (unjudged_turns(repo.row).count(), why_the_model_waits(repo.row)) == (0, "")
+    assert (unjudged_turns(repo.row).count(), reason_to_delay_run(repo.row)) == (0, "")
 
     judge_with_model(repo.row.pk)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from nido.llm.transports import command
-from nido.llm.transports.connection import Connection, Reply, TransportError, ask
+from nido.llm.transports.dispatch import Connection, Reply, TransportError, ask
 
 
 def run(line, prompt="Is it so?"):
@@ -55,14 +55,14 @@ def test_a_failing_command_is_quoted_and_may_work_later():
     error = failure("sh -c 'echo starting >&2; echo Usage limit reached >&2; exit 3'")
 
     assert str(error) == "The command failed with status 3. It said: Usage limit reached"
-    assert not error.lasting
+    assert not error.is_permanent
 
 
 @pytest.mark.parametrize("line", ["", "no-such-judge", "env no-such-judge", "~", "echo 'open", "KEY=secret cat"])
 def test_a_command_that_cannot_start_is_a_lasting_failure(line):
     error = failure(line)
 
-    assert error.lasting
+    assert error.is_permanent
     assert "secret" not in str(error)
 
 
@@ -78,4 +78,4 @@ def test_a_slow_command_is_ended_with_its_children(tmp_path, monkeypatch):
         select.select([lifeline], [], [], 5)
         assert lifeline.read(100) == b""
     assert "did not end within" in str(error)
-    assert not error.lasting
+    assert not error.is_permanent

@@ -9,7 +9,7 @@ import pytest
 
 from nido.config import environment
 from nido.llm.transports import http_client
-from nido.llm.transports.connection import Connection, Reply, TransportError, ask
+from nido.llm.transports.dispatch import Connection, Reply, TransportError, ask
 from tests.support.model_servers import (
     HANG_UP,
     SILENCE,
@@ -149,7 +149,7 @@ def test_a_server_without_schemas_gets_the_schema_in_the_prompt(asker, server):
 
 
 def test_each_fallback_is_tried_once(asker, server):
-    assert asker.failure("openai", OLD_LIMIT_REJECTED, SCHEMA_REJECTED).lasting
+    assert asker.failure("openai", OLD_LIMIT_REJECTED, SCHEMA_REJECTED).is_permanent
     assert len(server.requests) == 3
 
 
@@ -187,12 +187,12 @@ def test_the_server_may_name_a_time_to_come_back(asker):
 @pytest.mark.parametrize("headers", [{"retry-after": "3600"}, {"x-should-retry": "false"}])
 @pytest.mark.parametrize("kind", ["anthropic", "openai"])
 def test_a_server_that_asks_for_a_long_wait_is_not_retried(asker, kind, headers):
-    assert not asker.failure(kind, rate_limited(headers)).lasting
+    assert not asker.failure(kind, rate_limited(headers)).is_permanent
     assert asker.waits == []
 
 
 def test_retries_slow_down_and_end(asker, server):
-    assert not asker.failure("openai", openai_error(429, kind="tokens", code="rate_limit_exceeded")).lasting
+    assert not asker.failure("openai", openai_error(429, kind="tokens", code="rate_limit_exceeded")).is_permanent
 
     assert len(server.requests) == 5
     assert asker.waits == sorted(asker.waits)
@@ -203,7 +203,7 @@ def test_a_refused_connection_is_a_temporary_error(asker):
     failure = asker.failure("openai", base_url=f"http://127.0.0.1:{free_port()}")
 
     assert "connection to the model server failed" in str(failure)
-    assert not failure.lasting
+    assert not failure.is_permanent
 
 
 @pytest.mark.parametrize(
@@ -228,7 +228,7 @@ def test_a_permanent_error_is_reported_without_a_retry(asker, server, kind, resp
     failure = asker.failure(kind, response)
 
     assert words in str(failure)
-    assert failure.lasting
+    assert failure.is_permanent
     assert len(server.requests) == 1
 
 
@@ -243,7 +243,7 @@ def test_a_printed_connection_hides_its_key():
 @pytest.mark.parametrize("kind", ["anthropic", "openai"])
 def test_a_redirect_is_not_followed(asker, kind):
     with scripted_server(chat_completion(ANSWER)) as elsewhere:
-        assert asker.failure(kind, Response("", 307, {"location": elsewhere.url})).lasting
+        assert asker.failure(kind, Response("", 307, {"location": elsewhere.url})).is_permanent
 
     assert elsewhere.requests == []
 
@@ -265,7 +265,7 @@ def test_a_slow_server_times_out_and_is_not_paid_twice(asker, server, monkeypatc
 
     assert "did not answer within" in str(failure)
     assert len(server.requests) == 1
-    assert not failure.lasting
+    assert not failure.is_permanent
 
 
 @pytest.mark.parametrize("kind", ["anthropic", "openai"])
@@ -287,7 +287,7 @@ def test_a_response_that_is_no_reply_is_an_error(asker, kind, body):
     ],
 )
 def test_a_bad_setting_is_reported_before_anything_is_sent(asker, server, kind, settings):
-    assert asker.failure(kind, **settings).lasting
+    assert asker.failure(kind, **settings).is_permanent
     assert server.requests == []
 
 
@@ -325,7 +325,7 @@ def test_anthropic_base_url_gets_the_anthropic_key(server, monkeypatch):
     server.will(anthropic_message(ANSWER))
     monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
-    connection = Connection(**environment.judge())
+    connection = Connection(**environment.read_judge())
     assert connection.base_url == server.url
 
     assert ask(connection, "Is it so?", SCHEMA, max_tokens=50).text == ANSWER
@@ -341,7 +341,7 @@ def test_anthropic_base_url_does_not_redirect_nidos_own_settings(monkeypatch, va
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     monkeypatch.setenv(variable, value)
 
-    assert environment.judge()["base_url"] == url
+    assert environment.read_judge()["base_url"] == url
 
 
 @pytest.mark.parametrize(
@@ -354,6 +354,6 @@ def test_a_password_in_the_address_is_sent_as_basic_authentication(asker, server
 
 
 def test_the_vendors_packages_are_not_imported_before_they_are_needed():
-    code = "import sys, nido.llm.transports.connection; print({'anthropic', 'openai', 'httpx2'} & set(sys.modules))"
+    code = "import sys, nido.llm.transports.dispatch; print({'anthropic', 'openai', 'httpx2'} & set(sys.modules))"
 
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

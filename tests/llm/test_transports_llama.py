@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from nido.llm.transports.connection import Connection, TransportError, ask
+from nido.llm.transports.dispatch import Connection, TransportError, ask
 from tests.support.model_servers import llama_server
 
 # The prompt names neither field, so only an enforced schema can produce them.
@@ -28,4 +28,4 @@ def test_a_real_llama_cpp_obeys_the_schema_and_the_limits():
     assert isinstance(answer["zq_correction"], bool)
     assert answer["zq_tool"] in ("npm", "pnpm")
     assert 0 < cut_off.tokens < whole.tokens
-    assert too_long.value.lasting
+    assert too_long.value.is_permanent

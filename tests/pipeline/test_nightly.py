@@ -6,7 +6,7 @@ import pytest
 from nido.guards.hook.project import GUARDS
 from nido.health.models import Report
 from nido.health.posting import post_due_reports
-from nido.health.webhooks import payload
+from nido.health.webhooks import build_payload
 from nido.pipeline import nightly, nightly_steps
 from nido.proposals.editing.guard_files import SCRIPT, SETTINGS
 from nido.proposals.gate.revisions import preview
@@ -174,9 +174,9 @@ def test_a_repositorys_own_webhook_may_not_be_on_this_machine(repo, webhook):
 def test_a_message_fits_its_service_and_mentions_nobody():
     text, link = "- `@everyone <!channel> & 😀`\n" * 400, "https://nido.example.org/reports/1/"
 
-    discord = payload("https://discord.com/api/webhooks/1/x", text, link)
-    slack = payload("https://hooks.slack.com/services/T/B/x", text, link)
-    plain = payload("https://chat.example.org/in", text, link)
+    discord = build_payload("https://discord.com/api/webhooks/1/x", text, link)
+    slack = build_payload("https://hooks.slack.com/services/T/B/x", text, link)
+    plain = build_payload("https://chat.example.org/in", text, link)
 
     assert (discord["allowed_mentions"], list(slack), list(plain)) == ({"parse": []}, ["text"], ["content"])
     assert 1900 < len(discord["content"].encode("utf-16-le")) / 2 <= 2000

@@ -2,7 +2,7 @@ import pytest
 from django.utils import timezone
 
 from nido.config.celery import app
-from nido.ingest.importer import describe, import_files
+from nido.ingest.importer import describe_files, import_files
 from nido.pipeline.tasks import sweep
 from nido.writeback.models import Delivery
 from tests.support.transcripts import corrected
@@ -16,7 +16,7 @@ def tasks_run_at_once():
 
 
 def test_the_sweep_finishes_what_no_message_announced(repo, tasks_run_at_once):
-    import_files(repo.row, describe([corrected().write(repo.inbox)]))
+    import_files(repo.row, describe_files([corrected().write(repo.inbox)]))
 
     sweep()
     repo.approve(repo.only_proposal())

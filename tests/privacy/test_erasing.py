@@ -9,12 +9,12 @@ from nido.failures import amendments
 from nido.failures.erasing import ERASED
 from nido.failures.models import Occurrence
 from nido.failures.undo_log import undo
-from nido.formats.upload import Upload, decoded
+from nido.formats.upload import Upload, decode_body
 from nido.ingest.models import Entry, Turn
 from nido.ingest.pushes import store_upload
 from nido.kit.push.changed_files import File
 from nido.kit.push.outbox import Outbox
-from nido.kit.push.packing import packed
+from nido.kit.push.packing import pack_uploads
 from nido.pipeline.analysis import analyse
 from nido.privacy.erasing import Erased, erase_uploads
 from nido.proposals.models import Decision
@@ -44,8 +44,8 @@ def push(repo, user, *transcripts, log=""):
         repo.inbox.mkdir(exist_ok=True)
         (repo.inbox / "HEALS.md").write_text(log)
         files.append(File(repo.inbox / "HEALS.md", [1, 1], is_log=True, may_resume=False))
-    for body, _ in packed(files, Outbox(repo.inbox)):
-        store_upload(repo.row, user, decoded(gzip.decompress(body), Upload))
+    for body, _ in pack_uploads(files, Outbox(repo.inbox)):
+        store_upload(repo.row, user, decode_body(gzip.decompress(body), Upload))
     analyse(repo.row)
 
 

@@ -6,11 +6,11 @@ import pytest
 from nido.errors import Refusal
 from nido.failures.judging import findings, occurrences
 from nido.failures.judging.model.judge import unjudged_turns
-from nido.ingest.importer import describe, import_files
+from nido.ingest.importer import describe_files, import_files
 from nido.ingest.models import Source, ToolCall, ToolFailure, Turn
 from nido.pipeline.analysis import analyse
 from nido.privacy.retention import expire_turns
-from nido.proposals.drafting.guards.history import history
+from nido.proposals.drafting.guards.history import load_history
 from tests.support import answers
 from tests.support.model_judge import next_prompt, submit_answer
 from tests.support.transcripts import Transcript, corrected
@@ -34,7 +34,7 @@ def test_old_turns_lose_every_text_and_keep_their_rows(repo):
     rows = [model.objects.values().get() for model in (Turn, ToolCall, ToolFailure)]
     assert "zebra" not in repr([rows, bytes(Source.objects.get().bookmark)])
     assert (rows[0]["withdrawn"], rows[0]["judged_by"]) == (False, occurrences.JUDGE)
-    assert [moments[1].root for moments in history(repo.row).values()] == ["/srv/app"]
+    assert [moments[1].root for moments in load_history(repo.row).values()] == ["/srv/app"]
 
 
 def test_evidence_the_calls_that_led_to_it_and_newer_turns_stay(repo):
@@ -80,7 +80,7 @@ def test_an_expired_turn_is_put_to_no_model_and_no_new_judge(repo, monkeypatch):
 
 
 def test_an_old_turn_is_judged_before_it_can_expire(repo):
-    import_files(repo.row, describe([corrected().write(repo.inbox)]))
+    import_files(repo.row, describe_files([corrected().write(repo.inbox)]))
 
     assert expire_turns(repo.row, AUGUST) == 0
 

@@ -1,6 +1,6 @@
 import pytest
 
-from nido.formats.rulefiles import skill_facts
+from nido.formats.rulefiles import skill_name_and_description
 from nido.formats.shell.parser import ShellLine
 from nido.proposals.chores.ideas.arguments import generalise_command
 from nido.proposals.chores.ideas.chore import propose_ideas
@@ -55,7 +55,7 @@ def test_commands_that_succeed_in_three_conversations_become_a_skill(repo):
     repo.deliver()
 
     skill = repo.checkout.committed(".claude/skills/npm-lint-test/SKILL.md")
-    name, description = skill_facts(skill)
+    name, description = skill_name_and_description(skill)
     assert name == "npm-lint-test"
     assert "Run the linter and run the tests" in description
     assert "Use when" in description
@@ -190,7 +190,7 @@ def test_another_skill_of_that_name_is_never_overwritten(repo):
     repo.checkout.commit({SKILL: "About something else.\n"})
 
     assert "already there" in str(preview(idea).obstacle)
-    assert skill_facts(skill_of(ideas(repo)[0]))[0] == "make-bundle-sign-2"
+    assert skill_name_and_description(skill_of(ideas(repo)[0]))[0] == "make-bundle-sign-2"
 
 
 def test_six_ideas_wait_at_most(repo):

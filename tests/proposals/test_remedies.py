@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from nido.formats.rulefiles import imports_in, scope_of
-from nido.guards.guards_file import guards_in
+from nido.guards.guards_file import read_guards
 from nido.guards.hook.project import GUARDS
 from nido.proposals.chores.revert import propose_revert
 from nido.proposals.destinations import destinations
@@ -79,7 +79,7 @@ def test_picking_the_guard_for_a_first_time_drafts_one(repo):
     repo.ingest(corrected())
     assert repo.only_proposal().remedy == "note"
 
-    [(_, guard)] = guards_in(written(repo.revise(repo.only_proposal(), GUARDS))[GUARDS])
+    [(_, guard)] = read_guards(written(repo.revise(repo.only_proposal(), GUARDS))[GUARDS])
 
     assert (guard["commands"], guard["replacement"]) == (["npm"], "pnpm")
 

@@ -10,7 +10,7 @@ from nido.guards.hook.project import GUARDS
 from nido.ingest.models import Source
 from nido.pipeline.nightly import run_now
 from nido.privacy.erasing import erase_uploads
-from nido.proposals.chores.guard_self_test import self_test
+from nido.proposals.chores.guard_self_test import run_self_test
 from nido.proposals.chores.install import propose_kit
 from nido.proposals.chores.revert import propose_revert
 from nido.proposals.editing.guard_files import SETTINGS
@@ -200,7 +200,7 @@ def test_a_guard_that_fails_its_self_test_can_be_repaired_by_the_nightly_step(re
     repo.approve(repo.only_proposal())
     repo.deliver()
 
-    assert self_test(repo.row) == (1, {})
+    assert run_self_test(repo.row) == (1, {})
 
 
 def test_with_no_agent_configured_there_is_no_button_and_no_request(repo, signed_in):

@@ -3,7 +3,7 @@ import json
 from nido.accounts.models import AuditEvent
 from nido.guards.hook.project import GUARDS
 from nido.pipeline.refresh import update_register
-from nido.proposals.chores.guard_self_test import self_test
+from nido.proposals.chores.guard_self_test import run_self_test
 from nido.proposals.chores.revert import propose_revert
 from nido.register.models import UNACKNOWLEDGED, Guardrail
 from tests.support.transcripts import corrected
@@ -167,7 +167,7 @@ def test_a_broken_guard_retires_no_note_and_counts_again_once_it_is_mended(repo,
     look(repo)
     checkout.commit({GUARDS: checkout.committed(GUARDS) + ","})
     look(repo)
-    self_test(repo.row)
+    run_self_test(repo.row)
     assert (repo.only_proposal().remedy, repo.only_pattern().status) == ("mend", "open")
 
     land(repo, repo.only_proposal())

@@ -13,7 +13,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from nido.repos.forges import MAX_BODY, ForgeError, connect, inline, locate, quoted, transport
+from nido.repos.forges import MAX_BODY, ForgeError, code_block, code_span, connect, locate, transport
 from tests.support.forge_server import forge_server, git
 
 BRANCH = "nido/rules"
@@ -266,26 +266,26 @@ PIECES = ["`", "```", "~~~", "\n", "\r", "\t", " ", "\\", ">>>", "/merge", "@all
 @given(st.lists(st.sampled_from(PIECES)).map("".join))
 @example("```\r/merge\n@all")
 def test_peoples_words_stay_code(text):
-    block, span = MarkdownIt().parse(quoted(text)), MarkdownIt().parseInline(inline(text))[0].children
+    block, span = MarkdownIt().parse(code_block(text)), MarkdownIt().parseInline(code_span(text))[0].children
 
     assert [token.type for token in block] == ["blockquote_open", "fence", "blockquote_close"]
     assert [token.type for token in span] == ["code_inline"] * bool(text.strip())
-    assert not re.search(r"[\r\n]/", f"\n{quoted(text)}\n{inline(text)}".encode().decode())
+    assert not re.search(r"[\r\n]/", f"\n{code_block(text)}\n{code_span(text)}".encode().decode())
 
 
 def test_ordinary_words_are_kept_as_written():
-    assert inline("Fix it with\n`pnpm` 9") == "`` Fix it with `pnpm` 9 ``"
-    assert quoted("No.\n\n  Use pnpm.") == "> ```text\n> No.\n> \n>   Use pnpm.\n> ```"
+    assert code_span("Fix it with\n`pnpm` 9") == "`` Fix it with `pnpm` 9 ``"
+    assert code_block("No.\n\n  Use pnpm.") == "> ```text\n> No.\n> \n>   Use pnpm.\n> ```"
 
 
 def test_no_fence_is_longer_than_the_forges_count():
-    assert "`" * 80 not in quoted("`" * 300) + inline("`" * 300)
+    assert "`" * 80 not in code_block("`" * 300) + code_span("`" * 300)
 
 
 @pytest.mark.parametrize(
     "text", ["Fixes #1", "closed: team/app#2", "RESOLVING issues #3", "implements https://a.test/b/-/issues/4"]
 )
 def test_a_closing_keyword_is_broken_but_reads_the_same(text):
-    for written in (quoted(text), inline(text)):
+    for written in (code_block(text), code_span(text)):
         assert not re.search("fix|clos|resolv|implement", written, re.I)
         assert text in written.replace("\N{WORD JOINER}", "")

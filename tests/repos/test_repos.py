@@ -8,10 +8,10 @@ import pytest
 from django.utils import timezone
 
 from nido.errors import Refusal
-from nido.repos.leases import Busy, lease
+from nido.repos.leases import LeaseBusy, lease
 from nido.repos.models import Lease
 from nido.repos.policy import ForbiddenPath, check_writable
-from nido.repos.registration import add_repository, open_checkout
+from nido.repos.registration import add_repository, get_or_add_checkout
 from tests.support.checkout import Checkout
 
 pytestmark = pytest.mark.django_db
@@ -37,13 +37,13 @@ def test_only_rule_files_inside_the_repository_may_be_written(path):
 
 
 def test_a_subfolder_opens_its_repository_once(checkout):
-    assert open_checkout(str(checkout.path / "db")) == open_checkout(str(checkout.path))
+    assert get_or_add_checkout(str(checkout.path / "db")) == get_or_add_checkout(str(checkout.path))
 
 
 def test_two_folders_with_one_name_get_two_names(checkout, tmp_path):
     other = Checkout(tmp_path / "elsewhere/app")
 
-    assert [open_checkout(str(each.path)).name for each in (checkout, other)] == ["app", "app-2"]
+    assert [get_or_add_checkout(str(each.path)).name for each in (checkout, other)] == ["app", "app-2"]
     with pytest.raises(Refusal, match="is taken"):
         add_repository(str(other.path), "app")
 
@@ -62,7 +62,7 @@ def test_a_password_in_a_url_is_refused_before_anything_is_stored():
 
 
 def test_a_lease_has_one_holder():
-    with lease("job"), pytest.raises(Busy), lease("job"):
+    with lease("job"), pytest.raises(LeaseBusy), lease("job"):
         pass
     assert not Lease.objects.exists()
 

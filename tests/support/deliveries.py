@@ -9,7 +9,7 @@ from django.db import connection
 from nido.errors import Refusal
 from nido.repos.git import Git
 from nido.repos.models import Lease
-from nido.writeback.deliver import follow_remote
+from nido.writeback.deliver import refresh_from_remote
 from nido.writeback.route_change import switch_route
 from tests.support.forge_server import forge_server, git
 from tests.support.repo import Repo
@@ -55,7 +55,7 @@ class RoutedRepo(Repo):
 
     def follow(self):
         with suppress(Refusal):
-            follow_remote(self.row)
+            refresh_from_remote(self.row)
 
 
 @contextmanager

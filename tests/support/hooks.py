@@ -9,8 +9,9 @@ import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nido.guards.examples import completed
+from nido.guards.examples import complete_guard
 from nido.guards.guards_file import with_guard
+from nido.guards.hook.project import GUARDS
 from nido.guards.script import build_script
 from nido.proposals.editing import guard_files as files
 
@@ -82,9 +83,9 @@ class Agent:
 def guard_files(*guards):
     """Return the files that approving these guards would commit."""
     listed = settings = ""
-    for guard in map(completed, guards):
+    for guard in map(complete_guard, guards):
         listed, settings = with_guard(listed, guard), files.with_hook(settings, guard)
-    return {files.GUARDS: listed, files.SETTINGS: settings, files.SCRIPT: build_script()}
+    return {GUARDS: listed, files.SETTINGS: settings, files.SCRIPT: build_script()}
 
 
 def _matches(matcher, tool):

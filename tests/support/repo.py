@@ -6,8 +6,8 @@ from dataclasses import replace
 from django.utils import timezone
 
 from nido.failures.models import Pattern
-from nido.ingest.discovery import own_files
-from nido.ingest.importer import changed, describe, import_files
+from nido.ingest.discovery import find_repository_files
+from nido.ingest.importer import describe_files, filter_changed, import_files
 from nido.pipeline.analysis import analyse
 from nido.proposals.gate import decisions
 from nido.proposals.gate.revisions import preview
@@ -25,7 +25,7 @@ class Repo:
         self.row = add_repository(str(location or checkout.path), name)
 
     def import_paths(self, *paths):
-        import_files(self.row, changed(self.row, describe(list(paths))))
+        import_files(self.row, filter_changed(self.row, describe_files(list(paths))))
         analyse(self.row)
 
     def ingest(self, *transcripts):
@@ -38,7 +38,7 @@ class Repo:
         self.import_paths(path)
 
     def ingest_own(self):
-        self.import_paths(*own_files(self.row))
+        self.import_paths(*find_repository_files(self.row))
 
     def patterns(self):
         return list(Pattern.objects.filter(repository=self.row).order_by("title"))

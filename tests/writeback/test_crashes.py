@@ -9,7 +9,7 @@ import redis
 
 from nido.failures.models import Fix
 from nido.writeback import approvals
-from nido.writeback.deliver import deliver_due, follow_remote
+from nido.writeback.deliver import deliver_due, refresh_from_remote
 from nido.writeback.models import Delivery
 from tests.support.deliveries import killed_after, state
 from tests.support.forge_server import forge_server, git
@@ -38,7 +38,7 @@ def test_a_worker_that_dies_between_any_two_effects_leaves_exactly_one_commit(an
             assert [request.state for request in repo.forge.requests] == ["merged"] * effects + ["open"]
             repo.forge.merge(effects + 1, "merge")
             with killed_after(effects):
-                follow_remote(repo.row)
+                refresh_from_remote(repo.row)
             repo.follow()
 
         assert (state(delivery), repo.commits_of(delivery)) == ("delivered", [delivery.commit])

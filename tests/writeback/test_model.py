@@ -10,7 +10,7 @@ from django.utils import timezone
 from nido.errors import Refusal
 from nido.proposals.gate.revisions import preview
 from nido.writeback import approvals
-from nido.writeback.deliver import deliver_due, follow_remote
+from nido.writeback.deliver import deliver_due, refresh_from_remote
 from nido.writeback.models import Delivery
 from tests.support.deliveries import killed_after
 
@@ -56,7 +56,7 @@ class World:
         Delivery.objects.update(due=timezone.now())
         with killed_after(self.random.randrange(25)), suppress(Refusal):
             deliver_due(self.repo.row)
-            follow_remote(self.repo.row)
+            refresh_from_remote(self.repo.row)
 
     def commit_outside(self):
         if not self.lock.exists():

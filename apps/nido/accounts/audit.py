@@ -8,6 +8,6 @@ from nido.repos.models import Repository
 COMMAND_LINE = "the command line"
 
 
-def audit(actor: User | str, repository: Repository | None, action: str, detail: str = "") -> None:
+def record_audit_event(actor: User | str, repository: Repository | None, action: str, detail: str = "") -> None:
     name = actor if isinstance(actor, str) else actor.username
     AuditEvent.objects.create(actor=name, repository=repository, action=action, detail=detail)

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
-from nido.accounts.audit import audit
+from nido.accounts.audit import record_audit_event
 from nido.accounts.models import Invitation, Membership, Role, Token
 from nido.accounts.roles import role_in
 from nido.accounts.tokens import hash_secret
@@ -22,7 +22,7 @@ def invite(repository: Repository, role: Role, actor: User) -> str:
     Invitation.objects.create(
         digest=hash_secret(secret), repository=repository, role=role, created_by=actor, expires=expires
     )
-    audit(actor, repository, "invitation made", role.label.lower())
+    record_audit_event(actor, repository, "invitation made", role.label.lower())
     return secret
 
 
@@ -43,7 +43,7 @@ def accept(invitation: Invitation, user: User) -> None:
     user.save()
     role = max(Role(invitation.role), role_in(user, invitation.repository) or Role.VIEWER)
     Membership.objects.update_or_create(user=user, repository=invitation.repository, defaults={"role": role})
-    audit(
+    record_audit_event(
         user, invitation.repository, "joined", f"as {role.label.lower()}, invited by {invitation.created_by.username}"
     )
 
@@ -59,9 +59,11 @@ def set_role(membership: Membership, role: Role | None, actor: User) -> None:
     else:
         membership.delete()
         Token.objects.filter(user=user, repository=repository, revoked=None).update(revoked=timezone.now())
-    audit(actor, repository, "role changed", f"{user.username}: {role.label.lower() if role else 'removed'}")
+    record_audit_event(
+        actor, repository, "role changed", f"{user.username}: {role.label.lower() if role else 'removed'}"
+    )
 
 
 def cancel_invitations(repository: Repository, actor: User) -> None:
     count, _ = Invitation.objects.filter(repository=repository).delete()
-    audit(actor, repository, "invitations cancelled", str(count))
+    record_audit_event(actor, repository, "invitations cancelled", str(count))

@@ -5,7 +5,7 @@ from django.db import models
 
 from nido.repos.models import Repository
 
-OWNER = "owner"  # the username of the account that sign-in links use
+OWNER_USERNAME = "owner"  # the username of the account that sign-in links use
 
 
 class Role(models.IntegerChoices):

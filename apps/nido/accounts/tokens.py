@@ -7,7 +7,7 @@ from datetime import timedelta
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from nido.accounts.audit import audit
+from nido.accounts.audit import record_audit_event
 from nido.accounts.models import Token
 from nido.accounts.roles import role_in
 from nido.repos.models import Repository
@@ -24,13 +24,13 @@ def hash_secret(secret: str) -> str:
 def issue_token(user: User, repository: Repository, name: str) -> str:
     secret = _PREFIX + secrets.token_hex(24)
     Token.objects.create(digest=hash_secret(secret), user=user, repository=repository, name=name)
-    audit(user, repository, "token issued", name)
+    record_audit_event(user, repository, "token issued", name)
     return secret
 
 
 def revoke_token(token: Token, actor: User) -> None:
     if Token.objects.filter(pk=token.pk, revoked=None).update(revoked=timezone.now()):
-        audit(actor, token.repository, "token revoked", f"{token.name}, of {token.user.username}")
+        record_audit_event(actor, token.repository, "token revoked", f"{token.name}, of {token.user.username}")
 
 
 def find_token(secret: str) -> Token | None:

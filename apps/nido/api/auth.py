@@ -15,7 +15,7 @@ from nido.accounts.roles import role_in
 from nido.accounts.throttle import count_attempt
 from nido.accounts.tokens import find_token
 from nido.errors import Refusal
-from nido.formats.upload import MAX_BYTES, MAX_SENT_BYTES, Invalid, Shape, TooLarge, decoded, decompressed
+from nido.formats.upload import MAX_BYTES, MAX_SENT_BYTES, Invalid, Shape, TooLarge, decode_body, decompress
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def parse_body(request: HttpRequest, shape: type[Shape]) -> Shape:
         raise Invalid("The request body is incomplete.") from None
     if len(sent) > MAX_SENT_BYTES:
         raise TooLarge(f"The body is larger than {MAX_SENT_BYTES:,} bytes.")
-    return decoded(decompressed(sent, MAX_BYTES) if encoding == "gzip" else sent, shape)
+    return decode_body(decompress(sent, MAX_BYTES) if encoding == "gzip" else sent, shape)
 
 
 def _authorize(request: HttpRequest, method: str, role: Role) -> Token:

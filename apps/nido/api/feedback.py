@@ -11,7 +11,7 @@ from nido.pipeline.model_tasks import DEFAULT_TASK, TASKS, find_task
 from nido.proposals.models import Proposal
 from nido.repos.models import Repository
 
-MAX_ANSWER = 1_000_000
+MAX_ANSWER_LENGTH = 1_000_000
 
 
 def next_batch(

@@ -10,7 +10,7 @@ from nido.accounts.models import Role, Token
 from nido.accounts.roles import role_in
 from nido.api import feedback
 from nido.api.auth import ApiError, endpoint, parse_body
-from nido.formats.upload import Upload, checked_text, checked_time, clean
+from nido.formats.upload import Upload, clean, clean_text, clean_time
 from nido.ingest.pushes import store_upload
 from nido.pipeline.tasks import request_analysis
 
@@ -22,7 +22,7 @@ class Scope(Struct, forbid_unknown_fields=True):
 
 
 class Submission(Struct, forbid_unknown_fields=True):
-    answer: Annotated[str, Meta(max_length=feedback.MAX_ANSWER)]
+    answer: Annotated[str, Meta(max_length=feedback.MAX_ANSWER_LENGTH)]
     judge: str = ""
     repository: str | None = None
 
@@ -57,7 +57,7 @@ def next_batch(request: HttpRequest, token: Token) -> dict[str, str]:
 def submit(request: HttpRequest, token: Token) -> dict[str, str]:
     sent = parse_body(request, Submission)
     _check_repository(sent.repository, token)
-    judge = f"{checked_text(sent.judge.strip(), 100, 'judge') or 'a model'}, for {token.user.username}"
+    judge = f"{clean_text(sent.judge.strip(), 100, 'judge') or 'a model'}, for {token.user.username}"
     receipt = feedback.submit(token.repository, sent.answer, judge)
     request_analysis(token.repository)
     return {"text": receipt}
@@ -71,8 +71,8 @@ def report(request: HttpRequest, token: Token) -> dict[str, str]:
 def _parse_scope(request: HttpRequest, token: Token) -> tuple[str, datetime | None]:
     scope = parse_body(request, Scope)
     _check_repository(scope.repository, token)
-    since = token.repository.in_zone(scope.since)
-    return checked_text(scope.session or "", 100, "session"), since and checked_time(since, "since")
+    since = token.repository.make_aware(scope.since)
+    return clean_text(scope.session or "", 100, "session"), since and clean_time(since, "since")
 
 
 def _check_repository(name: str | None, token: Token) -> None:

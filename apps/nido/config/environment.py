@@ -139,7 +139,7 @@ def read_number(variable: str, *, default: int, maximum: int) -> int:
     return int(value)
 
 
-def judge() -> dict[str, Any]:
+def read_judge() -> dict[str, Any]:
     """Return how to reach the model. No page can set this, so none can redirect a key or start a program."""
     url, anthropic_key = read_url("NIDO_JUDGE_URL", "https", "http"), read_secret("ANTHROPIC_API_KEY")
     kind = read_choice("NIDO_JUDGE", "", "anthropic", "openai", "command") or ("anthropic" if anthropic_key else "")

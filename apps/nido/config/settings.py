@@ -12,7 +12,7 @@ DATABASES = {"default": env.read_database(NIDO_HOME)}
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *env.read_names("NIDO_ALLOWED_HOSTS")]
 EMBEDDINGS = env.read_choice("NIDO_EMBEDDINGS", "on", "off") == "on"
 GIT_TOKENS = env.read_tokens("NIDO_GIT_TOKENS")
-JUDGE = env.judge()
+JUDGE = env.read_judge()
 JUDGE_BATCH = env.read_number("NIDO_JUDGE_BATCH", default=60, maximum=500)
 JUDGE_BUFFER = env.read_number("NIDO_JUDGE_BUFFER", default=JUDGE_BATCH, maximum=10_000)
 JUDGE_REPEATS = env.read_number("NIDO_JUDGE_REPEATS", default=3, maximum=1000)

@@ -35,7 +35,7 @@ _PATHS_TO_REPOSITORY: dict[str, tuple[type[Model], str]] = {
 SERVER_ADMIN = Role.ADMIN + 1
 
 
-def needs(role: int) -> Callable[[View], View]:
+def requires_role(role: int) -> Callable[[View], View]:
     def mark(view: View) -> View:
         view.required_role = role  # type: ignore[attr-defined]
         return view
@@ -43,20 +43,20 @@ def needs(role: int) -> Callable[[View], View]:
     return mark
 
 
-def reviewer_of(request: HttpRequest) -> User:
+def current_user(request: HttpRequest) -> User:
     assert isinstance(request.user, User), "the middleware has required sign-in"
     return request.user
 
 
 def visible_repositories(request: HttpRequest) -> list[Repository]:
     if "repositories" not in vars(request):
-        vars(request)["repositories"] = list(repositories_with_role(reviewer_of(request)))
+        vars(request)["repositories"] = list(repositories_with_role(current_user(request)))
     return list(vars(request)["repositories"])
 
 
 def role_of(request: HttpRequest, repository_id: int) -> int:
     """Return the user's role in the repository, or 0 if they are not a member."""
-    if reviewer_of(request).is_superuser:
+    if current_user(request).is_superuser:
         return SERVER_ADMIN
     return next((vars(each)["role"] for each in visible_repositories(request) if each.pk == repository_id), 0)
 
@@ -70,7 +70,7 @@ def check_role(request: HttpRequest, view: Callable[..., Any], repository_id: in
 
 def check_route_access(request: HttpRequest, view: Callable[..., Any], arguments: dict[str, Any]) -> None:
     """Check the role for each row that the URL names. `pages.with_repository` checks URLs that name none."""
-    if reviewer_of(request).is_superuser:
+    if current_user(request).is_superuser:
         return
     is_admin_site = request.resolver_match and request.resolver_match.namespace == "admin"
     if is_admin_site or getattr(view, "required_role", 0) == SERVER_ADMIN:

@@ -8,9 +8,9 @@ from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from nido.accounts.audit import audit
+from nido.accounts.audit import record_audit_event
 from nido.accounts.models import Membership
-from nido.dashboard.access import reviewer_of
+from nido.dashboard.access import current_user
 
 
 class SuperuserAdminSite(admin.AdminSite):
@@ -47,4 +47,4 @@ class AccountAdmin(UserAdmin):  # type: ignore[type-arg]
         after = {each.repository: each.get_role_display() for each in user.memberships.all()}
         for repository in {repository for repository, _ in before.items() ^ after.items()}:
             role = after.get(repository, "removed").lower()
-            audit(reviewer_of(request), repository, "role changed", f"{user.username}: {role}")
+            record_audit_event(current_user(request), repository, "role changed", f"{user.username}: {role}")

@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 
 from django.core.files.uploadedfile import UploadedFile
 
-from nido.ingest.importer import File, changed, describe_upload, import_files
+from nido.ingest.importer import File, describe_upload, filter_changed, import_files
 from nido.ingest.models import Source
 from nido.ingest.progress import sources_of
 from nido.pipeline.tasks import request_analysis
@@ -18,7 +18,7 @@ def import_uploads(repository: Repository, uploads: Iterable["UploadedFile[bytes
     with tempfile.TemporaryDirectory() as scratch:
         saved = [_save(upload, Path(scratch, str(number))) for number, upload in enumerate(uploads)]
         files = list({file.name: file for files in saved for file in files}.values())
-        import_files(repository, changed(repository, files))
+        import_files(repository, filter_changed(repository, files))
     request_analysis(repository)
     return sources_of(repository, files)
 

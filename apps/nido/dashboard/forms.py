@@ -11,8 +11,8 @@ from nido.errors import Refusal
 from nido.failures.models import STATUSES, Pattern
 from nido.failures.verdict import Verdict
 from nido.formats.redaction import redact
+from nido.guards.forms import from_form
 from nido.guards.hook.events import Guard
-from nido.guards.kinds import from_form
 from nido.proposals.gate.decisions import Choice
 from nido.proposals.remedies import Wording
 from nido.register.models import Guardrail

@@ -17,7 +17,7 @@ from django.views.decorators.http import require_http_methods
 from django_htmx.middleware import HtmxDetails
 
 from nido.accounts.models import Role
-from nido.dashboard.access import check_role, reviewer_of, role_of, visible_repositories
+from nido.dashboard.access import check_role, current_user, role_of, visible_repositories
 from nido.dashboard.layout import layout_context
 from nido.errors import Refusal
 from nido.repos.models import Repository
@@ -49,13 +49,13 @@ def with_repository(view: Callable[[HtmxRequest, Repository], HttpResponse]) -> 
     return wrapper
 
 
-def page(
+def render_page(
     request: HttpRequest, repository: Repository, template: str, context: dict[str, Any], status: int = 200
 ) -> HttpResponse:
     if request.session.get("repo") != repository.name:
         request.session["repo"] = repository.name
     timezone.activate(repository.zone)
-    layout = layout_context(repository, reviewer_of(request)) | {
+    layout = layout_context(repository, current_user(request)) | {
         "repositories": visible_repositories(request),
         "can_review": role_of(request, repository.pk) >= Role.REVIEWER,
         "is_admin": role_of(request, repository.pk) >= Role.ADMIN,
@@ -63,7 +63,7 @@ def page(
     return render(request, template, layout | context, status=status)
 
 
-def url_for(route: str, repository: Repository) -> str:
+def repository_url(route: str, repository: Repository) -> str:
     return reverse(route, query={"repo": repository.name})
 
 

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.core import signing
 from django.urls import reverse
 
-from nido.accounts.models import OWNER
+from nido.accounts.models import OWNER_USERNAME
 from nido.repos.models import Repository
 
 LINK_MINUTES = 15
@@ -16,7 +16,7 @@ _SALT = "nido.sign-in"
 
 def sign_in_path(repository: Repository | None = None) -> str:
     # "!" matches no password.
-    owner, _ = User.objects.get_or_create(username=OWNER, defaults={"password": "!", "is_superuser": True})
+    owner, _ = User.objects.get_or_create(username=OWNER_USERNAME, defaults={"password": "!", "is_superuser": True})
     query = {"token": signing.dumps(owner.pk, salt=_SALT)} | ({"repo": repository.name} if repository else {})
     return f"{reverse('sign-in')}?{urlencode(query)}"
 

@@ -6,9 +6,9 @@ from django import forms
 from django.contrib.auth.forms import UserCreationForm
 from django.contrib.auth.models import User
 
-from nido.accounts.models import OWNER, Role
+from nido.accounts.models import OWNER_USERNAME, Role
 from nido.repos.models import Repository
-from nido.repos.registration import is_zone
+from nido.repos.registration import is_time_zone
 
 _AUTHOR_HELP = "Used for the author of the commits that you approve."
 
@@ -38,7 +38,7 @@ class JoinForm(CommitAuthorForm, UserCreationForm):  # type: ignore[type-arg]
         help_texts = {"username": ""}
 
     def clean_username(self) -> str:
-        if self.cleaned_data["username"].lower() == OWNER:
+        if self.cleaned_data["username"].lower() == OWNER_USERNAME:
             raise forms.ValidationError("That name is taken.")
         return super().clean_username()
 
@@ -104,7 +104,7 @@ class SettingsForm(forms.ModelForm):  # type: ignore[type-arg]
         self.fields["check_command"].disabled = not is_server_admin  # it runs programs on the server
 
     def clean_timezone(self) -> str:
-        if not is_zone(name := self.cleaned_data["timezone"]):
+        if not is_time_zone(name := self.cleaned_data["timezone"]):
             raise forms.ValidationError("Use a name such as Asia/Tokyo.")
         return str(name)
 

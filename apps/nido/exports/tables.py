@@ -10,7 +10,7 @@ from nido.failures.models import Candidate, Occurrence, Pattern
 from nido.health.figures import figures_of
 from nido.health.outcomes import current_result
 from nido.ingest.models import Entry
-from nido.proposals.drafting.guards.backtest import backtest_of
+from nido.proposals.drafting.guards.backtest import backtest_proposal
 from nido.proposals.models import Proposal
 from nido.proposals.queue import queue
 from nido.register.models import Guardrail
@@ -80,7 +80,7 @@ def _commit(proposal: Proposal) -> str | None:
 
 
 def _backtest(proposal: Proposal) -> dict[str, int] | None:
-    if not (tried := backtest_of(proposal)):
+    if not (tried := backtest_proposal(proposal)):
         return None
     counts = {name: len(getattr(tried, name)) for name in ("caught", "missed", "blocked_other", "untestable")}
     return counts | {"calls": tried.calls}

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from django.db.models import F, QuerySet
 
 from nido.failures.models import Amendment, Answer, Batch, Candidate, Grouping, Link, Occurrence, Pattern
-from nido.ingest.bulk import fetch_in, in_pieces
+from nido.ingest.bulk import fetch_in, in_chunks
 from nido.ingest.models import Source, Turn
 from nido.repos.models import Repository
 
@@ -36,7 +36,7 @@ def erase_findings(repository: Repository, sources: QuerySet[Source]) -> tuple[i
     affected = _with_absorbed(set(filter(None, patterns | _reword_groupings(repository))))
     for amendment in {*about_them, *fetch_in(amendments, "patterns", affected)}:
         amendments.filter(pk=amendment.pk).update(summary=_QUOTATION.sub("“…”", amendment.summary))
-    for ids in in_pieces(affected):
+    for ids in in_chunks(affected):
         _reset_patterns(ids)
     return count, affected
 
@@ -67,7 +67,7 @@ def _reword_groupings(repository: Repository) -> set[int | None]:
         else:
             continue
         patterns.add(grouping.pattern_id)
-    for ids in in_pieces(removed):
+    for ids in in_chunks(removed):
         for end, other in (("one", "other"), ("other", "one")):
             rows.filter(pk__in=Link.objects.filter(**{f"{end}__in": ids}).values(other)).mark_for_regrouping()
         rows.filter(pk__in=ids).delete()

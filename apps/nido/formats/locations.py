@@ -16,7 +16,7 @@ def claude_folder() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
 
 
-def own_logs(checkout: Path) -> list[Path]:
+def find_checkout_logs(checkout: Path) -> list[Path]:
     logs = [*sorted((checkout / LOG_FOLDER).glob("*.md")), checkout / LEDGER, checkout / "HEALS.md"]
     # A link in someone else's repository must not make Nido read this machine's files.
     inside = (log for log in logs if os.path.isfile(log) and log.resolve().is_relative_to(checkout))

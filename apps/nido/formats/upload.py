@@ -88,7 +88,7 @@ class Upload(Struct, forbid_unknown_fields=True):
         return found | {"entries": sum(log.records for log in self.logs)}
 
 
-def decompressed(data: bytes, limit: int) -> bytes:
+def decompress(data: bytes, limit: int) -> bytes:
     unpacker = zlib.decompressobj(wbits=31)
     try:
         body = unpacker.decompress(data, limit + 1)
@@ -101,7 +101,7 @@ def decompressed(data: bytes, limit: int) -> bytes:
     return body
 
 
-def decoded(body: bytes, shape: type[Shape]) -> Shape:
+def decode_body(body: bytes, shape: type[Shape]) -> Shape:
     try:
         return msgspec.json.decode(body, type=shape)
     except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
@@ -126,13 +126,13 @@ def clean(upload: Upload) -> None:
         raise Invalid("A file cannot be both a transcript and a log.")
 
 
-def checked_text(text: str, most: int, where: str) -> str:
+def clean_text(text: str, most: int, where: str) -> str:
     if len(text) > most:
         raise Invalid(f"{where} is longer than {most:,} characters.")
     return redact(text)[:most]  # a marker can be longer than the secret was
 
 
-def checked_time(time: datetime, where: str) -> datetime:
+def clean_time(time: datetime, where: str) -> datetime:
     if time.tzinfo is None or not EARLIEST <= time <= LATEST:
         raise Invalid(f"{where} must be a time with an offset, between the years {EARLIEST.year} and {LATEST.year}.")
     return time.astimezone(UTC)
@@ -142,9 +142,9 @@ def _clean_transcript(part: Transcript, where: str) -> None:
     part.file, part.problems = _clean_file_name(part.file, where), _clean_problems(part.problems, where)
     if part.agent not in (known := [agent.name for agent in AGENTS]):
         raise Invalid(f"{where}.agent must be one of: {', '.join(known)}.")
-    part.started = checked_time(part.started, f"{where}.started")
+    part.started = clean_time(part.started, f"{where}.started")
     part.sessions = [
-        checked_text(key, 100, f"{where}.sessions") for key in _check_length(part.sessions, 50, f"{where}.sessions")
+        clean_text(key, 100, f"{where}.sessions") for key in _check_length(part.sessions, 50, f"{where}.sessions")
     ]
     if not all(part.sessions):
         raise Invalid(f"{where}.sessions has an empty id.")
@@ -169,17 +169,17 @@ def _clean_transcript(part: Transcript, where: str) -> None:
         failure.action = _clean_action(failure.action, f"{here}.action")
     for at, mention in enumerate(part.mentions):
         _clean_texts(mention, here := f"{where}.mentions[{at}]", entry_id=100)
-        mention.time = checked_time(mention.time, f"{here}.time")
+        mention.time = clean_time(mention.time, f"{here}.time")
 
 
 def _clean_position(record: Turn | ToolCall | ToolFailure, where: str) -> None:
     _check_numbers(record, where, _MAX_IDENTITY, "identity")
     _check_numbers(record, where, _MAX_COUNT, "line")
-    record.time = checked_time(record.time, f"{where}.time")
+    record.time = clean_time(record.time, f"{where}.time")
 
 
 def _clean_action(action: Action, where: str) -> Action:
-    return Action(checked_text(action.tool, 100, where), checked_text(action.target, MAX_ARGUMENT, where))
+    return Action(clean_text(action.tool, 100, where), clean_text(action.target, MAX_ARGUMENT, where))
 
 
 def _clean_arguments(encoded: str, where: str) -> str:
@@ -189,8 +189,8 @@ def _clean_arguments(encoded: str, where: str) -> str:
         raise Invalid(f"{where} must be a JSON object of strings, numbers and booleans.") from None
     kept: dict[str, object] = {}
     for key, value in _check_length(list(arguments.items()), MAX_ARGUMENTS, where):
-        name, most = checked_text(key, 200, where), MAX_COMMAND if key == "command" else MAX_ARGUMENT
-        text = checked_text(str(value), most, where)
+        name, most = clean_text(key, 200, where), MAX_COMMAND if key == "command" else MAX_ARGUMENT
+        text = clean_text(str(value), most, where)
         kept[name] = REDACTED if is_secret_name(name) else text if isinstance(value, str) else value
     return msgspec.json.encode(kept).decode()
 
@@ -198,11 +198,11 @@ def _clean_arguments(encoded: str, where: str) -> str:
 def _clean_entry(entry: LogEntry, where: str) -> LogEntry:
     _check_numbers(entry, where, _MAX_COUNT, "line", "declared_count")
     files = _check_length(list(entry.related_files), 1000, f"{where}.related_files")
-    texts: dict[str, Any] = {"related_files": tuple(checked_text(f, 4000, f"{where}.related_files") for f in files)}
+    texts: dict[str, Any] = {"related_files": tuple(clean_text(f, 4000, f"{where}.related_files") for f in files)}
     for name in (field.name for field in fields(entry)):
         value = getattr(entry, name)
         if type(value) is str:
-            texts[name] = checked_text(value, _MAX_ENTRY, f"{where}.{name}")
+            texts[name] = clean_text(value, _MAX_ENTRY, f"{where}.{name}")
         elif isinstance(value, date) and not _FIRST_DAY <= value <= _LAST_DAY:
             raise Invalid(f"{where}.{name} must be a day between the years {_FIRST_DAY.year} and {_LAST_DAY.year}.")
     return replace(entry, **texts)
@@ -212,20 +212,20 @@ def _clean_file_name(name: str, where: str) -> str:
     # The limit is in bytes, as is that of the index on a source's path.
     if _CONTROL.search(name) or len(name.encode()) > 1000 or {"", ".", ".."} & set(name.split("/")):
         raise Invalid(f"{where}.file must be a relative path of up to 1,000 bytes, with no control character.")
-    return checked_text(name, 1000, f"{where}.file")
+    return clean_text(name, 1000, f"{where}.file")
 
 
 def _clean_problems(problems: list[Problem], where: str) -> list[Problem]:
     where += ".problems"
     for problem in _check_length(problems, MAX_PROBLEMS, where):
         _check_numbers(problem, where, _MAX_COUNT, "line")
-    return [Problem(problem.line, checked_text(problem.message, 1000, where)) for problem in problems]
+    return [Problem(problem.line, clean_text(problem.message, 1000, where)) for problem in problems]
 
 
 def _clean_texts(record: Struct, where: str, **limits: int) -> None:
     for name, most in limits.items():
         if text := getattr(record, name):
-            setattr(record, name, checked_text(text, most, f"{where}.{name}"))
+            setattr(record, name, clean_text(text, most, f"{where}.{name}"))
 
 
 def _check_numbers(record: object, where: str, most: int, *names: str) -> None:

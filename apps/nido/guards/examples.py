@@ -15,7 +15,7 @@ _STEP_SEPARATOR = " -> "
 _ROOT = "/project"
 
 
-def completed(guard: Guard) -> Guard:
+def complete_guard(guard: Guard) -> Guard:
     """Return the guard with its default name, message and examples. Raise Refusal if it is invalid."""
     guard = {"action": ACTIONS[0], **guard}
     if error := _find_error(guard):

@@ -9,7 +9,7 @@ _REFUSAL = re.compile(
 )
 
 
-def fired(text: str) -> str | None:
+def find_blocking_guard(text: str) -> str | None:
     """Return the name of the guard that blocked the call, or None if the text is not a guard's refusal."""
     refusal = _REFUSAL.match(text)
     return refusal[1] if refusal else None

@@ -12,7 +12,7 @@ from django.db.models.functions import Coalesce
 from nido.failures.counting.exemptions import branches_lacking
 from nido.failures.models import EVIDENCE_LINKS, Answer, Fix, Occurrence, Pattern
 from nido.failures.status import Trial
-from nido.guards.firings import fired
+from nido.guards.firings import find_blocking_guard
 from nido.health.judging_depth import Depth, JudgedConversation, judged_conversations
 from nido.health.models import Outcome
 from nido.health.significance import quiet_conversations_needed
@@ -41,7 +41,7 @@ class FoundOccurrence:
 def firings_in(repository: Repository) -> list[Firing]:
     blocked = ToolFailure.objects.filter(repository=repository, blocked=True, message__contains="Nido guard")
     rows = blocked.order_by("time").values_list("message", "time", "source", "line", "target")
-    return [Firing(guard, *row[1:]) for row in rows if (guard := fired(row[0]))]
+    return [Firing(guard, *row[1:]) for row in rows if (guard := find_blocking_guard(row[0]))]
 
 
 def derive_outcome(

@@ -8,26 +8,26 @@ from django.utils import timezone
 
 from nido.health.models import Report
 from nido.health.reports import link_to
-from nido.health.webhooks import NotPosted, payload, post, webhook_of
-from nido.repos.leases import Busy, lease
+from nido.health.webhooks import WebhookError, build_payload, get_webhook_url, post
+from nido.repos.leases import LeaseBusy, lease
 
 _MAX_ATTEMPTS, _WORTH_WAITING_FOR = 5, 10
 
 
 def post_due_reports() -> None:
     for report in Report.objects.filter(post_due__lte=timezone.now()).select_related("repository").reverse():
-        with suppress(Busy), lease(f"post {report.pk}"):
+        with suppress(LeaseBusy), lease(f"post {report.pk}"):
             report.refresh_from_db()
             if report.post_due and report.post_due <= timezone.now():
                 _post(report)
 
 
 def _post(report: Report) -> None:
-    while url := webhook_of(report.repository):
+    while url := get_webhook_url(report.repository):
         report.post_attempts += 1
         try:
-            post(url, payload(url, report.markdown, link_to(report)))
-        except NotPosted as failure:
+            post(url, build_payload(url, report.markdown, link_to(report)))
+        except WebhookError as failure:
             pause = failure.retry_after if report.post_attempts < _MAX_ATTEMPTS else None
             if pause is not None and pause <= _WORTH_WAITING_FOR:
                 time.sleep(pause)

@@ -20,7 +20,7 @@ from nido.health.models import Outcome, Report
 from nido.health.next_steps import next_steps
 from nido.health.overview import overview
 from nido.health.ratio import Week, monday_of
-from nido.health.webhooks import webhook_of
+from nido.health.webhooks import get_webhook_url
 from nido.proposals.models import Decision, Proposal
 from nido.repos.models import Repository
 
@@ -59,7 +59,7 @@ def write_report(repository: Repository, day: date, steps: Sequence[StepResult])
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"{day}.md").write_text(_markdown(content), encoding="utf-8")
         (folder / f"{day}.json").write_text(json.dumps(content, ensure_ascii=False, indent=2), encoding="utf-8")
-    due = now if webhook_of(repository) else None
+    due = now if get_webhook_url(repository) else None
     return Report.objects.create(
         repository=repository, day=day, created=now, content=content, markdown=_markdown(content), post_due=due
     )

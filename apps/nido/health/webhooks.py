@@ -21,17 +21,17 @@ _DEFAULT_PAUSE, _MAX_PAUSE = 60.0, 3600.0
 
 
 @dataclass(frozen=True)
-class NotPosted(Exception):
+class WebhookError(Exception):
     reason: str  # never holds the address, which is a secret
     retry_after: float | None = None
 
 
-def webhook_of(repository: Repository) -> str:
+def get_webhook_url(repository: Repository) -> str:
     """Return the URL that the repository's reports go to, or "" if there is none."""
     return "" if repository.is_demo else repository.webhook_url or settings.WEBHOOK_URL
 
 
-def payload(url: str, markdown: str, link: str) -> dict[str, Any]:
+def build_payload(url: str, markdown: str, link: str) -> dict[str, Any]:
     """Return the JSON body in the form that the URL's service takes."""
     parts = urlsplit(url)
     # A zero-width space keeps `@everyone` from being a mention, whoever reads it.
@@ -52,11 +52,13 @@ def post(url: str, body: dict[str, Any]) -> None:
     try:
         response = httpx.post(url, json=body, timeout=_TIME_LIMIT)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise NotPosted(f"The webhook could not be reached ({type(error).__name__}).", _DEFAULT_PAUSE) from None
+        raise WebhookError(f"The webhook could not be reached ({type(error).__name__}).", _DEFAULT_PAUSE) from None
     if response.is_success:
         return
     is_temporary = response.status_code == 429 or response.is_server_error
-    raise NotPosted(f"The webhook answered {response.status_code}.", _retry_pause(response) if is_temporary else None)
+    raise WebhookError(
+        f"The webhook answered {response.status_code}.", _retry_pause(response) if is_temporary else None
+    )
 
 
 def _retry_pause(response: "Response") -> float:
@@ -72,9 +74,9 @@ def _require_public_address(url: str) -> None:
     try:
         addresses = [str(found[4][0]) for found in socket.getaddrinfo(urlsplit(url).hostname, None)]
     except (OSError, UnicodeError):
-        raise NotPosted("The webhook's host is not known.", _DEFAULT_PAUSE) from None
+        raise WebhookError("The webhook's host is not known.", _DEFAULT_PAUSE) from None
     if not all(ipaddress.ip_address(address).is_global for address in addresses):
-        raise NotPosted("The webhook is on a private address. Only NIDO_WEBHOOK_URL may be.")
+        raise WebhookError("The webhook is on a private address. Only NIDO_WEBHOOK_URL may be.")
 
 
 def _truncate(text: str, link: str, limit: int) -> str:

@@ -20,11 +20,11 @@ def insert_new(model: type[models.Model], columns: Sequence[str], rows: Sequence
 
 def fetch_in(rows: "models.QuerySet[Any, Any]", field: str, values: Collection[object]) -> Iterator[Any]:
     """Yield the rows that match `field__in`, for any number of values."""
-    for piece in in_pieces(values):
+    for piece in in_chunks(values):
         yield from rows.filter(**{f"{field}__in": piece})
 
 
-def in_pieces(values: Collection[Any], size: int = 900) -> Iterator[list[Any]]:
+def in_chunks(values: Collection[Any], size: int = 900) -> Iterator[list[Any]]:
     """Split the values into lists. By default, each fits SQLite's limit on parameters."""
     listed = list(values)
     return (listed[start : start + size] for start in range(0, len(listed), size))

@@ -12,7 +12,7 @@ from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from nido.errors import Refusal
-from nido.formats.locations import LEDGER, LOG_FOLDER, PROJECT_DOCS, is_in_checkout, own_logs, walk_files
+from nido.formats.locations import LEDGER, LOG_FOLDER, PROJECT_DOCS, find_checkout_logs, is_in_checkout, walk_files
 from nido.formats.transcripts.reader import last_activity, read_header
 from nido.formats.transcripts.sources import (
     SQLITE_HEADER,
@@ -54,7 +54,7 @@ def working_folders(repository: Repository) -> list[Path]:
     return list(dict.fromkeys(folders))
 
 
-def own_files(repository: Repository) -> list[Path]:
+def find_repository_files(repository: Repository) -> list[Path]:
     """Return the repository's logs, and the transcripts of conversations that began in it."""
     folders = working_folders(repository)
     patterns = [os.path.expanduser(pattern).rstrip("/") for pattern in repository.folders]
@@ -66,7 +66,7 @@ def own_files(repository: Repository) -> list[Path]:
         # One that cannot be opened goes by its folder's name, so that the import can say why it was not read.
         return is_inside(origin.cwd) if origin else path.parent.name == usual_folder
 
-    return [*own_logs(Path(repository.path)), *filter(is_ours, find_transcripts(_demo_folder(repository)))]
+    return [*find_checkout_logs(Path(repository.path)), *filter(is_ours, find_transcripts(_demo_folder(repository)))]
 
 
 def places_searched(repository: Repository) -> list[Path]:
@@ -94,7 +94,7 @@ def files_under(paths: Iterable[Path]) -> list[Path]:
     return [source for file in dict.fromkeys(found) for source in split_database(file)]
 
 
-def in_session(paths: list[Path], session: str) -> list[Path]:
+def filter_by_session(paths: list[Path], session: str) -> list[Path]:
     """Return a session's transcript, and those of its sub-agents."""
     transcripts = [path for path in paths if path.suffix.lower() not in _LOG_SUFFIXES]
     opened_by_it = [p for p in transcripts if p.stem == session or session in (origin_of(p) or _NO_ORIGIN).sessions]

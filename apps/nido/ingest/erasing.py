@@ -5,7 +5,7 @@ from zlib import crc32
 
 from django.db.models import QuerySet
 
-from nido.ingest.bulk import fetch_in, in_pieces
+from nido.ingest.bulk import fetch_in, in_chunks
 from nido.ingest.evidence import Evidence
 from nido.ingest.models import Conversation, Entry, Mention, Session, Source, ToolCall, ToolFailure, Turn
 from nido.repos.models import Repository
@@ -21,7 +21,7 @@ def erase_sources(repository: Repository, sources: QuerySet[Source]) -> dict[str
     counts = {"turns": erased[Turn], "tool_failures": erased[ToolFailure], "entries": erased[Entry]}
     counts["tool_calls"] = ToolCall.objects.filter(repository=repository, source__in=sources).delete()[0]
     counts["sources"] = sources.delete()[0]
-    counts["conversations"] = sum(_erase_conversations(repository, ids) for ids in in_pieces(conversations - {None}))
+    counts["conversations"] = sum(_erase_conversations(repository, ids) for ids in in_chunks(conversations - {None}))
     return counts
 
 

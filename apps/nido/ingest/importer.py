@@ -35,7 +35,7 @@ class File:
 Result = tuple[File, Reading | Log | OSError]
 
 
-def describe(paths: list[Path]) -> list[File]:
+def describe_files(paths: list[Path]) -> list[File]:
     files = []
     for path in paths:
         try:
@@ -58,7 +58,7 @@ def source_name(path: Path | str) -> str:
     return redact(os.fsencode(path).decode(errors="backslashreplace"))
 
 
-def changed(repository: Repository, files: list[File]) -> list[File]:
+def filter_changed(repository: Repository, files: list[File]) -> list[File]:
     known = set(Source.objects.filter(repository=repository).values_list("path", "size", "modified_ns"))
     return [file for file in files if (file.name, file.size, file.modified_ns) not in known]
 

@@ -184,9 +184,9 @@ class Entry(Evidence):
 
     @cached_property
     def proof(self) -> "Proof | None":
-        from nido.formats.logs.heals.proof import proof_of
+        from nido.formats.logs.heals.proof import grade_proof
 
-        return proof_of(self.text, self.status) if self.kind == EntryKind.HEAL else None
+        return grade_proof(self.text, self.status) if self.kind == EntryKind.HEAL else None
 
     @cached_property
     def skill_review(self) -> "SkillReview | None":

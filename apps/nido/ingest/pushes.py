@@ -6,7 +6,7 @@ from django.db import transaction
 from nido.formats.logs.entry import Log
 from nido.formats.transcripts.excerpt import Excerpt
 from nido.formats.transcripts.reader import Bookmark, Reading
-from nido.formats.transcripts.recorder import Memory
+from nido.formats.transcripts.recorder import ReaderState
 from nido.formats.upload import Transcript, Upload
 from nido.ingest.logs import store_log
 from nido.ingest.models import Source
@@ -36,7 +36,7 @@ def store_upload(repository: Repository, user: User, upload: Upload) -> None:
 
 
 def _as_reading(part: Transcript) -> Reading:
-    memory = Memory(
+    memory = ReaderState(
         agent=part.agent,
         sessions=part.sessions,
         cwd=part.cwd,

@@ -23,7 +23,7 @@ class Project:
     def containing(cls, folder: Path) -> "Project":
         """Return the git checkout that holds the folder, or without git, the nearest folder with `.learnings`."""
         folder = folder.resolve()
-        found = git(folder, "rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir").splitlines()
+        found = run_git(folder, "rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir").splitlines()
         if len(found) != 3:
             candidates = [folder, *(each for each in folder.parents if each != Path.home())]
             return cls(next((each for each in candidates if (each / LOG_FOLDER).is_dir()), folder))
@@ -49,7 +49,7 @@ class Project:
         return at_root if at_root.is_file() and not standard.exists() else standard
 
     def is_ignored(self, path: str) -> bool:
-        return bool(git(self.root, "check-ignore", path))
+        return bool(run_git(self.root, "check-ignore", path))
 
     def private_folder(self) -> Path:
         if self.git_folder and os.access(self.git_folder, os.W_OK):
@@ -70,7 +70,7 @@ class Project:
         return output.replace(f"{self.root}/", "") if self.root.name else output
 
 
-def git(folder: Path, *arguments: str) -> str:
+def run_git(folder: Path, *arguments: str) -> str:
     """Run git in the folder and return its output, or "" if git fails or is not installed."""
     command = ["git", "--no-optional-locks", *arguments]
     try:
@@ -80,7 +80,7 @@ def git(folder: Path, *arguments: str) -> str:
     return os.fsdecode(done.stdout)
 
 
-def write_whole(path: Path, data: bytes, mode: int | None = None) -> None:
+def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
     """Replace the file atomically: a reader sees the old content or the new, even after a crash."""
     temporary = path.with_name(f".{path.name}.{os.getpid()}")
     try:

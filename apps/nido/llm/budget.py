@@ -7,8 +7,8 @@ from typing import Any
 from nido.errors import Refusal
 from nido.llm.configuration import model_name
 from nido.llm.prices import price_in_dollars
-from nido.llm.transports.connection import ask
-from nido.llm.transports.exchange import Connection, TransportError
+from nido.llm.transports.dispatch import ask
+from nido.llm.transports.types import Connection, TransportError
 
 CHARACTERS_PER_TOKEN = 3  # English is nearer 4, Japanese nearer 1
 _MAX_TOKENS_OUT = 16_000
@@ -51,7 +51,7 @@ def ask_within_budget(
     try:
         reply = ask(connection, prompt, schema, max_tokens=min(_MAX_TOKENS_OUT, left - tokens_in))
     except TransportError as error:
-        if error.lasting:  # the request was rejected before the model ran
+        if error.is_permanent:  # the request was rejected before the model ran
             budget.set_charge(0)
         raise Refusal(str(error)) from None
     budget.set_charge(reply.tokens or expected)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from django.conf import settings
 
 from nido.llm.prices import RECOMMENDED_MODEL
-from nido.llm.transports.exchange import Connection
+from nido.llm.transports.types import Connection
 
 
 def configured_connection() -> Connection | None:

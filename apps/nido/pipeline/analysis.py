@@ -13,7 +13,7 @@ from nido.proposals.chores.sync import offer_what_was_left_out
 from nido.proposals.drafting.refresh import places_in, refresh_proposals
 from nido.proposals.gate.set_aside import wake_snoozed
 from nido.proposals.queue import place_proposals
-from nido.repos.leases import Busy, lease
+from nido.repos.leases import LeaseBusy, lease
 from nido.repos.models import Repository
 
 
@@ -31,7 +31,7 @@ def analyse(repository: Repository, *, wait: bool = False, once: bool = False) -
     repository.refresh_from_db()
     if not repository.analysis_is_due:
         return
-    with suppress(Busy), lease(f"analyse {repository.pk}", wait=wait) as keep_alive:
+    with suppress(LeaseBusy), lease(f"analyse {repository.pk}", wait=wait) as keep_alive:
         repository.refresh_from_db()
         while repository.analysis_is_due:
             find_occurrences(repository, keep_alive)

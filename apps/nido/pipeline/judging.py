@@ -18,13 +18,13 @@ from nido.repos.models import Repository
 _TIME_TO_REPLY = timedelta(minutes=2)
 
 
-def why_the_model_waits(repository: Repository) -> str:
+def reason_to_delay_run(repository: Repository) -> str:
     """Return why no scheduled run is due, or an empty string if one is."""
     backlogs = [backlog for task in TASKS if (backlog := task.measure_backlog(_scheduled_scope(repository)))]
     return reason_to_wait(backlogs, last_request_time(repository), requests_this_hour(repository), timezone.now())
 
 
-def judge_buffer(repository: Repository) -> int:
+def run_scheduled_tasks(repository: Repository) -> int:
     """Run every task until it is done, the hourly cap is reached or a person opts out. Return the turns judged."""
     turns_judged = 0
     for task in TASKS:

@@ -14,7 +14,7 @@ from nido.health.models import Night, Report
 from nido.health.posting import post_due_reports
 from nido.health.reports import StepResult, write_report
 from nido.pipeline.nightly_steps import STEPS, Skipped, forget_what_has_expired
-from nido.repos.leases import Busy, lease
+from nido.repos.leases import LeaseBusy, lease
 from nido.repos.models import Repository
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def run_if_due() -> None:
     done = Night.objects.filter(day__range=(day, day + timedelta(days=1))).exclude(finished=None)
     if done.exists():
         return
-    with suppress(Busy), lease("nightly", duration=_LEASE) as keep_alive:
+    with suppress(LeaseBusy), lease("nightly", duration=_LEASE) as keep_alive:
         has_missed_one = Night.objects.exists()  # a new installation has not
         if not done.exists():
             night, _ = Night.objects.get_or_create(

@@ -12,13 +12,13 @@ from django.utils import timezone
 from nido.accounts.models import Invitation, Tally
 from nido.failures.models import JudgeChoice, Pattern
 from nido.health.models import Outcome
-from nido.ingest.discovery import own_files
-from nido.ingest.importer import changed, describe, import_files
+from nido.ingest.discovery import find_repository_files
+from nido.ingest.importer import describe_files, filter_changed, import_files
 from nido.pipeline.analysis import analyse
-from nido.pipeline.judging import judge_buffer
+from nido.pipeline.judging import run_scheduled_tasks
 from nido.pipeline.refresh import update_figures
 from nido.privacy.retention import expire_turns
-from nido.proposals.chores.guard_self_test import self_test
+from nido.proposals.chores.guard_self_test import run_self_test
 from nido.proposals.chores.ideas.chore import propose_ideas
 from nido.proposals.chores.obsolete_rules import propose_retirements
 from nido.proposals.chores.sync import offer_what_was_left_out
@@ -31,7 +31,7 @@ from nido.repos import clones
 from nido.repos.leases import lease
 from nido.repos.models import Repository
 from nido.writeback.approved_rules import sync_register
-from nido.writeback.deliver import write_lease
+from nido.writeback.deliver import write_lease_name
 
 _REPAIRS_A_NIGHT = 2
 
@@ -43,13 +43,13 @@ class Skipped(Exception):
 def fetch(repository: Repository) -> str:
     if not repository.clone:
         raise Skipped("Commits go to the local checkout.")
-    with lease(write_lease(repository), wait=True):
-        clones.catch_up(repository)
+    with lease(write_lease_name(repository), wait=True):
+        clones.update_clone(repository)
     return "Nido's clone is up to date."
 
 
 def import_news(repository: Repository) -> str:
-    import_files(repository, files := changed(repository, describe(own_files(repository))))
+    import_files(repository, files := filter_changed(repository, describe_files(find_repository_files(repository))))
     return f"Files that had changed: {len(files)}."
 
 
@@ -57,7 +57,7 @@ def judge(repository: Repository) -> str:
     _check_paid_for("judge")
     if not JudgeChoice.objects.filter(repository=repository, uses_model=True).exists():
         raise Skipped("Nobody has chosen the model as this repository's judge.")
-    return f"Turns judged: {judge_buffer(repository)}."
+    return f"Turns judged: {run_scheduled_tasks(repository)}."
 
 
 def recount(repository: Repository) -> str:
@@ -81,7 +81,7 @@ def outcomes(repository: Repository) -> str:
 
 
 def guards(repository: Repository) -> str:
-    count, faults = self_test(repository)
+    count, faults = run_self_test(repository)
     return f"Guards: {count}; failing, and so proposed for mending: {len(faults)}."
 
 

@@ -18,16 +18,16 @@ from nido.health.figures import figures_of
 from nido.health.posting import post_due_reports
 from nido.pipeline.analysis import analyse, fetch_embeddings
 from nido.pipeline.heartbeat import beat
-from nido.pipeline.judging import judge_buffer, why_the_model_waits
+from nido.pipeline.judging import reason_to_delay_run, run_scheduled_tasks
 from nido.pipeline.nightly import run_if_due
 from nido.pipeline.refresh import update_register
 from nido.proposals.gate.set_aside import done_snoozing
 from nido.proposals.models import Repair
 from nido.proposals.repairs.running import run_queued_repairs
 from nido.repos.git import GitError
-from nido.repos.leases import Busy, lease
+from nido.repos.leases import LeaseBusy, lease
 from nido.repos.models import Repository
-from nido.writeback.deliver import deliver_due, due_deliveries, follow_remote
+from nido.writeback.deliver import deliver_due, due_deliveries, refresh_from_remote
 from nido.writeback.models import Delivery
 
 logger = logging.getLogger(__name__)
@@ -58,31 +58,31 @@ def sweep() -> None:
 
 @shared_task
 def refresh_clones() -> None:
-    with suppress(Busy), lease("fetch") as keep_alive:  # or remotes that hang would take every slot
+    with suppress(LeaseBusy), lease("fetch") as keep_alive:  # or remotes that hang would take every slot
         for repository in Repository.objects.exclude(url=""):
             keep_alive()
             try:
-                follow_remote(repository)
+                refresh_from_remote(repository)
             except Refusal as refusal:
                 logger.warning("%s could not be fetched: %s", repository.name, refusal)
 
 
 @shared_task
 def download_embeddings() -> None:
-    with suppress(Busy), lease("download embeddings", duration=timedelta(hours=1)):
+    with suppress(LeaseBusy), lease("download embeddings", duration=timedelta(hours=1)):
         fetch_embeddings()
 
 
 @shared_task
 def judge_with_model(repository_id: int) -> None:
     with suppress(Refusal):  # the Judges page shows the reason
-        judge_buffer(Repository.objects.get(pk=repository_id))
+        run_scheduled_tasks(Repository.objects.get(pk=repository_id))
 
 
 @shared_task
 def resume_judging() -> None:
     for choice in JudgeChoice.objects.filter(uses_model=True).exclude(paused_until__gt=timezone.now()):
-        if not why_the_model_waits(choice.repository):
+        if not reason_to_delay_run(choice.repository):
             judge_with_model.delay(choice.repository_id)
 
 
@@ -99,7 +99,7 @@ def nightly_if_due() -> None:
 @shared_task
 def keep_up(repository_id: int) -> None:
     repository = Repository.objects.get(pk=repository_id)
-    with suppress(Busy), lease(f"figures {repository_id}"):
+    with suppress(LeaseBusy), lease(f"figures {repository_id}"):
         with suppress(GitError):  # the checkout is away
             update_register(repository)
         figures_of(repository)

@@ -6,8 +6,8 @@ import time
 
 from django.db import close_old_connections
 
-from nido.ingest.discovery import own_files
-from nido.ingest.importer import changed, describe
+from nido.ingest.discovery import find_repository_files
+from nido.ingest.importer import describe_files, filter_changed
 from nido.ingest.progress import SourceWarning, import_with_progress, sources_of, warnings_in
 from nido.pipeline.tasks import request_analysis
 from nido.repos.models import Repository
@@ -36,7 +36,7 @@ def watch() -> None:
 
 
 def look_for_news(repository: Repository) -> list[SourceWarning]:
-    files = changed(repository, describe(own_files(repository)))
+    files = filter_changed(repository, describe_files(find_repository_files(repository)))
     if not files:
         return []
     # A long import keeps the database busy, so it lets its first batch become proposals before it goes on.

@@ -11,8 +11,8 @@ from nido.failures.erasing import drop_from_batches
 from nido.failures.models import Answer, Candidate, Occurrence
 from nido.formats.transcripts.excerpt import TurnKind
 from nido.formats.transcripts.reader import Bookmark
-from nido.formats.transcripts.recorder import Memory
-from nido.ingest.bulk import in_pieces
+from nido.formats.transcripts.recorder import ReaderState
+from nido.ingest.bulk import in_chunks
 from nido.ingest.models import Source, ToolCall, ToolFailure, Turn
 from nido.ingest.transcripts import bookmark_of
 from nido.repos.models import Repository
@@ -33,7 +33,7 @@ def expire_turns(repository: Repository, older_than: datetime) -> int:
     calls = ToolCall.objects.filter(**old).exclude(arguments={})
     due = {pk for rows in (turns, failures, calls) for pk in rows.values_list("conversation", flat=True).distinct()}
     expired = 0
-    for conversations in in_pieces(due, _CONVERSATIONS):
+    for conversations in in_chunks(due, _CONVERSATIONS):
         with transaction.atomic():
             repository.lock()
             # Until then it is not known which of a conversation's records are evidence.
@@ -55,7 +55,7 @@ def _expire(repository: Repository, turns: QuerySet[Turn]) -> int:
     # Undoing a person's "no" would make such a turn evidence again.
     overruled = Answer.objects.filter(turn=OuterRef("pk"), stands=True, is_correction=True)
     ids = set(turns.filter(~Exists(overruled) | Q(withdrawn=True)).values_list("pk", flat=True))
-    for piece in in_pieces(ids):
+    for piece in in_chunks(ids):
         Turn.objects.filter(pk__in=piece).update(expired=True, **_BLANK_TURN)
         Candidate.objects.filter(turn__in=piece).delete()
         Answer.objects.filter(turn__in=piece).update(rule="", behaviour="")
@@ -90,5 +90,5 @@ def _blank_bookmarks(sources: QuerySet[Source]) -> None:
     """A bookmark remembers a file's last turns. Without them, a file that grows is read from its start."""
     for source in sources.only("bookmark"):
         if bookmark := bookmark_of(source):
-            blank = Bookmark(memory=Memory(cwd=bookmark.memory.cwd))
+            blank = Bookmark(memory=ReaderState(cwd=bookmark.memory.cwd))
             Source.objects.filter(pk=source.pk).update(bookmark=msgspec.msgpack.encode(blank))

@@ -1,7 +1,7 @@
 """Erasing the drafts that may quote erased evidence. What a reviewer typed or approved stays."""
 
 from nido.failures.erasing import ERASED
-from nido.ingest.bulk import in_pieces
+from nido.ingest.bulk import in_chunks
 from nido.proposals.destinations.agent_draft import AGENT_DRAFT
 from nido.proposals.models import Proposal, Repair
 from nido.proposals.remedies import Remedy
@@ -17,7 +17,7 @@ def erase_drafts(repository: Repository, patterns: set[int]) -> None:
     ideas.filter(state__in=[State.PENDING, State.WITHDRAWN], decisions=None).delete()
     for idea in ideas:
         ideas.filter(pk=idea.pk).update(details=idea.details | {"evidence": []})
-    for ids in in_pieces(patterns):
+    for ids in in_chunks(patterns):
         # Anything that an agent has said or written may quote its task.
         Repair.objects.filter(proposal__pattern__in=ids).update(
             state=Repair.State.FAILED, detail=f"{ERASED}.", agent_output="", check_output="", content=b""

@@ -8,9 +8,9 @@ from functools import lru_cache
 
 from nido.formats.encoding import Uneditable, decode
 from nido.formats.redaction import redact
-from nido.formats.rulefiles import Size, always_loaded, may_hold_rules, rules_in, scan
+from nido.formats.rulefiles import Size, always_loaded, find_guardrails, may_hold_rules, rules_in
 from nido.formats.rulefiles.settings import settings_in
-from nido.guards.guards_file import guards_in
+from nido.guards.guards_file import read_guards
 from nido.guards.hook.project import GUARDS
 from nido.guards.wording import describe
 from nido.repos.policy import ForbiddenPath
@@ -33,7 +33,7 @@ class Found:
 
 
 def rules_of(tree: Tree) -> list[Found]:
-    listed = scan(lambda path: _read(tree, path), _rule_files(tree))
+    listed = find_guardrails(lambda path: _read(tree, path), _rule_files(tree))
     found = [_found(rule.path, rule.text, rule.details, rule.line, rule.kind, rule.always_loaded) for rule in listed]
     return found + _guards(GUARDS, decode(_read(tree, GUARDS) or b""))
 
@@ -62,7 +62,7 @@ def _guards(path: str, text: str) -> list[Found]:
     with suppress(Uneditable):  # then none of them runs
         return [
             _found(path, describe(guard), (str(guard.get("name")), json.dumps(guard, sort_keys=True)), line, "guard")
-            for line, guard in guards_in(text)
+            for line, guard in read_guards(text)
         ]
     return []
 

@@ -12,11 +12,11 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from nido.accounts.audit import audit
+from nido.accounts.audit import record_audit_event
 from nido.register.models import UNACKNOWLEDGED, Guardrail, Scan
 from nido.register.reading import Found, commits_by_line, rules_of
 from nido.repos.git import GitError
-from nido.repos.leases import Busy, lease
+from nido.repos.leases import LeaseBusy, lease
 from nido.repos.models import Repository
 from nido.repos.tree import Tree
 
@@ -52,7 +52,7 @@ def refresh_register(
     scans = Scan.objects.filter(repository=repository, branch=repository.branch)
     if scans.filter(commit=tree.commit or "").exists():
         return False
-    with suppress(Busy), lease(f"register {repository.pk}", wait=wait):
+    with suppress(LeaseBusy), lease(f"register {repository.pk}", wait=wait):
         # The first look finds what was there all along, so it flags nothing.
         rows = _reconciled(repository, Tree.at_tip(repository), read_approved, is_first=not scans.exists())
         with transaction.atomic():
@@ -69,7 +69,9 @@ def acknowledge(guardrails: QuerySet[Guardrail], reviewer: User) -> None:
     with transaction.atomic():
         for row in guardrails.filter(UNACKNOWLEDGED).select_related("repository"):
             Guardrail.objects.filter(pk=row.pk).update(acknowledged_by=reviewer)
-            audit(reviewer, row.repository, "change acknowledged", f"{row.flag} in {row.path}: {row.text[:200]}")
+            record_audit_event(
+                reviewer, row.repository, "change acknowledged", f"{row.flag} in {row.path}: {row.text[:200]}"
+            )
 
 
 def _reconciled(

@@ -36,7 +36,7 @@ def make_clone(url: str, branch: str = "", notify: Notify = logger.warning) -> t
     return git.directory, branch
 
 
-def catch_up(repository: Repository) -> None:
+def update_clone(repository: Repository) -> None:
     """Fetch, and move the clone's branch to the remote's. Call it while holding the repository's write lease."""
     git = repository.git
     if not git.directory.exists():  # deleted, or not restored with the database

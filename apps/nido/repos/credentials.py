@@ -11,21 +11,21 @@ from nido.repos.git import TOKEN_VARIABLE, Git, GitError
 _HELPER = f"""!f() {{ printf 'username=x-access-token\\npassword=%s\\n' "${TOKEN_VARIABLE}"; }}; f"""
 
 
-def origin_of(url: str) -> str:
+def credential_url(url: str) -> str:
     """Return the scheme and host under which git stores the URL's credentials; https for an ssh remote."""
     parts = urlsplit(url if "://" in url else f"ssh://{url.replace(':', '/', 1)}")
     return f"{parts.scheme}://{parts.netloc}" if parts.scheme.startswith("http") else f"https://{parts.hostname or ''}"
 
 
 def configured_token(url: str) -> str:
-    return str(settings.GIT_TOKENS.get(urlsplit(origin_of(url)).netloc.lower(), ""))
+    return str(settings.GIT_TOKENS.get(urlsplit(credential_url(url)).netloc.lower(), ""))
 
 
 def run_authenticated(git: Git, url: str, *arguments: str) -> str:
     """Run git with the host's token, if one is configured. Git's own helpers are then off, or they would store it."""
     if not (token := configured_token(url)):
         return git.text(*arguments)
-    helper = f"credential.{origin_of(url)}.helper"
+    helper = f"credential.{credential_url(url)}.helper"
     return git.text("-c", f"{helper}=", "-c", f"{helper}={_HELPER}", *arguments, env={TOKEN_VARIABLE: token})
 
 
@@ -34,6 +34,6 @@ def forge_token(git: Git, url: str) -> str:
     if token := configured_token(url):
         return token
     with suppress(GitError):  # no helper knows the host
-        answer = git.text("credential", "fill", stdin=f"url={origin_of(url)}\n\n".encode())
+        answer = git.text("credential", "fill", stdin=f"url={credential_url(url)}\n\n".encode())
         return dict(line.partition("=")[::2] for line in answer.splitlines()).get("password", "")
     return ""

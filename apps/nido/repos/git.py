@@ -99,18 +99,22 @@ class Git:
         listed = self.text("for-each-ref", "--format=%(refname) %(objectname)", ref)
         return next((line.split()[1] for line in listed.splitlines() if line.split()[0] == ref), None)
 
-    def has(self, commit: str) -> bool:
+    def has_commit(self, commit: str) -> bool:
         return bool(commit) and self.text("cat-file", "--batch-check", stdin=commit.encode()).split()[1:2] == ["commit"]
 
     def contains(self, tip: str | None, commit: str) -> bool:
         """Return True if `commit` is `tip` or one of its ancestors."""
         if not tip or tip == commit:
             return bool(tip)
-        return self.has(commit) and self.has(tip) and not self.text("rev-list", "--max-count=1", commit, f"^{tip}")
+        return (
+            self.has_commit(commit)
+            and self.has_commit(tip)
+            and not self.text("rev-list", "--max-count=1", commit, f"^{tip}")
+        )
 
     def commits(self, tip: str, *filters: str, since: str = "", paths: Sequence[str] = ()) -> list[str]:
         """Return the commits after `since` up to `tip`, oldest first. `filters` are options of `git rev-list`."""
-        start = [f"^{since}"] if self.has(since) else []
+        start = [f"^{since}"] if self.has_commit(since) else []
         return self.text("rev-list", "--reverse", *filters, tip, *start, "--", *paths).split()
 
     def config(self, key: str) -> str:
@@ -132,13 +136,13 @@ class Git:
         paths = [tree.path for tree in self.worktrees() if tree.branch == branch and tree.path.is_dir()]
         return Git(paths[0]) if paths else None
 
-    def uncommitted(self, paths: list[str]) -> dict[str, str]:
+    def uncommitted_paths(self, paths: list[str]) -> dict[str, str]:
         """Return the paths that have uncommitted changes, each with a description for a message."""
         flags = ["--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored"]
         entries = filter(None, self.text("status", *flags, "--", *paths).split("\0"))
         return {entry[3:]: _STATUS_DESCRIPTIONS.get(entry[:2], "has uncommitted changes") for entry in entries}
 
-    def ignored(self, paths: list[str]) -> list[str]:
+    def ignored_paths(self, paths: list[str]) -> list[str]:
         if not paths:
             return []
         with suppress(GitError):  # git exits with 1 when no path is ignored

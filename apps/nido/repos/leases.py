@@ -14,7 +14,7 @@ from django.utils import timezone
 from nido.repos.models import Lease
 
 
-class Busy(Exception):
+class LeaseBusy(Exception):
     """Another worker holds the lease."""
 
 
@@ -24,13 +24,13 @@ def lease(name: str, *, wait: bool = False, duration: timedelta = timedelta(minu
     token = uuid.uuid4()
     while not _acquire(name, token, duration):
         if not wait:
-            raise Busy(name)
+            raise LeaseBusy(name)
         time.sleep(0.1)
     held = Lease.objects.filter(name=name, token=token)
 
     def extend() -> None:
         if not held.update(expires=timezone.now() + duration):
-            raise Busy(name)
+            raise LeaseBusy(name)
 
     try:
         yield extend

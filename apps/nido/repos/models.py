@@ -69,7 +69,7 @@ class Repository(models.Model):
     def analysis_is_due(self) -> bool:
         return self.analysed_version < self.evidence_version
 
-    def in_zone(self, time: datetime | None) -> datetime | None:
+    def make_aware(self, time: datetime | None) -> datetime | None:
         """Return the time, placed in this repository's time zone if it has no offset."""
         return time.replace(tzinfo=self.zone) if time and not time.tzinfo else time
 

@@ -13,7 +13,7 @@ import tzlocal
 
 from nido.errors import Refusal
 from nido.repos.branches import Notify, choose_branch, require_branch
-from nido.repos.clones import catch_up, make_clone, remote_branches, remote_tip
+from nido.repos.clones import make_clone, remote_branches, remote_tip, update_clone
 from nido.repos.git import Git, GitError
 from nido.repos.models import Repository, Route
 
@@ -29,7 +29,7 @@ def add_repository(
     """Register a checkout or a URL. Adding it again under the same name only updates its branch and time zone."""
     if not name.strip() or len(name) > _MAX_NAME_LENGTH or not name.isprintable():
         raise Refusal(f"A repository's name needs 1 to {_MAX_NAME_LENGTH} printable characters.")
-    if timezone and not is_zone(timezone):
+    if timezone and not is_time_zone(timezone):
         raise Refusal(f"{timezone} is not a time zone; use a name such as Asia/Tokyo.")
     url = remote_url(location)
     path = None if url else checkout_root(location)
@@ -52,15 +52,15 @@ def add_repository(
     return repository
 
 
-def open_location(location: str, notify: Notify = logger.warning) -> Repository:
+def get_or_add_repository(location: str, notify: Notify = logger.warning) -> Repository:
     """Return the repository for a checkout or a URL, registering it under the last part of its name if it is new."""
     if not (url := remote_url(location)):
-        return open_checkout(location, notify)
+        return get_or_add_checkout(location, notify)
     name = re.split(r"[/:]", url.rstrip("/").removesuffix(".git"))[-1] or "repository"
     return Repository.objects.filter(url=url).first() or add_repository(url, unused_name(name), notify=notify)
 
 
-def open_checkout(location: str, notify: Notify = logger.warning) -> Repository:
+def get_or_add_checkout(location: str, notify: Notify = logger.warning) -> Repository:
     """Return the repository at this path, registering it under its folder's name if it is new."""
     root = checkout_root(location)
     if known := Repository.objects.filter(path=str(root)).first():
@@ -81,7 +81,7 @@ def find_repository(name: str) -> Repository:
     raise Refusal(f"No repository is named {name}. {hint}")
 
 
-def tidied_patterns(patterns: list[str]) -> list[str]:
+def clean_patterns(patterns: list[str]) -> list[str]:
     return list(dict.fromkeys(pattern.strip() for pattern in patterns if pattern.strip()))
 
 
@@ -129,11 +129,11 @@ def _set_branch(repository: Repository, branch: str, notify: Notify) -> None:
     if not repository.clone:
         _choose_local_branch(repository.git, branch, notify)
     elif is_changed or not (repository.git.directory.exists() and remote_tip(repository, branch)):
-        catch_up(repository)
+        update_clone(repository)
         require_branch(repository.url, remote_branches(repository.git), branch)
 
 
-def is_zone(name: str) -> bool:
+def is_time_zone(name: str) -> bool:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
@@ -143,6 +143,6 @@ def is_zone(name: str) -> bool:
 
 def _local_zone() -> str:
     with suppress(KeyError, ValueError, OSError):
-        if (name := tzlocal.get_localzone_name()) and is_zone(name):
+        if (name := tzlocal.get_localzone_name()) and is_time_zone(name):
             return name
     return "UTC"

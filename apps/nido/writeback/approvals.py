@@ -4,7 +4,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
-from nido.accounts.audit import audit
+from nido.accounts.audit import record_audit_event
 from nido.errors import Refusal
 from nido.proposals.gate import decisions
 from nido.proposals.models import Decision, Proposal
@@ -45,7 +45,7 @@ def cancel(delivery: Delivery, reviewer: User) -> None:
         _abandon(delivery, reviewer)
         return
     _wake(delivery, "Cancelling: Nido is taking back what it has written.", cancelled_by=reviewer, cause="")
-    audit(reviewer, delivery.repository, "delivery cancelled", f"decision {delivery.decision_id}")
+    record_audit_event(reviewer, delivery.repository, "delivery cancelled", f"decision {delivery.decision_id}")
     delivery.record(Step.PERSON, f"Cancelled by {decisions.signature(reviewer, delivery.repository)[0]}.")
 
 
@@ -63,7 +63,7 @@ def retry(delivery: Delivery, reviewer: User) -> None:
     if not delivery.can_be_retried:
         raise Refusal("This delivery has nothing to retry.")
     _wake(delivery, "Trying again.")
-    audit(reviewer, delivery.repository, "delivery retried", f"decision {delivery.decision_id}")
+    record_audit_event(reviewer, delivery.repository, "delivery retried", f"decision {delivery.decision_id}")
     delivery.record(Step.PERSON, f"{decisions.signature(reviewer, delivery.repository)[0]} asked for another try.")
 
 

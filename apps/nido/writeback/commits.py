@@ -9,7 +9,7 @@ from nido.repos.policy import ForbiddenPath, check_repairable, check_writable
 from nido.repos.tree import DIRECTORY, EXECUTABLE, REGULAR, SUBMODULE, Item, Tree
 from nido.writeback.messages import commit_message
 from nido.writeback.models import Cause, Delivery
-from nido.writeback.retry_policy import Failure
+from nido.writeback.retry_policy import DeliveryError
 
 _OBJECT_TYPES = {DIRECTORY: "tree", SUBMODULE: "commit"}
 
@@ -66,4 +66,6 @@ def _verify(parent: Tree, commit: str, files: Sequence[FileChange]) -> None:
     built = Tree(parent.git, commit)
     same_paths = set(filter(None, listed.split("\0"))) == {file.path for file in files}
     if not same_paths or any(built.read(file.path) != file.after for file in files):
-        raise Failure(Cause.REFUSED, "The commit that git built differs from the approved diff, so it was not used.")
+        raise DeliveryError(
+            Cause.REFUSED, "The commit that git built differs from the approved diff, so it was not used."
+        )

@@ -7,7 +7,7 @@ from contextlib import suppress
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from nido.repos.leases import Busy, lease
+from nido.repos.leases import LeaseBusy, lease
 from nido.repos.models import Repository
 from nido.writeback.models import UNFINISHED, Cause, Delivery, Step
 from nido.writeback.routes import get_route
@@ -17,20 +17,20 @@ State = Delivery.State
 _REPOSITORY_WIDE_CAUSES = (Cause.OUTAGE, Cause.CREDENTIALS)
 
 
-def unfinished() -> QuerySet[Delivery]:
+def unfinished_deliveries() -> QuerySet[Delivery]:
     return Delivery.objects.filter(state__in=UNFINISHED).order_by("pk")
 
 
 def due_deliveries() -> QuerySet[Delivery]:
-    return unfinished().filter(due__lte=timezone.now()).exclude(state=State.FAILED)
+    return unfinished_deliveries().filter(due__lte=timezone.now()).exclude(state=State.FAILED)
 
 
 def deliver_due(repository: Repository) -> None:
-    with suppress(Busy), lease(write_lease(repository)) as extend_lease:
+    with suppress(LeaseBusy), lease(write_lease_name(repository)) as extend_lease:
         repository.refresh_from_db()
         waiting: set[int] = set()  # each is tried once in this call, unless the branch moved under it
         while delivery := _next_delivery(repository, waiting):
-            failing = _with_shared_failure(list(unfinished().filter(repository=repository)))
+            failing = _with_shared_failure(list(unfinished_deliveries().filter(repository=repository)))
             Attempt(delivery, get_route(repository), extend_lease).run()
             if delivery.state in (State.DELIVERED, State.COMMITTED):
                 _resume(failing)
@@ -39,20 +39,20 @@ def deliver_due(repository: Repository) -> None:
                 waiting.add(delivery.pk)
 
 
-def follow_remote(repository: Repository) -> None:
+def refresh_from_remote(repository: Repository) -> None:
     """Fetch the remote, and update the state of the open pull request."""
-    with suppress(Busy), lease(write_lease(repository)):
+    with suppress(LeaseBusy), lease(write_lease_name(repository)):
         repository.refresh_from_db()
         get_route(repository).refresh()
 
 
-def write_lease(repository: Repository) -> str:
+def write_lease_name(repository: Repository) -> str:
     """Return the name of the lease that a worker must hold to write to the repository."""
     return f"write {repository.pk}"
 
 
 def _next_delivery(repository: Repository, waiting: set[int]) -> Delivery | None:
-    deliveries = list(unfinished().filter(repository=repository).select_related("revision"))
+    deliveries = list(unfinished_deliveries().filter(repository=repository).select_related("revision"))
     failing = _with_shared_failure(deliveries)
     for position, delivery in enumerate(deliveries):
         if delivery.pk in waiting or delivery.state == State.FAILED or delivery.due > timezone.now():
@@ -82,11 +82,13 @@ def _with_shared_failure(deliveries: Sequence[Delivery]) -> list[Delivery]:
 
 
 def _pause(delivery: Delivery, reason: str) -> None:
-    if delivery.detail != reason and unfinished().filter(pk=delivery.pk).update(state=State.WAITING, detail=reason):
+    if delivery.detail != reason and unfinished_deliveries().filter(pk=delivery.pk).update(
+        state=State.WAITING, detail=reason
+    ):
         delivery.state = State.WAITING
         delivery.record(Step.PLAN, f"Waiting: {reason}", went_well=False)
 
 
 def _resume(failing: Sequence[Delivery]) -> None:
-    rows = unfinished().filter(pk__in=[delivery.pk for delivery in failing])
+    rows = unfinished_deliveries().filter(pk__in=[delivery.pk for delivery in failing])
     rows.update(state=State.QUEUED, due=timezone.now(), detail="", cause="", signature="", attempts=0, outages=0)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from nido.repos import clones
 from nido.repos.models import Repository
 from nido.writeback import completion
-from nido.writeback.commit_search import by_content, by_trailer, shows
+from nido.writeback.commit_search import contains_change, find_commit_by_content, find_commit_by_trailer
 from nido.writeback.models import NOT_LIVE, Delivery, SideBranch
 
 State = SideBranch.State
@@ -17,7 +17,7 @@ def settle_commits(repository: Repository) -> None:
     rows = Delivery.objects.filter(repository=repository, state__in=NOT_LIVE, side_branch__isnull=False)
     deliveries = list(rows.exclude(commit="").select_related("side_branch", "revision").order_by("pk"))
     target = git.tip(repository.branch)
-    seen = {delivery.pk: by_content(delivery, target) for delivery in deliveries}
+    seen = {delivery.pk: find_commit_by_content(delivery, target) for delivery in deliveries}
     for position, delivery in enumerate(deliveries):
         side = delivery.side_branch
         assert side
@@ -41,7 +41,7 @@ def _was_carried(delivery: Delivery, side: SideBranch) -> bool:
 
 def _came_too_late(delivery: Delivery, side: SideBranch) -> bool:
     git = delivery.repository.git
-    if not git.has(side.head) or by_trailer(delivery, side.head):
+    if not git.has_commit(side.head) or find_commit_by_trailer(delivery, side.head):
         return False
     return git.contains(delivery.commit, side.head) or git.contains(
         clones.remote_tip(delivery.repository, side.name), delivery.commit
@@ -53,7 +53,8 @@ def _replaced_by(delivery: Delivery, later: Sequence[Delivery], seen: dict[int, 
     own = delivery.change.shown[0]
     for other in later:
         replaces = any(
-            f.path == own.path and shows(own, f.before) and not shows(own, f.after) for f in other.change.files
+            f.path == own.path and contains_change(own, f.before) and not contains_change(own, f.after)
+            for f in other.change.files
         )
         if replaces and other.side_branch_id == delivery.side_branch_id and seen[other.pk]:
             return seen[other.pk]

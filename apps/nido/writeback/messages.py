@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 
 from nido.proposals.remedies import Remedy
-from nido.repos.forges import MAX_BODY, inline, quoted
+from nido.repos.forges import MAX_BODY, code_block, code_span
 from nido.writeback.models import Delivery
 
 TRAILER = "Nido-Delivery"
@@ -42,17 +42,17 @@ def request_body(deliveries: Sequence[Delivery]) -> str:
 def _section(delivery: Delivery) -> list[str]:
     decision, revision, pattern = delivery.decision, delivery.revision, delivery.decision.proposal.pattern
     parts = [
-        f"### {Remedy(revision.remedy).label} in {inline(revision.path)}",
-        quoted(revision.rule),
-        f"Approved by {inline(decision.reviewer_name)}, commit {delivery.commit}.",
-        quoted(decision.verdict_reason) if pattern is None else f"Recurrence {decision.recurrence}. The evidence:",
+        f"### {Remedy(revision.remedy).label} in {code_span(revision.path)}",
+        code_block(revision.rule),
+        f"Approved by {code_span(decision.reviewer_name)}, commit {delivery.commit}.",
+        code_block(decision.verdict_reason) if pattern is None else f"Recurrence {decision.recurrence}. The evidence:",
     ]
     # Only what the reviewer could have seen leaves Nido.
     seen = pattern.survivor.occurrences().filter(time__lte=decision.time)[:_QUOTES] if pattern else []
     for occurrence in seen:
-        place = inline(f"{occurrence.evidence.source.name}:{occurrence.evidence.line}")
+        place = code_span(f"{occurrence.evidence.source.name}:{occurrence.evidence.line}")
         day = occurrence.time.astimezone(delivery.repository.zone).date()
-        parts += [f"{occurrence.get_kind_display()} of {day}, {place}:", quoted(occurrence.text[:_QUOTE_LENGTH])]
+        parts += [f"{occurrence.get_kind_display()} of {day}, {place}:", code_block(occurrence.text[:_QUOTE_LENGTH])]
     return parts
 
 

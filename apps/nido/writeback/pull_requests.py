@@ -9,13 +9,13 @@ from django.db import transaction
 
 from nido.errors import Refusal
 from nido.repos import clones, forges
-from nido.repos.credentials import forge_token, origin_of
+from nido.repos.credentials import credential_url, forge_token
 from nido.repos.models import Repository
 from nido.writeback import completion
 from nido.writeback.merges import settle_commits
 from nido.writeback.messages import TRAILER, request_body, request_title
 from nido.writeback.models import NOT_LIVE, Cause, Delivery, SideBranch
-from nido.writeback.retry_policy import Failure
+from nido.writeback.retry_policy import DeliveryError
 
 State = SideBranch.State
 
@@ -30,9 +30,9 @@ class Requests:
         repository = self.repository
         location, token = forges.locate(repository.url, repository.forge), forge_token(repository.git, repository.url)
         if not token:
-            raise Failure(
+            raise DeliveryError(
                 Cause.CREDENTIALS,
-                f"Nido has no token for {origin_of(repository.url)}: set NIDO_GIT_TOKENS, or give git's helper one.",
+                f"Nido has no token for {credential_url(repository.url)}: set NIDO_GIT_TOKENS, or store one in git.",
             )
         return forges.connect(location.kind, repository.forge_url or location.api_url, location.project, token)
 
@@ -60,7 +60,7 @@ class Requests:
                 # The forge is asked first, so that a merge that it reports is in the fetch.
                 request = self._ask(side) if side else None
             finally:
-                clones.catch_up(self.repository)
+                clones.update_clone(self.repository)
                 settle_commits(self.repository)  # git alone can tell that much while the forge is away
             if side:
                 self._advance(side, request)
@@ -135,7 +135,7 @@ class Requests:
                 done.append(f"Kept the branch {side.name}, since others have pushed to it.")
         except Refusal as error:
             left += [f"run `git push origin --delete {side.name}`"] if tip else []
-            raise Failure(
+            raise DeliveryError(
                 Cause.LEFTOVER,
                 f"Nido could not take back the branch {side.name}. {error} Nothing of it is on {repository.branch}. "
                 f"Retry, or first mend it by hand: {', and '.join(left)}.",

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from django.contrib.auth.models import User
 
-from nido.accounts.audit import audit
+from nido.accounts.audit import record_audit_event
 from nido.repos.models import Repository
 from nido.writeback.route_change import switch_route
 
@@ -35,4 +35,4 @@ def record_changes(repository: Repository, before: dict[str, Any], by: User | st
         if value != before[name]:
             # A webhook's address is a secret, apart from its host.
             old, new = (urlsplit(v).hostname if name == "webhook_url" else v for v in (before[name], value))
-            audit(by, repository, "setting changed", f"{name}: {old!r} to {new!r}")
+            record_audit_event(by, repository, "setting changed", f"{name}: {old!r} to {new!r}")

@@ -30,7 +30,7 @@ class MustWait(Refusal):
     """A reason to wait that is not a failure, such as a rebase in the checkout. The delivery continues once it ends."""
 
 
-class Failure(Refusal):
+class DeliveryError(Refusal):
     """A delivery error whose cause is already known."""
 
     def __init__(self, cause: Cause, message: str) -> None:
@@ -54,7 +54,7 @@ def classify(error: Refusal, *, is_remote: bool) -> ClassifiedError:
     message = str(error)
     if isinstance(error, ForgeError):
         return ClassifiedError(Cause(error.cause), message, error.retry_after or 0)
-    if isinstance(error, Failure):
+    if isinstance(error, DeliveryError):
         return ClassifiedError(error.cause, message)
     unknown = Cause.OUTAGE if is_remote else Cause.TRANSIENT
     return ClassifiedError(

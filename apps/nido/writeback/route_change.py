@@ -4,7 +4,7 @@ from nido.errors import Refusal
 from nido.repos.leases import lease
 from nido.repos.models import SIDE_REF, Repository
 from nido.repos.routes import choose_route
-from nido.writeback.deliver import write_lease
+from nido.writeback.deliver import write_lease_name
 from nido.writeback.models import NOT_LIVE, Delivery, SideBranch
 
 
@@ -15,7 +15,7 @@ def check_nothing_in_flight(repository: Repository) -> None:
 
 
 def switch_route(repository: Repository, route: str, *, forge: str = "", forge_url: str = "") -> None:
-    with lease(write_lease(repository), wait=True):
+    with lease(write_lease_name(repository), wait=True):
         if route != repository.route:
             check_nothing_in_flight(repository)
             if repository.clone:

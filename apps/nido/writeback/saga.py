@@ -15,7 +15,7 @@ from nido.errors import Refusal
 from nido.failures.verdict import Verdict
 from nido.proposals.editing.workspace import Moved, Workspace
 from nido.proposals.remedies import Remedy
-from nido.repos.leases import Busy
+from nido.repos.leases import LeaseBusy
 from nido.repos.policy import ForbiddenPath
 from nido.repos.tree import Tree
 from nido.writeback import completion
@@ -53,7 +53,7 @@ class Attempt:
                 self._wait(str(reason), self.route.poll_interval, cause="", signature="")
             except Refusal as error:
                 self._fail(classify(error, is_remote=self.route.is_remote))
-            except (_Stopped, Busy, DatabaseError):
+            except (_Stopped, LeaseBusy, DatabaseError):
                 raise
             except Exception as error:  # a bug in Nido must not be retried silently forever, or block other deliveries
                 logger.exception("Delivery %s failed.", self.delivery.pk)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nido.formats.logs.heals.procedures import Procedure, SkillReview, helper_scripts, procedure_in, skill_review_in
-from nido.formats.logs.heals.proof import proof_of
+from nido.formats.logs.heals.proof import grade_proof
 
 HEADING = "## [HEAL-20260302-001] locale_missing\n\n"
 FOLDER = ".learnings/heals/HEAL-20260302-001"
@@ -35,7 +35,7 @@ def heal(verification=f"{RUN}: 8 passed.", fix="Generated the locale.", failure=
     ],
 )
 def test_the_failed_operation_passing_is_sound(verification):
-    assert proof_of(heal(verification), "verified").grade == "sound"
+    assert grade_proof(heal(verification), "verified").grade == "sound"
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_the_failed_operation_passing_is_sound(verification):
     ],
 )
 def test_what_the_log_calls_no_proof_is_doubtful_and_says_why(verification, why):
-    proof = proof_of(heal(verification), "verified")
+    proof = grade_proof(heal(verification), "verified")
 
     assert proof.grade == "doubtful"
     assert why in proof.reason
@@ -91,41 +91,41 @@ def test_what_the_log_calls_no_proof_is_doubtful_and_says_why(verification, why)
     ],
 )
 def test_a_fix_that_only_silences_the_failure_is_doubtful(fix, grade):
-    assert proof_of(heal(fix=fix), "verified").grade == grade
+    assert grade_proof(heal(fix=fix), "verified").grade == grade
 
 
 def test_tests_that_were_skipped_before_the_fix_raise_no_doubt():
     text = heal(f"{RUN}: 6 passed, 2 skipped.", failure=f"{RUN}: 1 failed, 5 passed, 2 skipped.")
 
-    assert proof_of(text, "verified").grade == "sound"
+    assert grade_proof(text, "verified").grade == "sound"
 
 
 @pytest.mark.parametrize(("fix", "grade"), [("Use `yarn build`.", "sound"), ("Freed some disk space.", "doubtful")])
 def test_another_program_counts_only_where_the_fix_is_to_use_it(fix, grade):
-    assert proof_of(heal("`yarn build` exits 0.", fix, "`npm run build` crashed."), "verified").grade == grade
+    assert grade_proof(heal("`yarn build` exits 0.", fix, "`npm run build` crashed."), "verified").grade == grade
 
 
 @pytest.mark.parametrize("status", ["pending-verify", "abandoned", "pending", "wont_fix", "partial"])
 def test_a_heal_that_does_not_claim_success_is_never_sound(status):
-    assert proof_of(heal(), status).grade == "doubtful"
+    assert grade_proof(heal(), status).grade == "doubtful"
 
 
 def test_a_reservation_beside_the_status_is_a_doubt():
     text = heal().replace(HEADING, f"{HEADING}**Status**: verified (untested on Windows)\n\n")
 
-    assert proof_of(text, "verified").grade == "doubtful"
+    assert grade_proof(text, "verified").grade == "doubtful"
 
 
 @pytest.mark.parametrize("verification", ["", "TBD", "-", "<the command>", "待补充", "<!-- exit 0 -->", "```\n```"])
 def test_a_placeholder_is_missing_proof(verification):
-    assert proof_of(heal(verification), "verified").grade == "missing"
+    assert grade_proof(heal(verification), "verified").grade == "missing"
 
 
 @pytest.mark.parametrize("title", ["### Fix and verification\n", "### Verified Fix\n", ""])
 def test_a_fix_and_its_proof_may_share_a_section(title):
     text = f"{HEADING}{title}Pinned the compiler. Then `make all` exited 0."
 
-    assert proof_of(text, "resolved").grade == "sound"
+    assert grade_proof(text, "resolved").grade == "sound"
     assert procedure_in(text) == Procedure("", "Pinned the compiler.", "Then `make all` exited 0.")
 
 
@@ -172,7 +172,7 @@ def test_a_skill_review_is_read_with_its_reach_and_limits():
 def test_a_proposals_own_checks_do_not_prove_the_heal():
     text = heal("TBD") + f"\n### Skill Review Proposal\n#### Skill\nship\n#### Verification\n{RUN}: 8 passed."
 
-    assert proof_of(text, "verified").grade == "missing"
+    assert grade_proof(text, "verified").grade == "missing"
     assert (skill_review_in(text).skill, skill_review_in(text).limits) == ("ship", f"{RUN}: 8 passed.")
 
 
@@ -181,7 +181,7 @@ def test_a_proposals_own_checks_do_not_prove_the_heal():
 def test_any_text_gives_single_lines(pieces):
     text = heal(*["".join(pieces)] * 2)
 
-    assert "\n" not in proof_of(text, "verified").reason + "".join(vars(procedure_in(text)).values())
+    assert "\n" not in grade_proof(text, "verified").reason + "".join(vars(procedure_in(text)).values())
 
 
 @pytest.mark.parametrize("unit", ["`", "a", " ", "1", "not ", "`a b` ", "a/", "'", "没有", "|| true ", "<!--\n"])
@@ -189,6 +189,6 @@ def test_long_input_is_read_quickly(unit):
     text = heal(*[f"x {unit * (40_000 // len(unit))} x"] * 3)
     start = time.process_time()
 
-    proof_of(text, "verified"), procedure_in(text), helper_scripts(text), skill_review_in(text)
+    grade_proof(text, "verified"), procedure_in(text), helper_scripts(text), skill_review_in(text)
 
     assert time.process_time() - start < 5

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from nido.formats.encoding import Uneditable
-from nido.formats.rulefiles.hooks import with_hook
+from nido.formats.rulefiles.hooks import add_hook
 
 EVENTS = {"PreToolUse": ["Bash"], "Stop": []}
 OURS = [{"type": "command", "command": "guard"}]
@@ -23,28 +23,28 @@ EXPECTED = SETTINGS | {"hooks": {"PreToolUse": [THEIRS, {"matcher": "Bash", "hoo
     ],
 )
 def test_a_hook_is_added_in_the_files_own_layout_and_only_once(written):
-    once = with_hook(written(SETTINGS), "guard", EVENTS)
+    once = add_hook(written(SETTINGS), "guard", EVENTS)
 
     assert once == written(EXPECTED)
-    assert with_hook(once, "guard", EVENTS) == once
+    assert add_hook(once, "guard", EVENTS) == once
 
 
 @pytest.mark.parametrize(
     "text", ["", " \n", "{}\n", '{\n  "hooks": {}\n}\n', '{\n  "hooks": {\n    "Stop": []\n  }\n}\n']
 )
 def test_an_empty_file_or_section_is_filled(text):
-    assert with_hook(text, "guard", {"Stop": []}) == json.dumps({"hooks": {"Stop": [{"hooks": OURS}]}}, indent=2) + "\n"
+    assert add_hook(text, "guard", {"Stop": []}) == json.dumps({"hooks": {"Stop": [{"hooks": OURS}]}}, indent=2) + "\n"
 
 
 def test_odd_spacing_and_numbers_stay():
     before = '{ "a" :1.50,\n\n   "b": [ 1,2 ]'
 
-    assert with_hook(before + "  }", "guard", EVENTS).startswith(before + ",\n")
+    assert add_hook(before + "  }", "guard", EVENTS).startswith(before + ",\n")
 
 
 def test_more_tools_widen_our_matcher_but_never_one_that_is_shared():
     def matchers(group):
-        text = with_hook(json.dumps({"hooks": {"PreToolUse": [group]}}), "guard", {"PreToolUse": ["Bash", "Edit"]})
+        text = add_hook(json.dumps({"hooks": {"PreToolUse": [group]}}), "guard", {"PreToolUse": ["Bash", "Edit"]})
         return [group["matcher"] for group in json.loads(text)["hooks"]["PreToolUse"]]
 
     assert matchers({"matcher": "Bash", "hooks": OURS}) == ["Bash|Edit"]
@@ -61,4 +61,4 @@ def test_more_tools_widen_our_matcher_but_never_one_that_is_shared():
 )
 def test_invalid_settings_are_refused_with_line_and_cause(text, cause):
     with pytest.raises(Uneditable, match=cause):
-        with_hook(text, "guard", EVENTS)
+        add_hook(text, "guard", EVENTS)

@@ -3,8 +3,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nido.formats.rulefiles import Item, inert, new_skill
-from nido.formats.rulefiles.adding import add_section, extend_list, start_list, titled
+from nido.formats.rulefiles import Item, escape_rule_text, new_skill
+from nido.formats.rulefiles.adding import add_section, extend_list, sections_titled, start_list
 from nido.formats.rulefiles.outline import sections_in
 
 RULE = Item("New.")
@@ -13,7 +13,7 @@ RULE = Item("New.")
 def add_item(document, headings, item, *, numbered=False):
     """Put the item at the end of the list under one of these headings, or under the first as a new section."""
     sections = sections_in(document)
-    named = titled(sections, headings)[:1]
+    named = sections_titled(sections, headings)[:1]
     lists = [block for section in named or sections for block in section.lists]
     if numbered and (steps := [block for block in lists if block.kind == "ordered_list"]):
         return extend_list(document, max(steps, key=lambda block: block.end - block.first), item)
@@ -79,7 +79,7 @@ def test_adding_an_item_only_inserts(lines, newline, numbered):
     ],
 )
 def test_a_rule_is_only_text(text, written):
-    assert inert(text) == written
+    assert escape_rule_text(text) == written
 
 
 def test_a_skills_front_matter_survives_colons_and_quotes():

@@ -1,6 +1,6 @@
 import pytest
 
-from nido.formats.rulefiles import always_loaded, may_hold_rules, scan
+from nido.formats.rulefiles import always_loaded, find_guardrails, may_hold_rules
 
 SKILL = "---\nname: ship\ndescription: Ship it.\n---\n1. Tag.\n" + "\nA long body.\n" * 50
 
@@ -16,7 +16,7 @@ def repository(files, links=None):
 
 
 def loaded(files, links=None):
-    return {rule.path: rule.always_loaded for rule in scan(*repository(files, links))}
+    return {rule.path: rule.always_loaded for rule in find_guardrails(*repository(files, links))}
 
 
 def test_every_kind_of_rule_file_is_listed_with_whether_it_always_loads():
@@ -40,7 +40,7 @@ def test_a_linked_file_counts_once():
 def test_imports_are_relative_survive_loops_and_stop_after_four_hops():
     chain = {f"docs/{hop}.md": f"Rule.\n\n@{hop + 1}.md @../CLAUDE.md" for hop in range(1, 7)}
 
-    found = scan(*repository({"CLAUDE.md": "@docs/1.md @../up.md @/abs.md @~/home.md @gone.md", **chain}))
+    found = find_guardrails(*repository({"CLAUDE.md": "@docs/1.md @../up.md @/abs.md @~/home.md @gone.md", **chain}))
 
     assert [(rule.path, rule.always_loaded) for rule in found] == [(f"docs/{hop}.md", True) for hop in range(1, 5)]
 
@@ -60,7 +60,9 @@ def test_hooks_and_permissions_have_their_true_lines():
       "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"command":
         "sh \\"a: b\\""}]}], "Stop": [{"hooks": [{"command": "check"}]}]}}"""
 
-    assert [(rule.line, rule.kind, rule.text) for rule in scan(*repository({".claude/settings.json": settings}))] == [
+    assert [
+        (rule.line, rule.kind, rule.text) for rule in find_guardrails(*repository({".claude/settings.json": settings}))
+    ] == [
         (2, "permission", "ask: Bash(rm *)"),
         (3, "permission", "deny: Bash(rm *)"),
         (5, "hook", 'PreToolUse (Bash): sh "a: b"'),

@@ -7,16 +7,16 @@ from nido.formats.rulefiles import (
     Item,
     Size,
     append,
+    escape_rule_text,
     imports_in,
-    inert,
-    paths_named,
+    paths_mentioned,
     remove_rule,
     replace_rule,
     rules_in,
     scope_of,
-    scoped_rule,
+    scoped_front_matter,
     size_of,
-    skill_facts,
+    skill_name_and_description,
 )
 
 GUIDE = """---
@@ -136,7 +136,7 @@ def test_only_active_imports_count():
 
 @given(st.lists(st.sampled_from(["@a.md", "@~/b", " ", "`", "*", "x", "。", "("]), max_size=8).map("".join))
 def test_inert_text_imports_nothing(text):
-    assert imports_in(f"- {inert(text)}") == []
+    assert imports_in(f"- {escape_rule_text(text)}") == []
 
 
 def test_size_leaves_out_what_the_agent_never_sees():
@@ -149,8 +149,8 @@ def test_size_leaves_out_what_the_agent_never_sees():
 def test_a_scope_is_valid_yaml_and_reads_back():
     globs = ["**/*.{ts,tsx}", 'a "b"/#c: d', "資料/**"]
 
-    assert yaml.safe_load(scoped_rule(globs).strip("-\n")) == {"paths": globs}
-    assert scope_of(scoped_rule(globs) + "- Rule.\n") == globs
+    assert yaml.safe_load(scoped_front_matter(globs).strip("-\n")) == {"paths": globs}
+    assert scope_of(scoped_front_matter(globs) + "- Rule.\n") == globs
 
 
 @pytest.mark.parametrize("field", ["paths: **/*.{a,b}, src/**", "paths:\r\n  - **/*.{a,b}\r\n  - 'src/**'"])
@@ -168,14 +168,14 @@ def test_a_scope_that_is_no_yaml_is_still_read(field):
     ],
 )
 def test_a_skills_facts_are_read_leniently(document, facts):
-    assert skill_facts(document) == facts
+    assert skill_name_and_description(document) == facts
 
 
 def test_a_rule_names_files_and_folders():
     text = "Keep `web/api.ts` and ./scripts/gen.sh in step with [it](docs/a.md#x), `src/db` and `web/gen/`."
 
-    assert set(paths_named(text)) == {"web/api.ts", "scripts/gen.sh", "docs/a.md", "src/db", "web/gen"}
-    assert paths_named("src/app.pyを編集しない") == ["src/app.py"]
+    assert set(paths_mentioned(text)) == {"web/api.ts", "scripts/gen.sh", "docs/a.md", "src/db", "web/gen"}
+    assert paths_mentioned("src/app.pyを編集しない") == ["src/app.py"]
 
 
 @pytest.mark.parametrize(
@@ -192,4 +192,4 @@ def test_a_rule_names_files_and_folders():
     ],
 )
 def test_what_only_looks_like_a_path_is_none(text):
-    assert paths_named(text) == []
+    assert paths_mentioned(text) == []

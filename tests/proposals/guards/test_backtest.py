@@ -1,15 +1,15 @@
 from datetime import UTC, datetime
 
 from nido.failures.models import Occurrence
-from nido.guards.examples import completed
+from nido.guards.examples import complete_guard
 from nido.privacy.retention import expire_turns
 from nido.proposals.drafting.guards import history
 from nido.proposals.drafting.guards.backtest import backtest
 from nido.proposals.drafting.guards.usual_checks import find_checks
 from tests.support.transcripts import Transcript, corrected
 
-NPM = completed({"kind": "forbid_command", "commands": ["npm"]})
-CHECK = completed({"kind": "require_check", "checks": ["make test"], "before": "commit, push or end of turn"})
+NPM = complete_guard({"kind": "forbid_command", "commands": ["npm"]})
+CHECK = complete_guard({"kind": "require_check", "checks": ["make test"], "before": "commit, push or end of turn"})
 COMPLAINT = "No, use pnpm here, not npm."
 
 
@@ -77,16 +77,16 @@ def test_an_import_has_only_what_it_changed_parsed_again(repo, django_assert_max
     growing = working().ran("npm ci")
     repo.ingest(growing, *(working().ran(f"ls {number}") for number in range(12)))
     with django_assert_max_num_queries(11):
-        before = history.history(repo.row)
+        before = history.load_history(repo.row)
 
     repo.ingest(growing.ran("npm test"))
 
-    changed = [events for pk, events in history.history(repo.row).items() if events is not before[pk]]
+    changed = [events for pk, events in history.load_history(repo.row).items() if events is not before[pk]]
     assert [events[-2].call.shell.text for events in changed] == ["npm test"]
 
 
 def test_calls_that_have_expired_are_not_tried(repo):
-    timeout = completed({"kind": "require_argument", "tool": "Bash", "argument": "timeout"})
+    timeout = complete_guard({"kind": "require_argument", "tool": "Bash", "argument": "timeout"})
     repo.ingest(working().called("Bash", command="make", timeout=5))
     assert run_backtest(repo, timeout).calls == 1
 
@@ -99,7 +99,7 @@ def test_calls_that_have_expired_are_not_tried(repo):
 def test_what_was_never_stored_is_untestable(repo):
     repo.ingest(corrected())
     repo.ingest_log("## [LRN-20260701-001] correction\n\n### Summary\nNever edit `dist/`.\n", "LEARNINGS.md")
-    prompt = completed({"kind": "require_argument", "tool": "Bash", "argument": "prompt"})
+    prompt = complete_guard({"kind": "require_argument", "tool": "Bash", "argument": "prompt"})
 
     assert [occurrence.kind for occurrence in run_backtest(repo, NPM).untestable] == ["entry"]
     assert len(run_backtest(repo, prompt).untestable) == 2

@@ -26,7 +26,7 @@ def run(options: Namespace) -> None:
 
 def _next(repository: Repository, options: Namespace) -> None:
     analyse(repository, wait=True)
-    prompt, progress = feedback.next_batch(repository, options.session, repository.in_zone(options.since))
+    prompt, progress = feedback.next_batch(repository, options.session, repository.make_aware(options.since))
     if prompt:
         print(progress, file=sys.stderr)
         print(prompt)
@@ -35,7 +35,7 @@ def _next(repository: Repository, options: Namespace) -> None:
 def _submit(repository: Repository, options: Namespace) -> None:
     try:
         with sys.stdin.buffer if options.file == "-" else Path(options.file).open("rb") as file:
-            text = decode(file.read(feedback.MAX_ANSWER))
+            text = decode(file.read(feedback.MAX_ANSWER_LENGTH))
     except OSError as error:
         raise Refusal(f"{options.file} cannot be read: {error.strerror}.") from None
     summary = feedback.submit(repository, text, redact(options.judge.strip())[:100] or "a model")
@@ -45,7 +45,7 @@ def _submit(repository: Repository, options: Namespace) -> None:
 
 def _run(repository: Repository, options: Namespace) -> None:
     analyse(repository, wait=True)
-    task, scope = find_task(DEFAULT_TASK), Scope(repository, options.session, repository.in_zone(options.since))
+    task, scope = find_task(DEFAULT_TASK), Scope(repository, options.session, repository.make_aware(options.since))
     estimate = task.estimate(scope)
     price = "" if estimate.dollars is None else f", about ${max(estimate.dollars, 0.01):.2f}"
     work = f"{estimate.items:,} {task.item_name} to {task.name} with {model_name()}"
@@ -62,7 +62,7 @@ def _run(repository: Repository, options: Namespace) -> None:
 
 def _report(repository: Repository, options: Namespace) -> None:
     analyse(repository, wait=True)
-    print(feedback.report(repository, options.session, repository.in_zone(options.since)))
+    print(feedback.report(repository, options.session, repository.make_aware(options.since)))
 
 
 def _install(repository: Repository, options: Namespace) -> None:

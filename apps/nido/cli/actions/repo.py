@@ -5,10 +5,10 @@ import sys
 from argparse import Namespace
 from functools import partial
 
-from nido.accounts.audit import COMMAND_LINE, audit
+from nido.accounts.audit import COMMAND_LINE, record_audit_event
 from nido.errors import Refusal
 from nido.repos.models import Repository
-from nido.repos.registration import add_repository, tidied_patterns
+from nido.repos.registration import add_repository, clean_patterns
 from nido.writeback.repository_settings import configure, record_changes, settings_of
 from nido.writeback.route_change import check_nothing_in_flight
 
@@ -28,8 +28,8 @@ def run(options: Namespace) -> None:
         "may_delete": options.allow_deleting,
         "language": options.language,
         "check_command": options.check,
-        "open_paths": options.open_path and tidied_patterns([*repository.open_paths, *options.open_path]),
-        "folders": options.folder and tidied_patterns([*repository.folders, *options.folder]),
+        "open_paths": options.open_path and clean_patterns([*repository.open_paths, *options.open_path]),
+        "folders": options.folder and clean_patterns([*repository.folders, *options.folder]),
     }
     if known:
         record_changes(repository, settings_of(known), COMMAND_LINE)
@@ -43,5 +43,5 @@ def run(options: Namespace) -> None:
         raise
     place = f"{repository.url or repository.path}, branch {repository.branch}, route {repository.route}"
     if not known:
-        audit(COMMAND_LINE, repository, "repository added", place)
+        record_audit_event(COMMAND_LINE, repository, "repository added", place)
     print(f"Registered {repository.name}: {place}, time zone {repository.timezone}.")

@@ -8,8 +8,8 @@ from django.core.exceptions import ValidationError
 from django.urls import reverse
 from django.utils import timezone
 
-from nido.accounts.audit import COMMAND_LINE, audit
-from nido.accounts.models import OWNER
+from nido.accounts.audit import COMMAND_LINE, record_audit_event
+from nido.accounts.models import OWNER_USERNAME
 from nido.accounts.passwords import password_token
 from nido.errors import Refusal
 from nido.health.reports import server_address
@@ -33,14 +33,14 @@ def run(options: Namespace) -> None:
     user.save()
     user.tokens.filter(revoked=None).update(revoked=timezone.now())
     event = {"add": "account added", "reset": "password reset", "disable": "account disabled"}[options.action]
-    audit(COMMAND_LINE, None, event, user.username + " (admin)" * user.is_superuser)
+    record_audit_event(COMMAND_LINE, None, event, user.username + " (admin)" * user.is_superuser)
     link = server_address() + reverse("set-password", query={"token": password_token(user)})
     print(link if user.is_active else f"Disabled {user.username}. `nido user reset` lets them in again.")
 
 
 def _build_user(options: Namespace) -> User:
-    if options.username.lower() == OWNER:
-        raise Refusal(f"The name {OWNER} is reserved for sign-in links; choose another.")
+    if options.username.lower() == OWNER_USERNAME:
+        raise Refusal(f"The name {OWNER_USERNAME} is reserved for sign-in links; choose another.")
     user = User(username=options.username, email=options.email, is_superuser=options.admin, password="!")
     try:
         user.full_clean()
@@ -54,7 +54,7 @@ def _erase_uploads(user: User, *, confirmed: bool) -> None:
         count = Source.objects.filter(pushed_by=user).count()
         raise Refusal(f"{user.username} has uploaded {count} files. To erase them permanently, add --yes.")
     counts = ", ".join(f"{count} {name.replace('_', ' ')}" for name, count in asdict(erase_uploads(user)).items())
-    audit(COMMAND_LINE, None, "uploads erased", f"{user.username}: {counts}")
+    record_audit_event(COMMAND_LINE, None, "uploads erased", f"{user.username}: {counts}")
     print(f"Erased {counts}.")
 
 

@@ -19,10 +19,10 @@ from nido.cli.database import (
 )
 from nido.errors import Refusal
 from nido.formats.redaction import redact
-from nido.repos.clones import catch_up
+from nido.repos.clones import update_clone
 from nido.repos.leases import lease
 from nido.repos.models import Repository
-from nido.writeback.deliver import write_lease
+from nido.writeback.deliver import write_lease_name
 
 _FILLED_BY_MIGRATING = {"auth_permission", "django_content_type"}
 _BATCH_SIZE = 200
@@ -58,8 +58,8 @@ def fetch_missing_clones() -> Iterator[str]:
             yield f"{repository.name}: its checkout, {repository.path}, is not on this machine."
             continue
         try:
-            with lease(write_lease(repository), wait=True):
-                catch_up(repository)
+            with lease(write_lease_name(repository), wait=True):
+                update_clone(repository)
         except Refusal as refusal:
             yield f"{repository.name}: {refusal} A running Nido tries again every minute."
 

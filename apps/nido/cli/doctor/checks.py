@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from nido.cli.doctor.finding import Finding
 from nido.cli.doctor.judges import check_embeddings, check_model
 from nido.cli.doctor.repositories import check_repository
+from nido.cli.doctor.result import CheckResult
 from nido.cli.doctor.services import check_broker_and_workers, check_database, is_database_missing
 from nido.formats.redaction import REDACTED, redact
 from nido.repos.models import Repository
@@ -16,7 +16,7 @@ from nido.repos.models import Repository
 _SHORTEST_SECRET = 6  # a shorter one also occurs in ordinary words, where replacing it would reveal it
 
 
-def run_checks() -> Iterator[Finding]:
+def run_checks() -> Iterator[CheckResult]:
     yield (database := check_database())
     has_rows = not database.advice and not is_database_missing()
     yield from check_broker_and_workers(has_rows=has_rows)

@@ -7,36 +7,36 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from nido.cli.doctor.finding import Finding
+from nido.cli.doctor.result import CheckResult
 from nido.failures.grouping import embeddings
 from nido.failures.models import JudgeChoice
 from nido.llm.configuration import configured_connection
-from nido.llm.transports.connection import check_server
-from nido.llm.transports.exchange import ANTHROPIC_URL, Connection, TransportError
+from nido.llm.transports.dispatch import check_server
+from nido.llm.transports.types import ANTHROPIC_URL, Connection, TransportError
 
 
-def check_model(*, has_rows: bool) -> list[Finding]:
+def check_model(*, has_rows: bool) -> list[CheckResult]:
     choices = list(JudgeChoice.objects.filter(uses_model=True).select_related("repository")) if has_rows else []
     if not (connection := configured_connection()):
         fix = "Set ANTHROPIC_API_KEY or NIDO_JUDGE, or choose the local judge on the Judges page." if choices else ""
         need = f"{choices[0].repository.name} asks for one" if choices else "the local judge needs none"
-        return [Finding("model", f"None is set, and {need}.", fix)]
+        return [CheckResult("model", f"None is set, and {need}.", fix)]
     result = _check_command(connection.command) if connection.kind == "command" else _check_server(connection)
     paused = [choice for choice in choices if choice.trouble]
     return [
-        Finding("model", *result),
-        *(Finding(f"model {choice.repository.name}", choice.trouble, "See its Judges page.") for choice in paused),
+        CheckResult("model", *result),
+        *(CheckResult(f"model {choice.repository.name}", choice.trouble, "See its Judges page.") for choice in paused),
     ]
 
 
-def check_embeddings() -> Finding:
+def check_embeddings() -> CheckResult:
     if not settings.EMBEDDINGS:
-        return Finding("embeddings", "Turned off by NIDO_EMBEDDINGS.")
+        return CheckResult("embeddings", "Turned off by NIDO_EMBEDDINGS.")
     if embeddings.download_failed():
         fix = "Let this machine reach Hugging Face, copy the model into HF_HOME, or set NIDO_EMBEDDINGS=off."
-        return Finding("embeddings", "The model could not be downloaded.", fix)
+        return CheckResult("embeddings", "The model could not be downloaded.", fix)
     is_ready = embeddings.has_embeddings()
-    return Finding("embeddings", "The model is here." if is_ready else "The model will be downloaded on first use.")
+    return CheckResult("embeddings", "The model is here." if is_ready else "The model will be downloaded on first use.")
 
 
 def _check_command(command: str) -> tuple[str, str]:

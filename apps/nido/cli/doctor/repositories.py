@@ -5,21 +5,21 @@ from pathlib import Path
 
 from django.conf import settings
 
-from nido.cli.doctor.finding import Finding
+from nido.cli.doctor.result import CheckResult
 from nido.repos import forges
-from nido.repos.credentials import forge_token, origin_of, run_authenticated
+from nido.repos.credentials import credential_url, forge_token, run_authenticated
 from nido.repos.git import Git, GitError
 from nido.repos.models import Repository, Route
 
 
-def check_repository(repository: Repository) -> list[Finding]:
+def check_repository(repository: Repository) -> list[CheckResult]:
     """Return a finding for git, and one for the forge if the route needs it. Each check gives a result and advice."""
     if repository.route == Route.LOCAL:
-        return [Finding(f"git {repository.name}", *_check_checkout(repository))]
+        return [CheckResult(f"git {repository.name}", *_check_checkout(repository))]
     git = repository.git if repository.git.directory.exists() else Git(Path(settings.NIDO_HOME))
-    found = [Finding(f"git {repository.name}", *_check_remote(repository, git))]
+    found = [CheckResult(f"git {repository.name}", *_check_remote(repository, git))]
     if repository.route == Route.REQUEST:
-        found.append(Finding(f"forge {repository.name}", *_check_forge(repository, git)))
+        found.append(CheckResult(f"forge {repository.name}", *_check_forge(repository, git)))
     return found
 
 
@@ -53,7 +53,7 @@ def _check_remote(repository: Repository, git: Git) -> tuple[str, str]:
 
 
 def _check_forge(repository: Repository, git: Git) -> tuple[str, str]:
-    location, host = forges.locate(repository.url, repository.forge), origin_of(repository.url)
+    location, host = forges.locate(repository.url, repository.forge), credential_url(repository.url)
     advice = f"Put a token that may open a {repository.request_noun} into NIDO_GIT_TOKENS."
     if not (token := forge_token(git, repository.url)):
         return f"There is no token for {host}.", advice

@@ -22,23 +22,23 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     from nido.exports.import_summary import summarise
     from nido.ingest import discovery
-    from nido.ingest.importer import changed, describe
+    from nido.ingest.importer import describe_files, filter_changed
     from nido.ingest.models import Source
     from nido.ingest.progress import import_with_progress, sources_of, warnings_in
     from nido.repos.registration import find_repository
 
     repository = find_repository(options.repo)
     if repository.path == repository.clone and not options.paths:
-        from nido.writeback.deliver import follow_remote
+        from nido.writeback.deliver import refresh_from_remote
 
-        follow_remote(repository)
-    paths = discovery.files_under(options.paths) if options.paths else discovery.own_files(repository)
+        refresh_from_remote(repository)
+    paths = discovery.files_under(options.paths) if options.paths else discovery.find_repository_files(repository)
     if options.session:
-        paths = discovery.in_session(paths, options.session)
-    if since := repository.in_zone(options.since):
+        paths = discovery.filter_by_session(paths, options.session)
+    if since := repository.make_aware(options.since):
         paths = discovery.active_since(paths, since)
-    files = describe(paths)
-    changed_files = changed(repository, files)
+    files = describe_files(paths)
+    changed_files = filter_changed(repository, files)
     import_with_progress(repository, changed_files)
 
     if not options.defer:

@@ -35,9 +35,9 @@ def run(options: Namespace) -> None:
     from nido.dashboard.sign_in_links import LINK_MINUTES, sign_in_path
     from nido.pipeline.tasks import request_embeddings
     from nido.pipeline.watcher import watch
-    from nido.repos.registration import open_checkout
+    from nido.repos.registration import get_or_add_checkout
 
-    repository = open_checkout(options.path) if options.path else None
+    repository = get_or_add_checkout(options.path) if options.path else None
     listener = _listen(options.host, options.port)
     server = create_server(
         get_wsgi_application(),

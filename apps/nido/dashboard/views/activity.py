@@ -5,7 +5,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 from django_htmx.http import trigger_client_event
 
-from nido.dashboard.access import reviewer_of
+from nido.dashboard.access import current_user
 from nido.dashboard.layout import activity_context
 from nido.dashboard.pages import with_repository
 from nido.repos.models import Repository
@@ -14,7 +14,7 @@ from nido.repos.models import Repository
 @require_safe
 @with_repository
 def activity(request: HttpRequest, repository: Repository) -> HttpResponse:
-    context = activity_context(repository, reviewer_of(request))
+    context = activity_context(repository, current_user(request))
     response = render(request, "layout/_activity.html", context)
     if request.GET.get("seen") != context["data_version"]:
         trigger_client_event(response, "data-changed")

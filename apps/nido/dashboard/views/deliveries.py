@@ -7,8 +7,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST, require_safe
 
-from nido.dashboard.access import reviewer_of
-from nido.dashboard.pages import page, paginate, show_refusal, url_for, with_repository
+from nido.dashboard.access import current_user
+from nido.dashboard.pages import paginate, render_page, repository_url, show_refusal, with_repository
 from nido.pipeline.tasks import request_delivery
 from nido.proposals.chores.revert import propose_revert
 from nido.repos.models import Repository
@@ -28,7 +28,7 @@ def delivery_list(request: HttpRequest, repository: Repository) -> HttpResponse:
         "found": paginate(request, ended, 25),
         "side": SideBranch.objects.filter(repository=repository, state=SideBranch.State.OPEN).first(),
     }
-    return page(request, repository, "history/deliveries.html", context)
+    return render_page(request, repository, "history/deliveries.html", context)
 
 
 @require_POST
@@ -52,6 +52,6 @@ def revert(request: HttpRequest, delivery_id: int) -> HttpResponse:
 def _update_delivery(request: HttpRequest, delivery_id: int, act: Callable[[Delivery, User], None]) -> HttpResponse:
     delivery = get_object_or_404(_deliveries, pk=delivery_id)
     with show_refusal(request):
-        act(delivery, reviewer_of(request))
+        act(delivery, current_user(request))
         request_delivery(delivery)
-    return redirect(url_for("deliveries", delivery.repository))
+    return redirect(repository_url("deliveries", delivery.repository))

@@ -7,9 +7,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST, require_safe
 
-from nido.dashboard.access import reviewer_of
+from nido.dashboard.access import current_user
 from nido.dashboard.forms import GuardrailFilter, IdListField
-from nido.dashboard.pages import page, paginate, url_for, with_repository
+from nido.dashboard.pages import paginate, render_page, repository_url, with_repository
 from nido.health.figures import figures_of
 from nido.health.models import Outcome
 from nido.pipeline.refresh import update_register
@@ -40,15 +40,15 @@ def guardrail_list(request: HttpRequest, repository: Repository) -> HttpResponse
         "flagged": rows.filter(UNACKNOWLEDGED)[:_FLAGS_SHOWN],
         "is_filtered": any(form.cleaned_data.values()),
     }
-    return page(request, repository, "health/guardrails.html", context)
+    return render_page(request, repository, "health/guardrails.html", context)
 
 
 @require_POST
 @with_repository
 def acknowledge_changes(request: HttpRequest, repository: Repository) -> HttpResponse:
     shown = IdListField().to_python(request.POST.getlist("guardrails"))
-    acknowledge(Guardrail.objects.filter(repository=repository, pk__in=shown), reviewer_of(request))
-    return redirect(url_for("guardrails", repository))
+    acknowledge(Guardrail.objects.filter(repository=repository, pk__in=shown), current_user(request))
+    return redirect(repository_url("guardrails", repository))
 
 
 def _build_filter(filters: dict[str, str]) -> Q:

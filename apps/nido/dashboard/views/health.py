@@ -11,7 +11,7 @@ from django.views.decorators.http import require_safe
 
 from nido.dashboard.access import visible_repositories
 from nido.dashboard.chart import build_chart
-from nido.dashboard.pages import page, paginate, with_repository
+from nido.dashboard.pages import paginate, render_page, with_repository
 from nido.health.models import Report
 from nido.health.next_steps import next_steps
 from nido.health.overview import Overview, overview
@@ -32,7 +32,7 @@ def health_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         context |= {"small": SMALL_SAMPLE, "few_turns": FEW_TURNS}
         context |= {"tasks": [] if figures.following else next_steps(figures.scope.repositories, figures)}
     context |= {"report": Report.objects.filter(repository=repository).defer("content", "markdown").first()}
-    return page(request, repository, "health/health.html", context)
+    return render_page(request, repository, "health/health.html", context)
 
 
 @require_safe
@@ -43,7 +43,7 @@ def rows_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         raise Http404
     found = paginate(request, listing.items(figures.scope))
     context |= {"title": listing.title, "found": found, "rows": [listing.row(item) for item in found]}
-    return page(request, repository, "health/rows.html", context)
+    return render_page(request, repository, "health/rows.html", context)
 
 
 @require_safe
@@ -66,7 +66,7 @@ def report_page(request: HttpRequest, report_id: int) -> HttpResponse:
 def _render_report(request: HttpRequest, repository: Repository, report: Report | None) -> HttpResponse:
     others = Report.objects.filter(repository=repository).defer("content", "markdown")
     context = {"report": report, "found": paginate(request, others, 14)}
-    return page(request, repository, "health/report.html", context)
+    return render_page(request, repository, "health/report.html", context)
 
 
 def _overview_context(request: HttpRequest, repository: Repository) -> tuple[Overview | None, dict[str, Any]]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nido.failures.models import Fix, Occurrence
-from nido.guards.firings import fired
+from nido.guards.firings import find_blocking_guard
 from nido.ingest.models import ToolFailure, Turn
 from nido.repos.git import Git, GitError
 from nido.repos.models import Repository
@@ -28,7 +28,7 @@ def branches_lacking(repository: Repository, commit: str) -> set[str]:
     for git in {Git(Path(repository.path)), repository.git} if commit else ():
         with suppress(GitError):
             known |= _branches(git)
-            having |= _branches(git, f"--contains={commit}") if git.has(commit) else set()
+            having |= _branches(git, f"--contains={commit}") if git.has_commit(commit) else set()
     # A commit that no branch has was rebased or squashed away, and then nothing is known.
     return known - having if commit and _is_on_target(repository, commit) else set()
 
@@ -51,4 +51,4 @@ def _was_caught(turn: Turn, guard: str) -> bool:
     earlier = {"conversation": turn.conversation_id, "time__lt": turn.time}
     previous = Turn.objects.filter(**earlier).order_by("time").values_list("time", flat=True).last()
     blocked = ToolFailure.objects.filter(**earlier, blocked=True, time__gte=previous or turn.conversation.started)
-    return any(fired(message) == guard for message in blocked.values_list("message", flat=True))
+    return any(find_blocking_guard(message) == guard for message in blocked.values_list("message", flat=True))

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from nido.failures.judging.findings import A_PERSON, Finding, Key, entry_finding, failure_finding, turn_findings
 from nido.failures.judging.local.judge import Lesson
 from nido.failures.models import EVIDENCE_LINKS, Answer, Candidate, Grouping, Link, Occurrence
-from nido.ingest.bulk import in_pieces
+from nido.ingest.bulk import in_chunks
 from nido.ingest.evidence import BEING_JUDGED, Evidence, EvidenceQuerySet
 from nido.ingest.models import Entry, ToolFailure, Turn
 from nido.repos.models import Repository
@@ -41,7 +41,7 @@ def find_occurrences(repository: Repository, keep_alive: Callable[[], None]) -> 
     for link, model in EVIDENCE_LINKS.items():
         rows = EvidenceQuerySet[Evidence](model)
         due = rows.filter(repository=repository).due_for_judging(JUDGE)
-        for ids in in_pieces(sorted(due.values_list("pk", flat=True)), _BATCH):
+        for ids in in_chunks(sorted(due.values_list("pk", flat=True)), _BATCH):
             keep_alive()
             _judge_batch(repository, link, rows.filter(pk__in=ids))
 

@@ -2,12 +2,12 @@
 
 from nido.formats.rulefiles.adding import Item, append
 from nido.formats.rulefiles.changing import remove_rule, replace_rule
-from nido.formats.rulefiles.escaping import inert
-from nido.formats.rulefiles.frontmatter import new_skill, scope_of, scoped_rule, skill_facts
+from nido.formats.rulefiles.escaping import escape_rule_text
+from nido.formats.rulefiles.frontmatter import new_skill, scope_of, scoped_front_matter, skill_name_and_description
 from nido.formats.rulefiles.loading import Size, imports_in, size_of
 from nido.formats.rulefiles.outline import Rule, rules_in
-from nido.formats.rulefiles.paths import paths_named
-from nido.formats.rulefiles.register import Guardrail, always_loaded, may_hold_rules, scan
+from nido.formats.rulefiles.paths import paths_mentioned
+from nido.formats.rulefiles.register import Guardrail, always_loaded, find_guardrails, may_hold_rules
 
 __all__ = [
     "Guardrail",
@@ -16,17 +16,17 @@ __all__ = [
     "Size",
     "always_loaded",
     "append",
+    "escape_rule_text",
+    "find_guardrails",
     "imports_in",
-    "inert",
     "may_hold_rules",
     "new_skill",
-    "paths_named",
+    "paths_mentioned",
     "remove_rule",
     "replace_rule",
     "rules_in",
-    "scan",
     "scope_of",
-    "scoped_rule",
+    "scoped_front_matter",
     "size_of",
-    "skill_facts",
+    "skill_name_and_description",
 ]

@@ -13,7 +13,7 @@ class Item:
     details: tuple[str, ...] = ()  # nested under it
 
 
-def titled(sections: Sequence[Section], headings: Sequence[str]) -> list[Section]:
+def sections_titled(sections: Sequence[Section], headings: Sequence[str]) -> list[Section]:
     return [section for heading in headings for section in sections if section.title.casefold() == heading.casefold()]
 
 

@@ -8,7 +8,7 @@ _IMPORT = re.compile(r"(?<![\w`])@[\w~./\\-][^\s`]*?(?=[.,;:!?)\]]*(?:[\s`]|$)|[
 _BLOCK_OPENING = re.compile(r"[#>]|[-*+](?=\s)|~~~|```|\[(?=[ xX]\])")
 
 
-def inert(text: str, *, in_skill: bool = True) -> str:
+def escape_rule_text(text: str, *, in_skill: bool = True) -> str:
     """Return one line that is only text: it has no import, command, substitution, comment or new block."""
     text, pieces, position = " ".join(text.split()), [], 0
     for span in CODE_SPAN.finditer(text):

@@ -19,7 +19,7 @@ def new_skill(name: str, description: str) -> str:
     return f"---\n{front_matter}---\n"
 
 
-def scoped_rule(globs: Iterable[str]) -> str:
+def scoped_front_matter(globs: Iterable[str]) -> str:
     """Return front matter that limits a rule file to these globs. Without globs, return ""."""
     quoted = [yaml.safe_dump(glob, default_style='"', allow_unicode=True, width=10_000) for glob in globs]
     return "---\npaths:\n" + "".join(f"  - {glob}" for glob in quoted) + "---\n" if quoted else ""
@@ -32,7 +32,7 @@ def scope_of(document: str) -> list[str]:
     return [bare for glob in globs if isinstance(glob, str) and (bare := glob.strip().strip("\"'"))]
 
 
-def skill_facts(document: str) -> tuple[str, str]:
+def skill_name_and_description(document: str) -> tuple[str, str]:
     """Return the name and the description, each on one line, or '' where it is missing."""
     fields = _fields(document)
     return _text(fields.get("name")), _text(fields.get("description"))

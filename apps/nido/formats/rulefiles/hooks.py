@@ -29,7 +29,7 @@ class Node:
         return next((child for child in reversed(self.children) if child.key == key), None)
 
 
-def with_hook(text: str, command: str, events: Mapping[str, Sequence[str]], name: str = "settings.json") -> str:
+def add_hook(text: str, command: str, events: Mapping[str, Sequence[str]], name: str = "settings.json") -> str:
     """Register a command for each event. `events` gives the tools to match, if the event has a matcher."""
     text = or_empty_object(text)
     for event, tools in events.items():
@@ -50,10 +50,10 @@ def parse(text: str, name: str) -> Node:
         raise Uneditable(f"{name} is not valid JSON. Line {error.lineno}: {cause}.") from None
     except (RecursionError, ValueError):
         raise Uneditable(f"{name} holds a value that is too long or too deeply nested to edit.") from None
-    return expect(text, root, dict, name)
+    return require_type(text, root, dict, name)
 
 
-def expect(text: str, node: Node, shape: type, name: str) -> Node:
+def require_type(text: str, node: Node, shape: type, name: str) -> Node:
     if not isinstance(node.value, shape):
         what, wanted = f'"{node.key}"' if node.key else "the file", "an object" if shape is dict else "a list"
         raise Uneditable(f"{name} cannot be edited. Line {line_of(text, node)}: {what} must be {wanted}.")
@@ -64,7 +64,7 @@ def line_of(text: str, node: Node) -> int:
     return text.count("\n", 0, node.begin) + 1
 
 
-def appended(text: str, parent: Node, value: object, key: str = "") -> str:
+def append_value(text: str, parent: Node, value: object, key: str = "") -> str:
     """Add a last item to a list or, with a key, to an object, laid out like its neighbours."""
     label = json.dumps(key) + _separators(text)[1] if key else ""
     if parent.children:
@@ -81,11 +81,11 @@ def appended(text: str, parent: Node, value: object, key: str = "") -> str:
     return f"{text[: parent.start + 1]}{inner}{label}{_render_json(text, value, inner)}{outer}{text[parent.end - 1 :]}"
 
 
-def replaced(text: str, node: Node, value: object) -> str:
+def replace_value(text: str, node: Node, value: object) -> str:
     return text[: node.start] + _render_json(text, value, _gap_before(text, node)) + text[node.end :]
 
 
-def removed(text: str, parent: Node, index: int) -> str:
+def remove_item(text: str, parent: Node, index: int) -> str:
     items = parent.children
     if len(items) == 1:
         return text[: parent.start + 1] + text[parent.end - 1 :]
@@ -102,10 +102,10 @@ def _add_event_hook(text: str, command: str, event: str, tools: Sequence[str], n
 
     root = parse(text, name)
     if not (hooks := root.get("hooks")):
-        return appended(text, root, {event: [group(tools)]}, "hooks")
-    if not (groups := expect(text, hooks, dict, name).get(event)):
-        return appended(text, hooks, [group(tools)], event)
-    ours = [node for node in expect(text, groups, list, name).children if command in _commands(node)]
+        return append_value(text, root, {event: [group(tools)]}, "hooks")
+    if not (groups := require_type(text, hooks, dict, name).get(event)):
+        return append_value(text, hooks, [group(tools)], event)
+    ours = [node for node in require_type(text, groups, list, name).children if command in _commands(node)]
     matchers = [str(node.value.get("matcher") or "*") for node in ours]
     missing = [tool for tool in tools if not any(m == "*" or tool in m.split("|") for m in matchers)]
     if ours and not missing:
@@ -113,8 +113,8 @@ def _add_event_hook(text: str, command: str, event: str, tools: Sequence[str], n
     for node in ours:
         # Widening a group that people have added to would widen their hooks too.
         if len(_commands(node)) == 1 and (matcher := node.get("matcher")):
-            return replaced(text, matcher, "|".join([str(matcher.value), *missing]))
-    return appended(text, groups, group(missing))
+            return replace_value(text, matcher, "|".join([str(matcher.value), *missing]))
+    return append_value(text, groups, group(missing))
 
 
 def _commands(group: Node) -> list[object]:

@@ -28,7 +28,7 @@ _UNTRACKED = set(
 )
 
 
-def paths_named(text: str) -> list[str]:
+def paths_mentioned(text: str) -> list[str]:
     """Return the paths in a rule, without a leading "./" or a closing "/". A bare file name is not a path."""
     text = _LINK.sub(r" `\1 ` ", _EXAMPLE.sub("", " ".join(text.split())))
     files_only = bool(_ABOUT_OTHER_NAMES.search(CODE_SPAN.sub(" ", text)))

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Literal
 
 from nido.formats.encoding import decode
-from nido.formats.rulefiles.frontmatter import is_manual, scope_of, skill_facts
+from nido.formats.rulefiles.frontmatter import is_manual, scope_of, skill_name_and_description
 from nido.formats.rulefiles.loading import Size, estimate_tokens, imports_in, size_of
 from nido.formats.rulefiles.outline import rules_in
 from nido.formats.rulefiles.settings import settings_in
@@ -42,7 +42,7 @@ def may_hold_rules(path: str) -> bool:
     return path in (_SETTINGS, _COPILOT) or any(pattern.search(path) for pattern in (_INSTRUCTION_FILE, _RULES, _SKILL))
 
 
-def scan(read: Read, paths: Iterable[str]) -> list[Guardrail]:
+def find_guardrails(read: Read, paths: Iterable[str]) -> list[Guardrail]:
     """Return every guardrail in the files, in order of path and line."""
     files = _Files(read, paths)
     always = files.always_loaded_paths()
@@ -67,7 +67,7 @@ def always_loaded(read: Read, paths: Iterable[str]) -> dict[str, Size]:
     for folder in sorted({skill[1] for path in files.listed if (skill := _SKILL.search(path))}):
         path = files.resolve_link(f".claude/skills/{folder}/SKILL.md")
         if (document := files.text(path)) and not is_manual(document):
-            name, description = skill_facts(document)
+            name, description = skill_name_and_description(document)
             sizes.setdefault(path, Size(1, estimate_tokens(f"{name or folder}: {description}")))
     return sizes
 

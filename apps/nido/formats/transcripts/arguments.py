@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from nido.formats.redaction import REDACTED, is_secret_name, redact
-from nido.formats.transcripts.shell import without_file_contents, writes_a_file
+from nido.formats.transcripts.file_contents import without_file_contents, writes_a_file
 
 MAX_COMMAND = 2000
 MAX_ARGUMENT = 300

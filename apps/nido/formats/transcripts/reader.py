@@ -21,7 +21,7 @@ from nido.formats.transcripts.agents import AGENTS
 from nido.formats.transcripts.arguments import shorten
 from nido.formats.transcripts.excerpt import Excerpt
 from nido.formats.transcripts.json_values import BadLine, load_json, parse_line
-from nido.formats.transcripts.recorder import Memory, Recorder, parse_time
+from nido.formats.transcripts.recorder import ReaderState, Recorder, parse_time
 from nido.formats.transcripts.sources import find_conversation, is_in_database, open_database, stat_source
 
 MEGABYTE = 1024 * 1024
@@ -43,7 +43,7 @@ class Bookmark(Struct):
     bad_lines: int = 0
     unrecognised_lines: int = msgspec.field(default=0, name="foreign_lines")  # before the agent was known
     problems: list[Problem] = []
-    memory: Memory = msgspec.field(default_factory=Memory)
+    memory: ReaderState = msgspec.field(default_factory=ReaderState)
 
 
 class Reading(Struct):  # the result of reading one chunk
@@ -68,7 +68,7 @@ def read_transcript(path: Path, bookmark: Bookmark | None = None, *, until_cwd: 
     status = stat_source(path)
     modified = datetime.fromtimestamp(status.modified_ns / 1e9, UTC)
     if is_in_database(path):
-        return _read_stored_conversation(Recorder(Memory(), path, modified))
+        return _read_stored_conversation(Recorder(ReaderState(), path, modified))
     if status.size > MAX_FILE_BYTES and not until_cwd:
         too_large = Problem(None, f"larger than the limit of {MAX_FILE_BYTES // MEGABYTE // 1024} GB; not read")
         return Reading(Excerpt(), Bookmark(), [too_large], at_end=True)
@@ -88,11 +88,11 @@ def read_transcript(path: Path, bookmark: Bookmark | None = None, *, until_cwd: 
     return Reading(recorder.finish(), bookmark, problems, at_end=stop is not _StopReason.CHUNK_IS_FULL)
 
 
-def read_header(path: Path) -> Memory:
+def read_header(path: Path) -> ReaderState:
     """Read just far enough to learn a transcript's session and working folder."""
     if is_in_database(path):
         _, conversation = find_conversation(path)
-        return Memory(sessions=[conversation.id], cwd=conversation.cwd)
+        return ReaderState(sessions=[conversation.id], cwd=conversation.cwd)
     return read_transcript(path, until_cwd=True).bookmark.memory
 
 

@@ -21,7 +21,7 @@ _RESEND_WINDOW = timedelta(minutes=10)
 _EARLIEST, _LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
 
 
-class Memory(Struct):
+class ReaderState(Struct):
     """What a reader needs to resume in the middle of a transcript. It is stored, so keep the field names."""
 
     agent: str = ""
@@ -49,7 +49,7 @@ class Memory(Struct):
 
 
 class Recorder:
-    def __init__(self, memory: Memory, path: Path, fallback_time: datetime) -> None:
+    def __init__(self, memory: ReaderState, path: Path, fallback_time: datetime) -> None:
         self.path = path  # some agents name the session or the project only here
         self.read_only_tools: tuple[str, ...] = ()
         self.memory = memory

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from nido.errors import Refusal
 from nido.formats.logs.entry import LogEntry
-from nido.formats.logs.heals.filing import id_for, with_heal
+from nido.formats.logs.heals.filing import add_heal, entry_id_for
 from nido.formats.logs.heals.rendering import NewHeal
 from nido.formats.redaction import redact
-from nido.kit.project import LOG_FOLDER, Project, write_whole
+from nido.kit.project import LOG_FOLDER, Project, write_atomically
 
 _MAX_ARTIFACT_BYTES = 1024**2
 
@@ -47,17 +47,17 @@ def file_heal(project: Project, heal: NewHeal, artifacts: list[Artifact], is_rec
         data, mode = b"", None
         with suppress(FileNotFoundError):
             data, mode = target.read_bytes(), stat.S_IMODE(target.stat().st_mode)
-        folder = root / LOG_FOLDER / "heals" / id_for(data, heal.key, heal.time.date())
+        folder = root / LOG_FOLDER / "heals" / entry_id_for(data, heal.key, heal.time.date())
         if artifacts and not folder.resolve().is_relative_to((root / LOG_FOLDER).resolve()):
             raise Refusal(f"{project.display_path(folder)} leads out of {LOG_FOLDER}, so no artifact is written there.")
         paths = _choose_paths(folder, artifacts)
-        filing = with_heal(
+        filing = add_heal(
             data, replace(heal, artifacts=tuple(str(each.relative_to(root)) for each in paths)), is_recurrence
         )
         for path, artifact in paths.items():
             folder.mkdir(parents=True, exist_ok=True)
-            write_whole(path, artifact.data, artifact.mode)
-        write_whole(target, filing.data, mode)
+            write_atomically(path, artifact.data, artifact.mode)
+        write_atomically(target, filing.data, mode)
     return filing.entry
 
 

@@ -8,16 +8,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from nido.formats.rulefiles.hooks import with_hook
+from nido.formats.rulefiles.hooks import add_hook
 from nido.kit.project import Project
 
 EVENT = "PostToolUseFailure"
 COMMAND = "command -v nido >/dev/null 2>&1 && nido heal hook || true"  # a teammate may have no Nido, or an old one
 
 
-def registered(settings_text: str) -> str:
+def add_hook_to_settings(settings_text: str) -> str:
     """Return the text of `.claude/settings.json` with the hook added. May raise Uneditable."""
-    return with_hook(settings_text, COMMAND, {EVENT: ["Bash"]}, ".claude/settings.json")
+    return add_hook(settings_text, COMMAND, {EVENT: ["Bash"]}, ".claude/settings.json")
 
 
 def main() -> int:

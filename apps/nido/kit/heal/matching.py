@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from textwrap import indent
 
 from nido.formats.logs.entry import EntryKind, LogEntry
-from nido.formats.logs.heals.passages import CODE_SPAN, commands_in, heal_of
-from nido.formats.logs.heals.proof import Proof, proof_of
+from nido.formats.logs.heals.passages import CODE_SPAN, commands_in, parse_heal
+from nido.formats.logs.heals.proof import Proof, grade_proof
 from nido.formats.logs.markdown.sections import sections_of, stored_entry
 from nido.formats.logs.reader import MAX_LOG_BYTES, read_log
 from nido.kit.heal.symptoms import Symptom, clean_output, distinctive_words, find_symptom, line_signature, split_words
@@ -120,7 +120,7 @@ def _is_same_error(entry: LogEntry, symptom: Symptom, command: str) -> bool:
         return False
     if not distinctive and not (command and command in entry.text):
         return False
-    failure = heal_of(entry.text).failure
+    failure = parse_heal(entry.text).failure
     lines = [each.text for each in failure if each.kind == "output"] + _section_text(entry, "error").split("\n")
     if not distinctive:  # "Build failed" is the same error only for the same command
         return command in commands_in(failure) and find_symptom("\n".join(lines)).signature == signature
@@ -148,7 +148,7 @@ def _section_text(entry: LogEntry, *names: str) -> str:
 
 
 def _build_match(path: str, entry: LogEntry, kind: str, overlap: float = 1) -> Match:
-    return Match(path, entry, kind, overlap, proof_of(entry.text, entry.status))
+    return Match(path, entry, kind, overlap, grade_proof(entry.text, entry.status))
 
 
 def _best_first(found: list[Match]) -> list[Match]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from nido.errors import Refusal
 from nido.formats.redaction import redact
 from nido.kit.heal.snapshot import FileSummary, Snapshot
-from nido.kit.project import Project, write_whole
+from nido.kit.project import Project, write_atomically
 
 _MAX_AGE_SECONDS = 14 * 24 * 3600
 
@@ -43,7 +43,7 @@ class Failure:
 
 
 def remember(project: Project, failure: Failure) -> None:
-    write_whole(_path(project, failure), json.dumps(asdict(failure)).encode(), 0o600)
+    write_atomically(_path(project, failure), json.dumps(asdict(failure)).encode(), 0o600)
 
 
 def forget(project: Project, failure: Failure) -> None:

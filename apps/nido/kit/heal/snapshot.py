@@ -10,7 +10,7 @@ from pathlib import Path
 
 from nido.formats.redaction import redact
 from nido.kit.heal.patterns import find_all, has_match
-from nido.kit.project import Project, git
+from nido.kit.project import Project, run_git
 
 _MAX_FILES = 500
 _MAX_FILE_LENGTH = 300_000
@@ -43,7 +43,7 @@ class Change:
 
 
 def take(project: Project, folder: Path, command: str, output: str) -> Snapshot:
-    commit = git(project.root, "rev-parse", "--verify", "--quiet", "HEAD").strip()
+    commit = run_git(project.root, "rev-parse", "--verify", "--quiet", "HEAD").strip()
     modified = _modified_paths(project, commit)
     paths = {*modified[:_MAX_FILES], *_involved_paths(project, folder, command, output)}
     return Snapshot(
@@ -57,7 +57,7 @@ def find_changes(project: Project, snapshot: Snapshot, folder: Path, command: st
     changed = []
     for path in sorted({*snapshot.files, *modified, *involved}):
         if not (before := snapshot.files.get(path)):
-            committed = snapshot.commit and git(project.root, "show", f"{snapshot.commit}:{path}")
+            committed = snapshot.commit and run_git(project.root, "show", f"{snapshot.commit}:{path}")
             if not committed and not snapshot.is_whole:
                 continue  # it may have been there all along
             before = _summarize(committed[:_MAX_FILE_LENGTH])
@@ -79,7 +79,7 @@ def _modified_paths(project: Project, commit: str) -> list[str]:
     if not project.git_folder:
         return list(islice(_walk(project.root), _MAX_FILES + 1))
     tracked = ("diff", "--name-only", "--no-renames", "-z", commit, "--") if commit else ("ls-files", "-z")
-    listed = git(project.root, *tracked) + git(project.root, "ls-files", "-z", "--others", "--exclude-standard")
+    listed = run_git(project.root, *tracked) + run_git(project.root, "ls-files", "-z", "--others", "--exclude-standard")
     return [path for path in listed.split("\0") if path and not has_match("ignored", path)]
 
 

@@ -53,7 +53,7 @@ def _run(options: "Namespace") -> int:
 
     from nido.errors import Refusal
     from nido.kit.push import login, sending
-    from nido.kit.push.checkout import Checkout, make_private
+    from nido.kit.push.checkout import Checkout, make_private_folder
 
     checkout = Checkout.containing(Path.cwd())
     if options.login is not None:
@@ -73,7 +73,7 @@ def _run(options: "Namespace") -> int:
     else:
         if options.hook:
             flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-            log = os.open(make_private(checkout.private_folder) / "hook.log", flags, 0o600)
+            log = os.open(make_private_folder(checkout.private_folder) / "hook.log", flags, 0o600)
             for stream in (1, 2):
                 os.dup2(log, stream)
         print(sending.push(checkout, found, again=options.again))

@@ -9,8 +9,8 @@ from pathlib import Path
 from nido.errors import Refusal
 from nido.formats.encoding import edit_text
 from nido.formats.locations import claude_folder
-from nido.formats.rulefiles.hooks import with_hook
-from nido.kit.project import git, write_whole
+from nido.formats.rulefiles.hooks import add_hook
+from nido.kit.project import run_git, write_atomically
 from nido.kit.push.checkout import Checkout, nido_home
 
 _LOCAL_SETTINGS = ".claude/settings.local.json"
@@ -22,18 +22,18 @@ def install(checkout: Checkout, scope: str) -> Path:
     path = Path(
         os.path.realpath(checkout.root / _LOCAL_SETTINGS if scope == "local" else claude_folder() / "settings.json")
     )
-    if git(path.parent, "--literal-pathspecs", "ls-files", "--", path.name):
+    if run_git(path.parent, "--literal-pathspecs", "ls-files", "--", path.name):
         other = "user" if scope == "local" else "local"
         raise Refusal(f"git tracks {path}, so the hook would reach other people. Try `--install-hook {other}`.")
     before, mode = (path.read_bytes(), stat.S_IMODE(path.stat().st_mode)) if path.exists() else (b"", None)
-    after = edit_text(before, lambda text: with_hook(text, _hook_command(), {"SessionEnd": ()}, path.name))
-    if scope == "local" and not git(checkout.root, "check-ignore", _LOCAL_SETTINGS):
+    after = edit_text(before, lambda text: add_hook(text, _hook_command(), {"SessionEnd": ()}, path.name))
+    if scope == "local" and not run_git(checkout.root, "check-ignore", _LOCAL_SETTINGS):
         (checkout.git_folder / "info").mkdir(exist_ok=True)
         with (checkout.git_folder / "info" / "exclude").open("a") as excluded:
             excluded.write(f"\n/{_LOCAL_SETTINGS}\n")
     if after != before:
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, after, mode)
+        write_atomically(path, after, mode)
     return path
 
 

@@ -8,8 +8,8 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from nido.errors import Refusal
-from nido.kit.project import write_whole
-from nido.kit.push.checkout import Checkout, digest, make_private
+from nido.kit.project import write_atomically
+from nido.kit.push.checkout import Checkout, make_private_folder, short_hash
 
 _FILE = "login.json"
 
@@ -30,7 +30,7 @@ class Login:
     @property
     def key(self) -> str:
         """The name of this login's outbox. A stored login keeps it when its token is replaced."""
-        return digest(self.url, self.user, self.repository or self.token)
+        return short_hash(self.url, self.user, self.repository or self.token)
 
 
 def validate_url(url: str) -> str:
@@ -75,7 +75,7 @@ def load_login(checkout: Checkout | None) -> Login | None:
 def store(checkout: Checkout, login: Login) -> None:
     if any(checkout.private_folder.is_relative_to(folder) for folder in checkout.working_folders()):
         raise Refusal("NIDO_HOME is inside this checkout, where a token could be committed. Set it to another folder.")
-    write_whole(make_private(checkout.private_folder) / _FILE, json.dumps(asdict(login)).encode(), 0o600)
+    write_atomically(make_private_folder(checkout.private_folder) / _FILE, json.dumps(asdict(login)).encode(), 0o600)
 
 
 def forget(checkout: Checkout) -> None:

@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nido.kit.project import write_whole
-from nido.kit.push.checkout import digest, make_private
+from nido.kit.project import write_atomically
+from nido.kit.push.checkout import make_private_folder, short_hash
 
 
 @dataclass(frozen=True)
-class Mark:
+class ReadProgress:
     """How far a file was read. `stamp` is its size and modification time, if that was to its end."""
 
     path: Path
@@ -41,22 +41,22 @@ class Outbox:
     def name_for(self, path: Path) -> str:
         """Return a name that tells this file from the person's others, without revealing its folder."""
         name = os.fsencode(path.name).decode(errors="replace")
-        return f"{digest(self.laptop, str(path.parent))[:12]}/{''.join(filter(str.isprintable, name))}"
+        return f"{short_hash(self.laptop, str(path.parent))[:12]}/{''.join(filter(str.isprintable, name))}"
 
     def bookmark(self, path: Path) -> bytes:
-        return self._read(f"{digest(str(path))}.bookmark")
+        return self._read(f"{short_hash(str(path))}.bookmark")
 
     def waiting(self) -> list[Path]:
         """Return the unsent uploads, oldest first, so that a log's edits arrive in order."""
         return sorted(self.folder.glob("[0-9]*.json.gz"))
 
-    def add(self, body: bytes, marks: list[Mark]) -> None:
+    def add(self, body: bytes, marks: list[ReadProgress]) -> None:
         if body:
             serial = max((int(path.name.partition(".")[0]) for path in self.waiting()), default=0) + 1
-            write_whole(self.folder / f"{serial:09}.json.gz", body, 0o600)
+            write_atomically(self.folder / f"{serial:09}.json.gz", body, 0o600)
         for mark in marks:
             if mark.bookmark:  # not synced: one that a power cut damages only means reading from the start
-                (path := self.folder / f"{digest(str(mark.path))}.bookmark").touch(0o600)
+                (path := self.folder / f"{short_hash(str(mark.path))}.bookmark").touch(0o600)
                 path.write_bytes(mark.bookmark)
             if mark.stamp:
                 self.stamps[str(mark.path)] = mark.stamp
@@ -64,13 +64,13 @@ class Outbox:
 
     def forget(self, paths: set[str]) -> None:
         for path in paths:
-            (self.folder / f"{digest(path)}.bookmark").unlink(missing_ok=True)
+            (self.folder / f"{short_hash(path)}.bookmark").unlink(missing_ok=True)
             self.stamps.pop(path, None)
 
     def save(self) -> None:
         index = json.dumps({"laptop": self.laptop, "stamps": self.stamps, "origins": self.origins})
         if index != self._saved:
-            write_whole(self.folder / "index.json", index.encode(), 0o600)
+            write_atomically(self.folder / "index.json", index.encode(), 0o600)
             self._saved = index
 
     def _read(self, name: str) -> bytes:
@@ -81,9 +81,9 @@ class Outbox:
 
 
 @contextmanager
-def opened(folder: Path) -> Iterator[Outbox]:
+def open_outbox(folder: Path) -> Iterator[Outbox]:
     """Lock and open the outbox. A second push waits for the first, and then sends whatever that one missed."""
-    with (make_private(folder) / "lock").open("wb") as lock:
+    with (make_private_folder(folder) / "lock").open("wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # the system releases it, however this process ends
         outbox = Outbox(folder)
         outbox.save()  # the laptop's name must outlive any upload that carries it

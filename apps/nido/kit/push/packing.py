@@ -12,20 +12,20 @@ from nido.formats import upload as wire
 from nido.formats.transcripts.reader import Bookmark, Reading, read_transcript
 from nido.formats.upload import Invalid, LogFile, Transcript, Upload
 from nido.kit.push.changed_files import File
-from nido.kit.push.outbox import Mark, Outbox
+from nido.kit.push.outbox import Outbox, ReadProgress
 
 # Well below the limits, so that the server's transaction is short.
 RECORDS, _BYTES, _TRANSCRIPTS = 1000, wire.MEGABYTE, 50
 _KINDS = ("turns", "calls", "failures", "mentions")
 
 
-def packed(files: list[File], outbox: Outbox) -> Iterator[tuple[bytes, list[Mark]]]:
+def pack_uploads(files: list[File], outbox: Outbox) -> Iterator[tuple[bytes, list[ReadProgress]]]:
     """Yield each gzipped upload, with the progress to save once it is stored. The last may have no body."""
-    batch, size, marks = Upload(), 0, list[Mark]()
+    batch, size, marks = Upload(), 0, list[ReadProgress]()
     for file in files:
         try:
             for piece in _pack_log(file, outbox) if file.is_log else _pack_transcript(file, outbox):
-                if isinstance(piece, Mark):
+                if isinstance(piece, ReadProgress):
                     marks.append(piece)
                     continue
                 more = len(msgspec.json.encode(piece))
@@ -45,7 +45,7 @@ def _compress(upload: Upload) -> bytes:
     return gzip.compress(msgspec.json.encode(upload), compresslevel=6, mtime=0)
 
 
-def _pack_log(file: File, outbox: Outbox) -> Iterator[Upload | Mark]:
+def _pack_log(file: File, outbox: Outbox) -> Iterator[Upload | ReadProgress]:
     from nido.formats.logs.reader import MAX_LOG_BYTES, read_log  # slow to load, and most pushes bring no log
 
     with file.path.open("rb") as opened:
@@ -58,10 +58,10 @@ def _pack_log(file: File, outbox: Outbox) -> Iterator[Upload | Mark]:
     if len(msgspec.json.encode(upload)) > wire.MAX_BYTES or len(_compress(upload)) > wire.MAX_SENT_BYTES:
         raise Invalid("its entries are too large for one upload")
     yield upload
-    yield Mark(file.path, file.stamp)
+    yield ReadProgress(file.path, file.stamp)
 
 
-def _pack_transcript(file: File, outbox: Outbox) -> Iterator[Upload | Mark]:
+def _pack_transcript(file: File, outbox: Outbox) -> Iterator[Upload | ReadProgress]:
     try:
         bookmark = msgspec.msgpack.decode(outbox.bookmark(file.path), type=Bookmark) if file.may_resume else None
     except msgspec.DecodeError:
@@ -72,7 +72,7 @@ def _pack_transcript(file: File, outbox: Outbox) -> Iterator[Upload | Mark]:
         encoded = msgspec.msgpack.encode(bookmark)
         if bookmark.memory.started:
             yield from _split_into_uploads(outbox.name_for(file.path), reading, bookmark.memory.started)
-        yield Mark(file.path, file.stamp if reading.at_end else None, encoded)
+        yield ReadProgress(file.path, file.stamp if reading.at_end else None, encoded)
         if reading.at_end:
             break
         bookmark = msgspec.msgpack.decode(encoded, type=Bookmark)  # it shares turns with parts that are not yet packed

@@ -11,13 +11,13 @@ from nido.errors import Refusal
 from nido.kit.push.changed_files import changed_files
 from nido.kit.push.checkout import Checkout
 from nido.kit.push.login import Login
-from nido.kit.push.outbox import Mark, Outbox, opened
+from nido.kit.push.outbox import Outbox, ReadProgress, open_outbox
 
 
 def push(checkout: Checkout, login: Login, *, again: bool) -> str:
     """Add what is new to the outbox, send everything in it, and return a summary."""
     sent: Counter[str] = Counter()
-    with opened(checkout.private_folder / login.key) as outbox:
+    with open_outbox(checkout.private_folder / login.key) as outbox:
         for body, marks in _new_uploads(checkout, login.folders, outbox, again=again):
             outbox.add(body, marks)
         outbox.forget({path for path in outbox.stamps if path not in outbox.origins and not Path(path).exists()})
@@ -42,7 +42,7 @@ def push(checkout: Checkout, login: Login, *, again: bool) -> str:
 
 def dry_run(checkout: Checkout, login: Login | None, *, again: bool) -> None:
     """Print the exact body of each request on a line. It needs no login, and marks nothing as read."""
-    with opened(checkout.private_folder / (login.key if login else "preview")) as outbox:
+    with open_outbox(checkout.private_folder / (login.key if login else "preview")) as outbox:
         new = (body for body, _ in _new_uploads(checkout, login.folders if login else [], outbox, again=again) if body)
         count = 0
         for body in chain((path.read_bytes() for path in outbox.waiting()), new):
@@ -53,8 +53,8 @@ def dry_run(checkout: Checkout, login: Login | None, *, again: bool) -> None:
 
 def _new_uploads(
     checkout: Checkout, folders: list[str], outbox: Outbox, *, again: bool
-) -> Iterator[tuple[bytes, list[Mark]]]:
+) -> Iterator[tuple[bytes, list[ReadProgress]]]:
     if files := changed_files(checkout, folders, outbox, again=again):
-        from nido.kit.push.packing import packed
+        from nido.kit.push.packing import pack_uploads
 
-        yield from packed(files, outbox)
+        yield from pack_uploads(files, outbox)

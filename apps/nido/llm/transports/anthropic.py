@@ -7,9 +7,9 @@ from typing import Any
 import anthropic
 import httpx2
 
-from nido.llm.transports.exchange import ANTHROPIC_URL, Connection, Reply, TransportError
 from nido.llm.transports.http_client import CONNECT_TIMEOUT, MAX_RETRIES, ModelHttpClient
 from nido.llm.transports.http_errors import translate_errors
+from nido.llm.transports.types import ANTHROPIC_URL, Connection, Reply, TransportError
 
 _MAX_RETRY_AFTER = 120  # seconds, as in the `openai` package
 
@@ -47,7 +47,7 @@ def check(connection: Connection) -> None:
 @contextmanager
 def _open_client(connection: Connection, max_retries: int) -> Iterator[anthropic.Anthropic]:
     if not (key := connection.api_key):
-        raise TransportError("The Anthropic API needs a key, and none is set.", lasting=True)
+        raise TransportError("The Anthropic API needs a key, and none is set.", is_permanent=True)
     url = (connection.base_url.strip() or ANTHROPIC_URL).rstrip("/").removesuffix("/v1")
     headers = {"x-api-key": key, "anthropic-version": "2023-06-01"}
     with (

@@ -4,7 +4,7 @@ import os
 import shlex
 import tempfile
 
-from nido.llm.transports.exchange import Connection, Reply, TransportError, quoting
+from nido.llm.transports.types import Connection, Reply, TransportError, append_output
 from nido.processes import Result, run_process
 
 _MAX_OUTPUT_BYTES = 16 * 1024 * 1024
@@ -16,12 +16,12 @@ def ask(connection: Connection, prompt: str) -> Reply:
     arguments = _split_command(connection.command)
     result = _run(arguments, prompt)
     if (status := result.status) is None:
-        raise TransportError(f"The command did not end within {TIME_LIMIT:g} seconds.", lasting=False)
+        raise TransportError(f"The command did not end within {TIME_LIMIT:g} seconds.", is_permanent=False)
     answer, errors = (output.decode(errors="replace") for output in (result.stdout, result.stderr))
     if status != 0:
         last_line = (errors.strip() or answer.strip()).rpartition("\n")[2]
-        message = quoting(f"The command failed with status {status}.", last_line, connection.api_key)
-        raise TransportError(message, lasting=status in CANNOT_RUN)
+        message = append_output(f"The command failed with status {status}.", last_line, connection.api_key)
+        raise TransportError(message, is_permanent=status in CANNOT_RUN)
     return Reply(answer, None)
 
 
@@ -29,11 +29,11 @@ def _split_command(command: str) -> list[str]:
     try:
         arguments = shlex.split(command)
     except ValueError:
-        raise TransportError("The command has an unclosed quotation mark or escape.", lasting=True) from None
+        raise TransportError("The command has an unclosed quotation mark or escape.", is_permanent=True) from None
     if not arguments:
-        raise TransportError("No command is set.", lasting=True)
+        raise TransportError("No command is set.", is_permanent=True)
     if "=" in arguments[0].partition("/")[0]:  # the message leaves out the value, which is likely a key
-        raise TransportError("No shell runs the command. To set a variable, start it with `env`.", lasting=True)
+        raise TransportError("No shell runs the command. To set a variable, start it with `env`.", is_permanent=True)
     return [os.path.expanduser(arguments[0]), *arguments[1:]]
 
 
@@ -52,7 +52,9 @@ def _run(arguments: list[str], prompt: str) -> Result:
             )
         except (FileNotFoundError, NotADirectoryError):
             raise TransportError(
-                f"The command {arguments[0]} was not found. Give its full path.", lasting=True
+                f"The command {arguments[0]} was not found. Give its full path.", is_permanent=True
             ) from None
         except OSError as error:
-            raise TransportError(f"The command {arguments[0]} cannot be run: {error.strerror}.", lasting=True) from None
+            raise TransportError(
+                f"The command {arguments[0]} cannot be run: {error.strerror}.", is_permanent=True
+            ) from None

@@ -6,8 +6,8 @@ from typing import Any
 
 import httpx2
 
-from nido.llm.transports.exchange import TransportError
 from nido.llm.transports.http_errors import explain_status
+from nido.llm.transports.types import TransportError
 
 MAX_RETRIES = 4
 CONNECT_TIMEOUT = 10.0
@@ -24,7 +24,7 @@ class ModelHttpClient(httpx2.Client):
 
     def __init__(self, url: str, auth_headers: dict[str, str], final_error: type[Exception]) -> None:
         if not all(value.isascii() and value.isprintable() for value in auth_headers.values()):
-            raise TransportError("The API key contains an invalid character. Enter it again.", lasting=True)
+            raise TransportError("The API key contains an invalid character. Enter it again.", is_permanent=True)
         self.auth_headers, self.final_error = auth_headers, final_error
         is_local = _parse_host(url) in _LOCAL_HOSTS
         try:
@@ -34,7 +34,9 @@ class ModelHttpClient(httpx2.Client):
                 trust_env=not is_local,  # text for a local model must not pass through a proxy
             )
         except (ImportError, ValueError, OSError, httpx2.InvalidURL):
-            raise TransportError("The environment's proxy or certificate settings are invalid.", lasting=True) from None
+            raise TransportError(
+                "The environment's proxy or certificate settings are invalid.", is_permanent=True
+            ) from None
 
     def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         # The packages add headers from variables such as OPENAI_CUSTOM_HEADERS, which may hold another host's key.
@@ -78,5 +80,5 @@ def _parse_host(url: str) -> str:
     except httpx2.InvalidURL:
         parsed = httpx2.URL()
     if parsed.scheme not in ("http", "https") or not parsed.host:
-        raise TransportError("The model server's address is not a valid http:// or https:// URL.", lasting=True)
+        raise TransportError("The model server's address is not a valid http:// or https:// URL.", is_permanent=True)
     return parsed.host

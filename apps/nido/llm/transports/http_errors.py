@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
 
-from nido.llm.transports.exchange import TransportError, quoting
+from nido.llm.transports.types import TransportError, append_output
 
 # Both vendors report an empty account with 429, the same status as a temporary rate limit.
 _OUT_OF_CREDIT = re.compile(
@@ -20,18 +20,20 @@ def translate_errors(package: ModuleType, base_error: type[Exception], key: str)
     try:
         yield
     except package.APIStatusError as error:
-        sentence, lasting = explain_status(error.status_code, error.response.text)
+        sentence, is_permanent = explain_status(error.status_code, error.response.text)
         # A 401 may show part of the key, which replacing the whole key would not hide.
         detail = "" if error.status_code == 401 else _extract_message(error.response.text)
-        raise TransportError(quoting(sentence, detail, key), lasting=lasting, status=error.status_code) from None
+        raise TransportError(
+            append_output(sentence, detail, key), is_permanent=is_permanent, status=error.status_code
+        ) from None
     except package.APIConnectionError as error:
-        message = quoting("The connection to the model server failed.", str(error.__cause__ or ""), key)
-        raise TransportError(message, lasting=False) from None
+        message = append_output("The connection to the model server failed.", str(error.__cause__ or ""), key)
+        raise TransportError(message, is_permanent=False) from None
     except (package.APIResponseValidationError, AttributeError, LookupError, TypeError, ValueError):
         # The packages do not validate a response, and gateways report temporary problems with status 200.
-        raise TransportError("The server's response is not a model's reply.", lasting=False) from None
+        raise TransportError("The server's response is not a model's reply.", is_permanent=False) from None
     except base_error as error:
-        raise TransportError(str(error), lasting=False) from None
+        raise TransportError(str(error), is_permanent=False) from None
 
 
 def explain_status(status: int, body: str) -> tuple[str, bool]:

@@ -10,9 +10,9 @@ import httpx2
 import openai
 from openai.types.chat import ChatCompletion
 
-from nido.llm.transports.exchange import Connection, Reply, TransportError
 from nido.llm.transports.http_client import CONNECT_TIMEOUT, MAX_RETRIES, ModelHttpClient
 from nido.llm.transports.http_errors import translate_errors
+from nido.llm.transports.types import Connection, Reply, TransportError
 
 _SCHEMA_ERROR = re.compile(r"response.?format|schema|structured.output|grammar", re.IGNORECASE)
 
@@ -60,7 +60,9 @@ def _read_reply(completion: ChatCompletion) -> Reply:
 def _open_client(connection: Connection, max_retries: int) -> Iterator[openai.OpenAI]:
     url, key = connection.base_url.strip().rstrip("/").removesuffix("/chat/completions"), connection.api_key
     if not url:  # no default, or a forgotten setting would send text meant for a local model elsewhere
-        raise TransportError("The server's address is not set. Ollama's is http://localhost:11434/v1.", lasting=True)
+        raise TransportError(
+            "The server's address is not set. Ollama's is http://localhost:11434/v1.", is_permanent=True
+        )
     has_path = "/" in url.partition("://")[2]
     url = url if has_path else f"{url}/v1"
     with (

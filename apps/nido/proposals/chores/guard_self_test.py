@@ -9,15 +9,15 @@ from django.db.models import QuerySet
 
 from nido.errors import Refusal
 from nido.formats.encoding import Uneditable, decode
-from nido.guards.examples import completed, find_problems
-from nido.guards.guards_file import guards_in
+from nido.guards.examples import complete_guard, find_problems
+from nido.guards.guards_file import read_guards
 from nido.guards.hook.events import Guard
 from nido.guards.hook.project import GUARDS
 from nido.guards.script import is_nido_script
 from nido.proposals.chores.offers import offer_once, withdraw_all_but
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.guard import write_guard
-from nido.proposals.editing.guard_files import SCRIPT, SETTINGS, guard_added_by, with_hook
+from nido.proposals.editing.guard_files import SCRIPT, SETTINGS, find_added_guard, with_hook
 from nido.proposals.editing.workspace import Workspace
 from nido.proposals.models import Proposal, Revision
 from nido.proposals.remedies import Remedy
@@ -27,10 +27,10 @@ from nido.repos.tree import Tree
 _HOOKS_OFF = re.compile(r'("disableAllHooks"\s*:\s*)true')
 
 
-def self_test(repository: Repository) -> tuple[int, dict[str, str]]:
-    """Test the guards, propose fixes, and return what `faults_in` found. The repository's script is never run."""
+def run_self_test(repository: Repository) -> tuple[int, dict[str, str]]:
+    """Test the guards, propose fixes, and return what `find_faults` found. The repository's script is never run."""
     edits = Edits(repository, Workspace(Tree.at_tip(repository)))
-    count, faults = faults_in(edits)
+    count, faults = find_faults(edits)
     offered = []
     for name, fault in faults.items():
         key = hashlib.sha256(json.dumps([name, fault]).encode()).hexdigest()
@@ -40,10 +40,10 @@ def self_test(repository: Repository) -> tuple[int, dict[str, str]]:
     return count, faults
 
 
-def faults_in(edits: Edits) -> tuple[int, dict[str, str]]:
+def find_faults(edits: Edits) -> tuple[int, dict[str, str]]:
     """Return the number of guards, and the fault of each by name. The name "" stands for the whole file."""
     try:
-        guards = [guard for _, guard in guards_in(edits.text(GUARDS))]
+        guards = [guard for _, guard in read_guards(edits.text(GUARDS))]
     except Uneditable as error:
         return 0, {"": f"No guard runs. {error}"}
     faults = {
@@ -62,7 +62,7 @@ def build(proposal: Proposal, edits: Edits) -> None:
     if _HOOKS_OFF.search(edits.text(SETTINGS)):
         edits.edit(SETTINGS, lambda text: _HOOKS_OFF.sub(r"\1false", text))
     with suppress(Uneditable):
-        for guard in (guard for _, guard in guards_in(edits.text(GUARDS)) if _display_name(guard) == name):
+        for guard in (guard for _, guard in read_guards(edits.text(GUARDS)) if _display_name(guard) == name):
             write_guard(guard if not find_problems(guard) else _repair_guard(guard, proposal.repository, edits), edits)
             return
     raise Refusal("That guard is no longer there.")
@@ -100,19 +100,19 @@ def _find_delivered_revisions(repository: Repository) -> QuerySet[Revision]:
 def _repair_guard(guard: Guard, repository: Repository, edits: Edits) -> Guard:
     """Return the guard as it was last approved, or else with new examples."""
     revisions = _find_delivered_revisions(repository).filter(path__endswith="guards.json").order_by("-pk")
-    approved = (guard_added_by(revision.change.files) for revision in revisions)
+    approved = (find_added_guard(revision.change.files) for revision in revisions)
     if earlier := next((each for each in approved if each.get("name") == guard.get("name")), None):
         edits.notices.append("This puts the guard back as it was last approved.")
         return earlier
     edits.notices.append("This keeps the guard and gives it new examples. If the old ones were right, reject it.")
-    return completed({field: value for field, value in guard.items() if field != "examples"})
+    return complete_guard({field: value for field, value in guard.items() if field != "examples"})
 
 
 def _restore_guards_file(repository: Repository, edits: Edits) -> None:
     tree = edits.tree
     for commit in reversed(tree.git.commits(tree.commit or "", "--max-count=20", paths=[GUARDS])):
         with suppress(Uneditable):
-            if guards_in((content := Tree(tree.git, commit).read(GUARDS) or b"").decode(errors="replace")):
+            if read_guards((content := Tree(tree.git, commit).read(GUARDS) or b"").decode(errors="replace")):
                 edits.notices.append(f"This puts the file back as commit {commit[:7]} had it.")
                 edits.put(GUARDS, content)
                 return

@@ -36,7 +36,7 @@ def build(proposal: Proposal, edits: Edits) -> None:
         if not edits.text(path := f"{SKILLS}/{name}/SKILL.md"):
             edits.put(path, _skill_text(name, proposal.repository).encode())
     if proposal.chore_key == "kit":
-        edits.edit(SETTINGS, hook.registered)
+        edits.edit(SETTINGS, hook.add_hook_to_settings)
     edits.check_changed("This is already there. Nido replaces no skill: remove it first, or reject this.")
 
 

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from nido.formats.encoding import Uneditable, decode
-from nido.formats.rulefiles import paths_named, rules_in
-from nido.guards.guards_file import guards_in
+from nido.formats.rulefiles import paths_mentioned, rules_in
+from nido.guards.guards_file import read_guards
 from nido.guards.hook.project import GUARDS
-from nido.proposals.chores.guard_self_test import faults_in
+from nido.proposals.chores.guard_self_test import find_faults
 from nido.proposals.chores.offers import withdraw_all_but
 from nido.proposals.chores.retire import propose_retiring
 from nido.proposals.editing.edits import Edits
@@ -49,10 +49,10 @@ def propose_retirements(repository: Repository) -> int:
 def _enforcing_guards(edits: Edits) -> set[str]:
     """Return the names of the guards that pass their self-test, and that block or ask rather than warn."""
     try:
-        guards = [guard for _, guard in guards_in(edits.text(GUARDS))]
+        guards = [guard for _, guard in read_guards(edits.text(GUARDS))]
     except Uneditable:
         return set()
-    _, faults = faults_in(edits)
+    _, faults = find_faults(edits)
     return {str(guard.get("name")) for guard in guards if guard.get("action", "block") != "warn"} - faults.keys()
 
 
@@ -87,7 +87,7 @@ def _heading_of(row: Guardrail, tree: Tree) -> str:
 
 def _about_nothing(written: Sequence[Guardrail], tree: Tree) -> Reasons:
     for row in (row for row in written if not _FORBIDDING.search(row.text)):  # the file's absence may be its doing
-        named = [path.strip("/") for path in paths_named(" ".join([row.text, *row.details]))]
+        named = [path.strip("/") for path in paths_mentioned(" ".join([row.text, *row.details]))]
         folder = posixpath.dirname(row.path)
         places = sorted({posixpath.normpath(posixpath.join(start, path)) for path in named for start in ("", folder)})
         if not (tree.commit and named) or any(path.startswith("..") or tree.item(path) for path in places):

@@ -5,11 +5,11 @@ from functools import partial
 from nido.errors import Refusal
 from nido.formats.encoding import decode
 from nido.formats.rulefiles.undoing import without_edit
-from nido.guards.guards_file import guards_in, with_guard, without_guard
+from nido.guards.guards_file import read_guards, with_guard, without_guard
 from nido.proposals.change import FileChange
 from nido.proposals.chores.offers import offer
 from nido.proposals.editing.edits import Edits
-from nido.proposals.editing.guard_files import guard_added_by
+from nido.proposals.editing.guard_files import find_added_guard
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
 from nido.proposals.states import change_state
@@ -61,8 +61,8 @@ def delivered(proposal: Proposal) -> None:
 
 def _without_guard(file: FileChange, text: str) -> str:
     """If it replaced a guard of its name, that one comes back."""
-    name = guard_added_by([file]).get("name", "")
-    earlier = next((guard for _, guard in guards_in(decode(file.before or b"")) if guard.get("name") == name), None)
+    name = find_added_guard([file]).get("name", "")
+    earlier = next((guard for _, guard in read_guards(decode(file.before or b"")) if guard.get("name") == name), None)
     return with_guard(text, earlier) if earlier else without_guard(text, name)
 
 

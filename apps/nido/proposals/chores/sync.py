@@ -15,7 +15,7 @@ from nido.formats.locations import LEDGER
 from nido.formats.logs.entry import LogEntry
 from nido.formats.logs.ledger.editing import apply_edit, is_ledger, sync_entry
 from nido.formats.logs.reader import read_log
-from nido.formats.rulefiles import inert
+from nido.formats.rulefiles import escape_rule_text
 from nido.proposals.change import WrittenCount
 from nido.proposals.chores.offers import offer
 from nido.proposals.editing.edits import Edits, LeftOut
@@ -118,10 +118,10 @@ def _added(ledger: bytes, pattern: Pattern, edits: Edits) -> bytes:
     """Under the rule that was proposed for it, since a pattern's title may quote a person."""
     proposal = pattern.proposals.exclude(state=Proposal.State.REJECTED).order_by("pk").last()
     is_worth_it = pattern.verdict == Verdict.PROCESS or pattern.status != Status.OPEN
-    if not (is_worth_it and proposal and (title := inert(proposal.rule or proposal.text, in_skill=False))):
+    if not (is_worth_it and proposal and (title := escape_rule_text(proposal.rule or proposal.text, in_skill=False))):
         return ledger
     is_written = proposal.state == Proposal.State.DELIVERED and pattern.status == Status.STRUCTURED
-    fix = inert(proposal.revisions.latest("pk").rule, in_skill=False) if is_written else "-"
+    fix = escape_rule_text(proposal.revisions.latest("pk").rule, in_skill=False) if is_written else "-"
     edit = entry_for(pattern, edits, ledger, title=title, fix=fix, status=pattern.status, applied=_applied(pattern))
     if not (after := apply_edit(ledger, edit)):
         edits.counts.pop()  # another pattern has that heading

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from nido.formats.rulefiles import scope_of, scoped_rule
+from nido.formats.rulefiles import scope_of, scoped_front_matter
 from nido.proposals.destinations.base import ALWAYS_LOADED, Destination
 from nido.proposals.remedies import Wording
 from nido.repos.tree import Tree
@@ -35,7 +35,7 @@ class ScopedRuleFile(Destination):
         return f"Loaded when the agent reads {', '.join(globs)}." if globs else ALWAYS_LOADED
 
     def initial_text(self, wording: Wording, plugin_skill: str) -> str:
-        return scoped_rule([re.sub(r"[\[\]{}()*?!]", r"\\\g<0>", self.folder) + "/**"])
+        return scoped_front_matter([re.sub(r"[\[\]{}()*?!]", r"\\\g<0>", self.folder) + "/**"])
 
 
 def _files_under(tree: Tree, folder: str) -> Iterable[str]:

@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from nido.errors import Refusal
-from nido.formats.rulefiles import inert, new_skill
+from nido.formats.rulefiles import escape_rule_text, new_skill
 from nido.proposals.destinations.base import Destination, Pointer
 from nido.proposals.destinations.instructions import claude_md
 from nido.proposals.phrases import phrase
@@ -54,7 +54,10 @@ class SkillFile(Destination):
         if self._overrides(wording, plugin_skill):
             return new_skill(wording.skill_name, phrase("override_description", wording).format(plugin=plugin_skill))
         template = phrase("skill_description", wording) if wording.when else "{rule}"
-        return new_skill(wording.skill_name, template.format(rule=inert(wording.rule)[:600], when=inert(wording.when)))
+        return new_skill(
+            wording.skill_name,
+            template.format(rule=escape_rule_text(wording.rule)[:600], when=escape_rule_text(wording.when)),
+        )
 
     def pointer(self, tree: Tree, wording: Wording, plugin_skill: str) -> Pointer | None:
         if not self._overrides(wording, plugin_skill):

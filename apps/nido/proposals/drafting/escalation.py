@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from nido.failures.models import Pattern
 from nido.failures.status import Status
+from nido.guards.forms import from_form, to_form
 from nido.guards.hook.events import Guard
-from nido.guards.kinds import from_form, to_form
-from nido.proposals.editing.guard_files import guard_added_by
+from nido.proposals.editing.guard_files import find_added_guard
 from nido.proposals.models import Revision
 from nido.proposals.remedies import Remedy
 
@@ -32,7 +32,7 @@ def failed_remedy(pattern: Pattern) -> Failed | None:
     remedies = [Remedy.CHECKLIST if was_structured else Remedy.NOTE, *(Remedy(fix.remedy) for fix in own)]
     remedy = max(remedies, key=_BY_FIRMNESS.index)
     revision = Revision.objects.filter(proposal__fix__in=own, remedy=remedy).last() if remedy is Remedy.GUARD else None
-    return Failed(remedy, guard_added_by(revision.change.files) if revision else {})
+    return Failed(remedy, find_added_guard(revision.change.files) if revision else {})
 
 
 def firmer_guard(failed: Failed | None) -> Guard:

@@ -69,7 +69,7 @@ class Edits:
         content = self.read(path)
         if content is None and Path(self.repository.path, target).is_file():
             raise LeftOut(f"{target} is not tracked by git.")
-        if checkout and content is not None and checkout.uncommitted([target]):
+        if checkout and content is not None and checkout.uncommitted_paths([target]):
             raise LeftOut(f"{target} has uncommitted edits.")
         return content
 

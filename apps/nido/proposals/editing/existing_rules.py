@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import lru_cache
 
-from nido.formats.rulefiles import Rule, inert, rules_in
+from nido.formats.rulefiles import Rule, escape_rule_text, rules_in
 from nido.proposals.destinations.instructions import AGENTS_MD, claude_md
 from nido.proposals.destinations.memory import MEMORY
 from nido.proposals.editing.edits import Edits
@@ -18,7 +18,11 @@ _QUOTED, _SHOWN = 160, 3
 def rule_to_replace(proposal: Proposal, edits: Edits, path: str = "") -> Rule | None:
     """Looks in `path` and in what is always loaded, and tells the reviewer what it finds. Only `path` is edited."""
     fixes = Revision.objects.filter(proposal__fix__pattern=proposal.pattern, proposal__fix__ended=None)
-    own = {inert(rule, in_skill=there) for rule in fixes.values_list("rule", flat=True) for there in (True, False)}
+    own = {
+        escape_rule_text(rule, in_skill=there)
+        for rule in fixes.values_list("rule", flat=True)
+        for there in (True, False)
+    }
     replaced, notices = None, []
     for file in _distinct(edits, [path, claude_md(edits.tree), AGENTS_MD, MEMORY]):
         rules = _rules(edits.text(file))

@@ -14,7 +14,7 @@ from nido.formats.logs.entry import EntryKind
 from nido.formats.logs.heals.editing import add_handoff, approve_skill_review
 from nido.formats.logs.heals.procedures import helper_scripts
 from nido.formats.redaction import redact
-from nido.formats.rulefiles import inert
+from nido.formats.rulefiles import escape_rule_text
 from nido.ingest.models import Entry
 from nido.proposals.editing.edits import Edits, LeftOut
 from nido.proposals.models import Proposal
@@ -65,7 +65,7 @@ def mark_log(edits: Edits, proposal: Proposal, mark: str, *, rule: str, target: 
         return
     path = f"{LOG_FOLDER}/{entry.source.name}"
     write = (
-        partial(add_handoff, target=target, rule=inert(rule, in_skill=False))
+        partial(add_handoff, target=target, rule=escape_rule_text(rule, in_skill=False))
         if mark == HANDOFF
         else approve_skill_review
     )

@@ -10,7 +10,7 @@ from nido.failures.quotes import newest_first
 from nido.formats.locations import LEDGER
 from nido.formats.logs.entry import EntryEdit, EntryKind
 from nido.formats.logs.ledger.editing import is_ledger, mark_applied, new_entry
-from nido.formats.rulefiles import inert
+from nido.formats.rulefiles import escape_rule_text
 from nido.ingest.models import Entry
 from nido.proposals.change import WrittenCount
 from nido.proposals.editing.edits import Edits
@@ -25,7 +25,7 @@ def mark_ledger(edits: Edits, pattern: Pattern, remedy: Remedy, rule: str, desti
         return
     status, title = (
         remedy.status_after.value,
-        inert(rule, in_skill=False),
+        escape_rule_text(rule, in_skill=False),
     )  # not the pattern's title, which may quote a person
 
     def find(ledger: bytes) -> EntryEdit:
@@ -80,4 +80,4 @@ def entry_for(
 def _symptom(pattern: Pattern) -> str:
     """What a log or a tool said went wrong. A person's own words stay out of the repository."""
     described = newest_first(pattern).filter(turn=None).select_related("failure", "entry").first()
-    return inert(described.text.strip().partition("\n")[0][:_MAX_SYMPTOM]) if described else "-"
+    return escape_rule_text(described.text.strip().partition("\n")[0][:_MAX_SYMPTOM]) if described else "-"

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from nido import datafiles
-from nido.formats.rulefiles import Item, Rule, skill_facts
-from nido.formats.rulefiles.adding import add_section, extend_list, start_list, titled
+from nido.formats.rulefiles import Item, Rule, skill_name_and_description
+from nido.formats.rulefiles.adding import add_section, extend_list, sections_titled, start_list
 from nido.formats.rulefiles.blocks import CODE_SPAN, lines_of
 from nido.formats.rulefiles.outline import Block, Section, sections_in
 from nido.language.words.detection import language_of_prose
@@ -60,7 +60,7 @@ def place_step(document: str, item: Item, rule: str, when: str, headings: Sequen
     usable = [section for section in sections if not _is_reversed(section)]
     if stages := _stages(usable):
         return _place_in_stage(document, sections, stages, item, plain(rule), timing)
-    named = titled(usable, headings)
+    named = sections_titled(usable, headings)
     described = [section for section in usable if not WORDS["reference"].search(plain(section.title))]
     lists = [(section in named, block) for section in described for block in _numbered_lists(section, lines)]
     ranked = [block for _, block in sorted(lists, key=lambda pair: (not pair[0], pair[1].first - pair[1].end))]
@@ -80,7 +80,7 @@ def skill_for(rule: str, skills: Mapping[str, str]) -> str | None:
     said, occasion = _job(text), _job(" , ".join(_clauses(text, "before", "after", "during")))
     scores: dict[str, tuple[tuple[bool, bool, int], str]] = {}
     for path in sorted(skills, key=lambda path: not path.startswith(".claude/")):
-        name, description = skill_facts(skills[path])
+        name, description = skill_name_and_description(skills[path])
         name = plain(name or posixpath.basename(posixpath.dirname(path)))
         jobs = [_job(re.sub("[-_:]", " ", name)), *map(_job, _clauses(plain(description), "job"))]
         # "Run the tests before a release" is about releasing, and no business of the skill that runs tests.
@@ -146,14 +146,14 @@ class _Subject:
 def _place_by_default(
     document: str, sections: Sequence[Section], item: Item, headings: Sequence[str], *, numbered: bool
 ) -> str:
-    for section in titled(sections, headings):
+    for section in sections_titled(sections, headings):
         if _is_reversed(section):
             continue
         if lists := list(filter(_is_open, section.lists)):
             return extend_list(document, lists[-1], item)
         if not section.content or not section.content[-1].items:
             return start_list(document, section.end, item, numbered=numbered)
-    unused = (heading for heading in headings if not titled(sections, [heading]))
+    unused = (heading for heading in headings if not sections_titled(sections, [heading]))
     return add_section(document, next(unused, headings[0]), item, numbered=numbered)
 
 

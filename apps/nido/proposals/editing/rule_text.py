@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from nido.formats.rulefiles import Item, Rule, inert, remove_rule, replace_rule
+from nido.formats.rulefiles import Item, Rule, escape_rule_text, remove_rule, replace_rule
 from nido.proposals.editing.placement import is_reversed, place_rule, place_step
 from nido.proposals.phrases import headings_for, phrase
 from nido.proposals.remedies import Remedy, Wording
 
 
 def write_remedy(document: str, remedy: Remedy, wording: Wording, *, replacing: Rule | None = None) -> str:
-    plain = partial(inert, in_skill=remedy is Remedy.PROCEDURE)
+    plain = partial(escape_rule_text, in_skill=remedy is Remedy.PROCEDURE)
     fields = [] if remedy is Remedy.NOTE else [("when", wording.when), ("check", wording.check)]
     details = tuple(phrase(name, wording).format(plain(text)) for name, text in fields if text)
     box = "[ ] " if remedy is Remedy.CHECKLIST else ""

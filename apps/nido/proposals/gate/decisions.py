@@ -7,11 +7,11 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Q
 
-from nido.accounts.models import OWNER
+from nido.accounts.models import OWNER_USERNAME
 from nido.errors import Refusal
 from nido.failures.models import LedgerCount, Pattern
+from nido.guards.forms import from_form
 from nido.guards.hook.events import Guard
-from nido.guards.kinds import from_form
 from nido.proposals.change import Change, encode_change
 from nido.proposals.destinations import destination_at
 from nido.proposals.drafting.draft import guard_for, redrafted
@@ -190,7 +190,7 @@ def decide(
 def signature(reviewer: User, repository: Repository) -> tuple[str, str]:
     """The owner is the person at this machine, whom git already knows."""
     name, email = reviewer.get_full_name(), reviewer.email
-    if reviewer.username == OWNER and not email:
+    if reviewer.username == OWNER_USERNAME and not email:
         try:
             name, email = repository.git.config("user.name"), repository.git.config("user.email")
         except GitError:

@@ -6,7 +6,7 @@ from nido.failures.models import Fix, Pattern
 from nido.proposals.change import Change
 from nido.proposals.chores.kinds import CHORES
 from nido.proposals.details import Details
-from nido.proposals.editing.guard_files import guard_added_by
+from nido.proposals.editing.guard_files import find_added_guard
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
 from nido.proposals.states import change_state
@@ -24,7 +24,7 @@ def went_live(proposal: Proposal, change: Change, commit: str) -> None:
             status=Remedy(change.remedy).status_after.value,
             remedy=change.remedy,
             commit=commit,
-            guard=guard_added_by(change.files).get("name", "") if change.remedy == Remedy.GUARD else "",
+            guard=find_added_guard(change.files).get("name", "") if change.remedy == Remedy.GUARD else "",
             ledger_day=change.day,
         )
         owed: Details = {"left_out": list(change.left_out)} if change.left_out else {}

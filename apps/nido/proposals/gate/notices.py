@@ -17,9 +17,11 @@ def _about_the_checkout(repository: Repository, files: Sequence[FileChange]) -> 
     checkout = repository.checkout
     if checkout is None:
         return [f"The commit goes to {repository.branch}, which is not checked out, so no working file changes."]
-    obstacles = checkout.uncommitted([file.path for file in files])
+    obstacles = checkout.uncommitted_paths([file.path for file in files])
     notices = [f"{path} {state}, so the commit would wait." for path, state in obstacles.items()]
-    ignored = checkout.ignored([file.path for file in files if file.before is None and file.path not in obstacles])
+    ignored = checkout.ignored_paths(
+        [file.path for file in files if file.before is None and file.path not in obstacles]
+    )
     return notices + [f"{path} is ignored by git; this commit would start tracking it." for path in ignored]
 
 

@@ -4,7 +4,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from nido.accounts.audit import audit
+from nido.accounts.audit import record_audit_event
 from nido.errors import Refusal
 from nido.proposals.gate.decisions import reload_pending
 from nido.proposals.models import Proposal, Repair
@@ -21,5 +21,5 @@ def ask_an_agent(proposal: Proposal, by: User | str) -> Repair:
         proposal.pattern.pin()
     if waiting := proposal.repairs.filter(state__in=Repair.UNDER_WAY).first():
         return waiting
-    audit(by, proposal.repository, "agent asked", f"proposal {proposal.pk}")
+    record_audit_event(by, proposal.repository, "agent asked", f"proposal {proposal.pk}")
     return Repair.objects.create(proposal=proposal)

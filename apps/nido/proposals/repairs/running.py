@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from nido.errors import Refusal
 from nido.proposals.change import Change, FileChange, encode_change
-from nido.proposals.chores.guard_self_test import faults_in
+from nido.proposals.chores.guard_self_test import find_faults
 from nido.proposals.destinations.agent_draft import AGENT_DRAFT
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.workspace import Workspace
@@ -21,7 +21,7 @@ from nido.proposals.remedies import Remedy
 from nido.proposals.repairs import sandbox
 from nido.proposals.repairs.result import changes_in
 from nido.proposals.repairs.task import task_for
-from nido.repos.leases import Busy, lease
+from nido.repos.leases import LeaseBusy, lease
 from nido.repos.tree import Tree
 
 MAX_ATTEMPTS = 3
@@ -33,7 +33,7 @@ class _GiveUp(Refusal):
 
 def run_queued_repairs() -> None:
     """One at a time on the whole server, since each takes a worker for minutes."""
-    with suppress(Busy), lease("repair", duration=timedelta(seconds=settings.REPAIR_SECONDS + 600)) as keep_alive:
+    with suppress(LeaseBusy), lease("repair", duration=timedelta(seconds=settings.REPAIR_SECONDS + 600)) as keep_alive:
         # It costs money, so one that a crash cut short is not started again unasked.
         interrupted = Repair.objects.filter(state=Repair.State.RUNNING)
         interrupted.update(state=Repair.State.FAILED, detail="Nido was stopped while the agent worked.")
@@ -94,10 +94,10 @@ def _checked(repair: Repair, work: Path, tree: Tree, deadline: float) -> list[Fi
 
 def _check_guards(proposal: Proposal, files: list[FileChange], tree: Tree) -> None:
     edits = Edits(proposal.repository, Workspace(tree))
-    edits.allows_code, (count, known) = True, faults_in(edits)
+    edits.allows_code, (count, known) = True, find_faults(edits)
     for file in files:
         edits.put(file.path, file.after)
-    left, faults = faults_in(edits)
+    left, faults = find_faults(edits)
     for name, fault in faults.items():
         if name not in known or (proposal.chore and name == proposal.details.get("name")):
             raise Refusal(f"The guard {name} fails its self-test. {fault}")

@@ -4,10 +4,10 @@ from nido.repos.forges.forge import Forge, PullRequest
 from nido.repos.forges.github import GitHub
 from nido.repos.forges.gitlab import GitLab
 from nido.repos.forges.location import Location, locate
-from nido.repos.forges.markdown import MAX_BODY, inline, quoted
+from nido.repos.forges.markdown import MAX_BODY, code_block, code_span
 from nido.repos.forges.transport import ForgeError
 
-__all__ = ["MAX_BODY", "Forge", "ForgeError", "Location", "PullRequest", "connect", "inline", "locate", "quoted"]
+__all__ = ["MAX_BODY", "Forge", "ForgeError", "Location", "PullRequest", "code_block", "code_span", "connect", "locate"]
 
 FORGES: dict[str, type[Forge]] = {"github": GitHub, "gitlab": GitLab}
 

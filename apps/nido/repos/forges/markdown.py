@@ -14,14 +14,14 @@ CLOSING_KEYWORD = re.compile(
 LONG_BACKQUOTE_RUN = re.compile(r"`{16}(?=`)")
 
 
-def quoted(text: str) -> str:
+def code_block(text: str) -> str:
     """Return the text as a code block. Each line starts with ">", so that none is a GitLab quick action."""
     text = _neutralize(text)
     fence = _fence(text, 3)
     return "\n".join(f"> {line}" for line in [f"{fence}text", *text.splitlines(), fence])
 
 
-def inline(text: str) -> str:
+def code_span(text: str) -> str:
     """Return the text as a code span on one line. Not for a table, where "|" ends the cell even inside code."""
     text = " ".join(_neutralize(text).split())
     fence, pad = _fence(text, 1), " " * ("`" in text)

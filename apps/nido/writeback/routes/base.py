@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from nido.repos.models import Repository
-from nido.writeback.commit_search import by_trailer
+from nido.writeback.commit_search import find_commit_by_trailer
 from nido.writeback.models import Delivery, SideBranch, Step
 from nido.writeback.retry_policy import MustWait
 
@@ -43,7 +43,7 @@ class Route(ABC):
 
     def find(self, delivery: Delivery) -> Landing | None:
         """Return the delivery's commit if an earlier attempt has already put it on the branch."""
-        commit = by_trailer(delivery, self.git.tip(self.branch))
+        commit = find_commit_by_trailer(delivery, self.git.tip(self.branch))
         return Landing(commit) if commit else None
 
     def describe_state(self, delivery: Delivery) -> str:

@@ -7,7 +7,7 @@ from nido.repos.git import Git, GitError
 from nido.repos.tree import Tree
 from nido.writeback.checkouts import check_idle, restore
 from nido.writeback.models import Cause, Delivery, Step
-from nido.writeback.retry_policy import Failure, MustWait
+from nido.writeback.retry_policy import DeliveryError, MustWait
 from nido.writeback.routes.base import Landing, Route
 
 _FAST_FORWARD = ["--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures"]
@@ -26,7 +26,7 @@ class LocalRoute(Route):
         if not self.git.can_commit_to(self.branch):
             raise self.missing_branch_error()
         check_idle(self.git, self.branch)
-        for path, state in checkout.uncommitted(delivery.paths).items() if checkout else []:
+        for path, state in checkout.uncommitted_paths(delivery.paths).items() if checkout else []:
             raise MustWait(f"{path} {state}. Nido never overwrites it: commit it, or undo this and pick another file.")
 
     def land(self, delivery: Delivery, parent: str | None) -> Landing:
@@ -36,12 +36,12 @@ class LocalRoute(Route):
         if checkout is None:
             self.git.run("update-ref", "-m", "nido: approved", f"refs/heads/{self.branch}", commit, parent or "")
         elif self.git.tip(self.branch) != parent:
-            raise Failure(Cause.RACE, f"{self.branch} moved while the commit was being built.")
+            raise DeliveryError(Cause.RACE, f"{self.branch} moved while the commit was being built.")
         else:
             settings = ["-c", f"branch.{self.branch}.mergeOptions=", "-c", "maintenance.auto=false", "-c", "gc.auto=0"]
             checkout.run(*settings, "merge", *_FAST_FORWARD, commit)
         if not self.git.contains(self.git.tip(self.branch), commit):
-            raise Failure(Cause.RACE, f"The checkout left {self.branch} just as the commit was landing.")
+            raise DeliveryError(Cause.RACE, f"The checkout left {self.branch} just as the commit was landing.")
         detail = ", and its working tree with it" if checkout else ", which is not checked out"
         delivery.record(Step.MOVE, f"Moved {self.branch} to {commit[:7]}{detail}.")
         return Landing(commit)
@@ -49,7 +49,7 @@ class LocalRoute(Route):
     def roll_back(self, delivery: Delivery) -> None:
         """Restore the working tree. Git writes the files first, and leaves them if it then cannot move the branch."""
         commit, checkout = delivery.commit, self.repository.checkout or self.git
-        if not self.git.has(commit):
+        if not self.git.has_commit(commit):
             return
         check_idle(self.git, self.branch, locks=["index.lock"])  # the git of a killed worker may still be running
         if self.git.contains(self.git.tip(self.branch), commit):
@@ -59,7 +59,7 @@ class LocalRoute(Route):
             restored = restore(checkout, Tree(self.git, commit), delivery.paths)
         except GitError as error:
             command = f"git restore --staged --worktree -- {shlex.join(delivery.paths)}"
-            raise Failure(
+            raise DeliveryError(
                 Cause.LEFTOVER,
                 f"{self.branch} did not move, but Nido's change may be left, uncommitted, in {checkout.directory}: "
                 f"{error} To remove it, with any edits of your own to those files, run `{command}` there. Then retry.",
@@ -70,7 +70,7 @@ class LocalRoute(Route):
     def _check_no_other_branch_took(self, checkout: Git, commit: str) -> None:
         other = checkout.current_branch()
         if other and other != self.branch and self.git.tip(other) == commit:
-            raise Failure(
+            raise DeliveryError(
                 Cause.LEFTOVER,
                 f"The checkout switched to {other} at the last moment, so {commit[:7]} is on that branch and not on "
                 f"{self.branch}. Run `git reset --keep {commit[:12]}~` in {checkout.directory}. Then retry.",

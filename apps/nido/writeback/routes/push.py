@@ -5,7 +5,7 @@ from datetime import timedelta
 from nido.repos import clones
 from nido.repos.git import GitError
 from nido.writeback.models import Cause, Delivery, Step
-from nido.writeback.retry_policy import Failure
+from nido.writeback.retry_policy import DeliveryError
 from nido.writeback.routes.base import Landing, Route
 
 
@@ -14,7 +14,7 @@ class PushRoute(Route):
     poll_interval = timedelta(minutes=1)
 
     def fetch(self) -> None:
-        clones.catch_up(self.repository)
+        clones.update_clone(self.repository)
 
     def check_ready(self, delivery: Delivery) -> None:
         if not clones.remote_tip(self.repository, self.branch):
@@ -29,7 +29,9 @@ class PushRoute(Route):
         try:
             self.fetch()
         except GitError as error:  # the push succeeded, so this must not be classified as a refusal
-            raise Failure(Cause.OUTAGE, f"The push went through, but could not be checked: {error}") from None
+            raise DeliveryError(Cause.OUTAGE, f"The push went through, but could not be checked: {error}") from None
         if not self.git.contains(clones.remote_tip(self.repository, branch), delivery.commit):
-            raise Failure(Cause.TRANSIENT, f"The remote took the push, but its {branch} does not show the commit.")
+            raise DeliveryError(
+                Cause.TRANSIENT, f"The remote took the push, but its {branch} does not show the commit."
+            )
         delivery.record(Step.PUSH, f"Pushed {delivery.commit[:7]} to {branch}, and checked that the remote has it.")

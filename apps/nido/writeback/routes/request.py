@@ -7,7 +7,7 @@ from django.utils import timezone
 from nido.errors import Refusal
 from nido.repos import clones
 from nido.repos.models import SIDE_REF, Repository
-from nido.writeback.commit_search import by_content, by_trailer
+from nido.writeback.commit_search import find_commit_by_content, find_commit_by_trailer
 from nido.writeback.models import Delivery, SideBranch, Step
 from nido.writeback.pull_requests import Requests
 from nido.writeback.routes.base import Landing
@@ -34,11 +34,11 @@ class RequestRoute(PushRoute):
         self.requests.check_token()
 
     def find(self, delivery: Delivery) -> Landing | None:
-        if commit := by_content(delivery, self.git.tip(self.branch)):
+        if commit := find_commit_by_content(delivery, self.git.tip(self.branch)):
             return Landing(commit)
         side = delivery.side_branch
         is_open = side is not None and side == self.requests.current()
-        commit = by_trailer(delivery, self.git.ref(SIDE_REF)) if is_open else None
+        commit = find_commit_by_trailer(delivery, self.git.ref(SIDE_REF)) if is_open else None
         return Landing(commit, is_live=False) if commit else None
 
     def side_branch(self) -> SideBranch:

@@ -4,7 +4,7 @@ import pytest
 
 from nido.failures.judging.model import spending
 from nido.failures.judging.model.judge import unjudged_turns
-from nido.pipeline.judging import judge_buffer, why_the_model_waits
+from nido.pipeline.judging import reason_to_delay_run, run_scheduled_tasks
 from tests.support.answers import answer_to
 from tests.support.model_servers import anthropic_message, scripted_server
 from tests.support.transcripts import Transcript, corrected
@@ -27,33 +27,37 @@ def make_transcripts(count):
 
 def test_a_few_turns_wait_for_more_but_not_for_ever(repo, api, clock):
     repo.ingest(*make_transcripts(8))
-    assert "It waits for 9 turns" in why_the_model_waits(repo.row)
+    assert "It waits for 9 turns" in reason_to_delay_run(repo.row)
 
     clock("2026-07-01T10:01Z")
-    assert why_the_model_waits(repo.row) == ""
+    assert reason_to_delay_run(repo.row) == ""
 
     clock("2026-07-01T09:10Z")
     repo.ingest(*make_transcripts(1))
-    assert why_the_model_waits(repo.row) == ""
+    assert reason_to_delay_run(repo.row) == ""
 
 
 @pytest.mark.parametrize("make", [corrected, lambda: Transcript().said("Go").ran("make").failed("Disk is full")])
 def test_a_repeat_does_not_wait(repo, api, make):
     repo.ingest(make(), make())
-    assert why_the_model_waits(repo.row)
+    assert reason_to_delay_run(repo.row)
 
     repo.ingest(make())
 
-    assert why_the_model_waits(repo.row) == ""
+    assert reason_to_delay_run(repo.row) == ""
 
 
 def test_the_cap_and_the_cool_down_delay_turns_and_drop_none(repo, api, settings, clock):
     settings.JUDGE_HOURLY_CAP = 3
     repo.ingest(*make_transcripts(10))
 
-    assert (judge_buffer(repo.row), "cap of 3" in why_the_model_waits(repo.row)) == (6, True)
+    assert (run_scheduled_tasks(repo.row), "cap of 3" in reason_to_delay_run(repo.row)) == (6, True)
     settings.JUDGE_HOURLY_CAP = 4
-    assert "less than 10 minutes ago" in why_the_model_waits(repo.row)
+    assert "less than 10 minutes ago" in reason_to_delay_run(repo.row)
 
     clock("2026-07-01T10:11Z")
-    assert (why_the_model_waits(repo.row), judge_buffer(repo.row), unjudged_turns(repo.row).count()) == ("", 4, 0)
+    assert (reason_to_delay_run(repo.row), run_scheduled_tasks(repo.row), unjudged_turns(repo.row).count()) == (
+        "",
+        4,
+        0,
+    )

@@ -6,10 +6,10 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from nido.accounts.audit import audit
-from nido.dashboard.access import reviewer_of
+from nido.accounts.audit import record_audit_event
+from nido.dashboard.access import current_user
 from nido.dashboard.forms import AmendmentForm
-from nido.dashboard.pages import redirect_within_site, show_refusal, url_for
+from nido.dashboard.pages import redirect_within_site, repository_url, show_refusal
 from nido.errors import Refusal
 from nido.failures import amendments, undo_log
 from nido.failures.models import Amendment, Pattern
@@ -30,13 +30,15 @@ def undo(request: HttpRequest, amendment_id: int) -> HttpResponse:
     amendment = get_object_or_404(Amendment.objects.select_related("repository"), pk=amendment_id)
     with show_refusal(request):
         undo_log.undo(amendment)
-        audit(reviewer_of(request), amendment.repository, "amendment undone", f"the one of {amendment.time:%F %T}")
+        record_audit_event(
+            current_user(request), amendment.repository, "amendment undone", f"the one of {amendment.time:%F %T}"
+        )
     analyse_amendment(amendment.repository)
-    return redirect_within_site(request.POST.get("next", ""), default=url_for("history", amendment.repository))
+    return redirect_within_site(request.POST.get("next", ""), default=repository_url("history", amendment.repository))
 
 
 def _apply_amendment(request: HttpRequest, pattern: Pattern, form: AmendmentForm) -> Amendment:
-    reviewer, data = reviewer_of(request), form.clean_or_refuse()
+    reviewer, data = current_user(request), form.clean_or_refuse()
     match data["action"]:
         case "rename":
             return amendments.rename(pattern, data["text"], reviewer)

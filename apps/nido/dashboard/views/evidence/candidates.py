@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST, require_safe
 
-from nido.dashboard.access import reviewer_of
-from nido.dashboard.pages import page, show_refusal, url_for, with_repository
+from nido.dashboard.access import current_user
+from nido.dashboard.pages import render_page, repository_url, show_refusal, with_repository
 from nido.errors import Refusal
 from nido.failures import amendments
 from nido.failures.grouping.candidates import A_WEEK, on_offer
@@ -28,7 +28,7 @@ def candidate_page(request: HttpRequest, repository: Repository) -> HttpResponse
         "has_more": Candidate.objects.filter(turn__repository=repository).exists(),
         "amendments": Amendment.objects.filter(repository=repository, answers_candidate=True, undone=None)[:5],
     }
-    return page(request, repository, "evidence/candidates.html", context)
+    return render_page(request, repository, "evidence/candidates.html", context)
 
 
 @require_POST
@@ -40,6 +40,6 @@ def answer(request: HttpRequest, turn_id: int) -> HttpResponse:
     with show_refusal(request):
         if choice not in ("yes", "repeat", "no"):
             raise Refusal("Answer yes or no.")
-        amendments.answer_candidate(turn, reviewer_of(request), is_correction=choice != "no", repeats=repeats)
+        amendments.answer_candidate(turn, current_user(request), is_correction=choice != "no", repeats=repeats)
     analyse_amendment(turn.repository)
-    return redirect(url_for("candidates", turn.repository))
+    return redirect(repository_url("candidates", turn.repository))

@@ -6,7 +6,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST, require_safe
 
 from nido.dashboard.forms import PatternFilter
-from nido.dashboard.pages import page, paginate, show_refusal, url_for, with_repository
+from nido.dashboard.pages import paginate, render_page, repository_url, show_refusal, with_repository
 from nido.failures.grouping.twins import kin_of
 from nido.failures.models import EVIDENCE_LINKS, Occurrence, Pattern
 from nido.failures.quotes import newest_first, quoted
@@ -26,7 +26,7 @@ def pattern_list(request: HttpRequest, repository: Repository) -> HttpResponse:
     form.is_valid()  # a filter with a wrong value is left out
     found = paginate(request, _filter_patterns(repository, form.cleaned_data), _PAGE_SIZE)
     context = {"form": form, "found": found, "is_filtered": any(form.cleaned_data.values())}
-    return page(request, repository, "evidence/patterns.html", context)
+    return render_page(request, repository, "evidence/patterns.html", context)
 
 
 @require_safe
@@ -52,7 +52,7 @@ def pattern_page(request: HttpRequest, pattern_id: int) -> HttpResponse:
         "decisions": decisions.defer("revision__content"),
         "proposal": pattern.proposals.filter(state__in=LIVE).first(),
     }
-    return page(request, pattern.repository, "evidence/pattern.html", context)
+    return render_page(request, pattern.repository, "evidence/pattern.html", context)
 
 
 @require_POST
@@ -60,7 +60,7 @@ def propose(request: HttpRequest, pattern_id: int) -> HttpResponse:
     pattern = get_object_or_404(_patterns, pk=pattern_id)
     with show_refusal(request):
         return redirect(request_proposal(pattern))
-    return redirect(url_for("patterns", pattern.repository))
+    return redirect(repository_url("patterns", pattern.repository))
 
 
 def _filter_patterns(repository: Repository, filters: dict[str, str]) -> QuerySet[Pattern]:

@@ -6,17 +6,17 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST, require_safe
 
-from nido.dashboard.access import SERVER_ADMIN, needs, reviewer_of
+from nido.dashboard.access import SERVER_ADMIN, current_user, requires_role
 from nido.dashboard.dropped_files import import_uploads
 from nido.dashboard.forms import FoldersForm
-from nido.dashboard.pages import page, paginate, url_for, with_repository
+from nido.dashboard.pages import paginate, render_page, repository_url, with_repository
 from nido.exports.import_summary import summarise
 from nido.formats.transcripts.agents import AGENTS
 from nido.ingest.discovery import places_searched, working_folders
 from nido.ingest.models import Source, Turn
 from nido.ingest.progress import warnings_in
 from nido.repos.models import Repository
-from nido.repos.registration import tidied_patterns
+from nido.repos.registration import clean_patterns
 from nido.writeback.repository_settings import configure
 
 
@@ -38,7 +38,7 @@ def source_list(request: HttpRequest, repository: Repository) -> HttpResponse:
         "searched": places_searched(repository),
         "working_folders": working_folders(repository),
     }
-    return page(request, repository, "evidence/sources.html", context)
+    return render_page(request, repository, "evidence/sources.html", context)
 
 
 @require_safe
@@ -47,7 +47,7 @@ def source_page(request: HttpRequest, source_id: int) -> HttpResponse:
     turns = Turn.objects.filter(conversation=source.conversation_id, withdrawn=False).order_by("time", "line")
     rows = turns if source.conversation_id else source.entry_set.order_by("line")
     found = paginate(request, rows.select_related("occurrence__grouping"), 200)
-    return page(request, source.repository, "evidence/source.html", {"source": source, "found": found})
+    return render_page(request, source.repository, "evidence/source.html", {"source": source, "found": found})
 
 
 @require_POST
@@ -60,17 +60,17 @@ def upload(request: HttpRequest, repository: Repository) -> HttpResponse:
         messages.error(request, "No file was chosen.")
     for warning in warnings_in(sources)[:5]:
         messages.warning(request, str(warning).split("/", 2)[-1])
-    return redirect(url_for("sources", repository))
+    return redirect(repository_url("sources", repository))
 
 
 @require_POST
 @with_repository
-@needs(SERVER_ADMIN)  # it opens this machine's transcripts to the repository's members
+@requires_role(SERVER_ADMIN)  # it opens this machine's transcripts to the repository's members
 def folders(request: HttpRequest, repository: Repository) -> HttpResponse:
     form = FoldersForm(request.POST)
     if form.is_valid():
-        configure(repository, reviewer_of(request), folders=tidied_patterns(form.cleaned_data["folders"].splitlines()))
+        configure(repository, current_user(request), folders=clean_patterns(form.cleaned_data["folders"].splitlines()))
         messages.success(request, "Saved. Transcripts of those folders appear here in a few seconds.")
     else:
         messages.error(request, str(form.errors["folders"][0]))
-    return redirect(url_for("sources", repository))
+    return redirect(repository_url("sources", repository))

@@ -11,11 +11,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRedirect, push_url, reselect, retarget
 
-from nido.dashboard.access import reviewer_of
+from nido.dashboard.access import current_user
 from nido.dashboard.diffs import build_diffs
 from nido.dashboard.forms import AnswerForm, ReviewForm
 from nido.dashboard.guard_form import guard_form
-from nido.dashboard.pages import HtmxRequest, page, url_for, with_repository
+from nido.dashboard.pages import HtmxRequest, render_page, repository_url, with_repository
 from nido.dashboard.queue_pane import QueuePane, build_queue_pane, next_proposal
 from nido.dashboard.views.review.remedies import destination_context
 from nido.errors import Refusal
@@ -47,19 +47,19 @@ def queue_page(request: HtmxRequest, repository: Repository) -> HttpResponse:
         current_id = request.GET.get("current", "")
         current = _proposals.filter(pk=current_id, repository=repository).first() if current_id.isdecimal() else None
         pane = build_queue_pane(repository, tab=request.GET.get("tab"), current=current)
-        return page(request, repository, "review/_queue_pane.html", {"queue": pane, "proposal": current})
+        return render_page(request, repository, "review/_queue_pane.html", {"queue": pane, "proposal": current})
     pane = build_queue_pane(repository, tab=request.GET.get("tab"))
     if pane.items:
         return _render_review(request, pane.items[0], pane=pane)
     context = {"queue": pane, "has_sources": repository.source_set.exists(), "searched": places_searched(repository)}
-    return page(request, repository, "review/queue.html", context)
+    return render_page(request, repository, "review/queue.html", context)
 
 
 @require_safe
 def proposal_page(request: HtmxRequest, proposal_id: int) -> HttpResponse:
     proposal = get_object_or_404(_proposals, pk=proposal_id)
     if proposal.state == Proposal.State.WITHDRAWN:
-        return redirect(proposal.pattern or url_for("queue", proposal.repository))
+        return redirect(proposal.pattern or repository_url("queue", proposal.repository))
     if proposal.state != Proposal.State.PENDING:
         return redirect("decision", proposal.decisions.latest("pk").pk)
     return _render_review(request, proposal)
@@ -107,7 +107,7 @@ def approve(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpR
     next_url, fields = _next_url(proposal), form.parse_decision()
     choice = form.parse_choice(decisions.saved_choice(proposal))
     delivery = approvals.approve(
-        proposal, choice, digest=fields["digest"], reviewer=reviewer_of(request), reason=fields["reason"]
+        proposal, choice, digest=fields["digest"], reviewer=current_user(request), reason=fields["reason"]
     )
     request_delivery(delivery)
     return redirect(next_url)
@@ -116,7 +116,7 @@ def approve(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpR
 @_with_review_form
 def reject(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
     next_url, fields = _next_url(proposal), form.parse_decision()
-    decisions.reject(proposal, digest=fields["digest"], reviewer=reviewer_of(request), reason=fields["reason"])
+    decisions.reject(proposal, digest=fields["digest"], reviewer=current_user(request), reason=fields["reason"])
     return redirect(next_url)
 
 
@@ -125,7 +125,7 @@ def answer(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpRe
     next_url, answer_form = _next_url(proposal), AnswerForm(request.POST)
     if not answer_form.is_valid():
         raise Refusal("Choose Snooze, Mute or Fixed elsewhere.")
-    decided_by = {"reviewer": reviewer_of(request), "reason": answer_form.cleaned_data["reason"]}
+    decided_by = {"reviewer": current_user(request), "reason": answer_form.cleaned_data["reason"]}
     match answer_form.cleaned_data["answer"]:
         case "fixed":
             set_aside.fixed_elsewhere(proposal, answer_form.cleaned_data["commit"], **decided_by)
@@ -139,7 +139,7 @@ def answer(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpRe
 
 def _next_url(proposal: Proposal) -> str:
     following = next_proposal(proposal)
-    return following.get_absolute_url() if following else url_for("queue", proposal.repository)
+    return following.get_absolute_url() if following else repository_url("queue", proposal.repository)
 
 
 def _redirect_with_message(request: HtmxRequest, message: str, url: str) -> HttpResponse:
@@ -161,7 +161,7 @@ def _render_review(
         "entry": entry_behind(proposal),
         "reason": request.POST.get("reason", ""),
     }
-    return page(request, proposal.repository, "review/queue.html", context, status=status)
+    return render_page(request, proposal.repository, "review/queue.html", context, status=status)
 
 
 def _evidence_context(pattern: Pattern) -> dict[str, Any]:

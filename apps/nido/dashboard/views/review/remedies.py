@@ -8,12 +8,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from nido.dashboard.pages import HtmxRequest, page, paginate, show_refusal, url_for, with_repository
+from nido.dashboard.pages import HtmxRequest, paginate, render_page, repository_url, show_refusal, with_repository
 from nido.proposals.chores.sync import propose_sync
 from nido.proposals.destinations import MANY_FOLDERS, destination_at, destinations
 from nido.proposals.destinations.agent_draft import AGENT_DRAFT
 from nido.proposals.destinations.folder import FolderFile
-from nido.proposals.drafting.guards.backtest import backtest_of
+from nido.proposals.drafting.guards.backtest import backtest_proposal
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
 from nido.repos.git import GitError
@@ -50,13 +50,17 @@ def destination_options(request: HttpRequest, proposal_id: int) -> HttpResponse:
 @require_safe
 def backtest_page(request: HtmxRequest, proposal_id: int) -> HttpResponse:
     proposal = get_object_or_404(_proposals, pk=proposal_id)
-    context: dict[str, Any] = {"proposal": proposal, "backtest": (backtest := backtest_of(proposal))}
+    context: dict[str, Any] = {"proposal": proposal, "backtest": (backtest := backtest_proposal(proposal))}
     if backtest:
         context |= {"tested": len(backtest.caught) + len(backtest.missed)}
         context |= {"found": paginate(request, backtest.blocked_other)}
     if request.htmx:
         return render(request, "review/backtest/_summary.html", context)
-    return page(request, proposal.repository, "review/backtest/page.html", context) if backtest else redirect(proposal)
+    return (
+        render_page(request, proposal.repository, "review/backtest/page.html", context)
+        if backtest
+        else redirect(proposal)
+    )
 
 
 @require_POST
@@ -64,4 +68,4 @@ def backtest_page(request: HtmxRequest, proposal_id: int) -> HttpResponse:
 def sync_ledger(request: HttpRequest, repository: Repository) -> HttpResponse:
     with show_refusal(request, messages.INFO):
         return redirect(propose_sync(repository))
-    return redirect(url_for("patterns", repository))
+    return redirect(repository_url("patterns", repository))

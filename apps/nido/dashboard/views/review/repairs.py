@@ -6,8 +6,8 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST, require_safe
 from django_htmx.http import HttpResponseClientRefresh
 
-from nido.dashboard.access import reviewer_of
-from nido.dashboard.pages import show_refusal, url_for, with_repository
+from nido.dashboard.access import current_user
+from nido.dashboard.pages import repository_url, show_refusal, with_repository
 from nido.pipeline.tasks import request_repair
 from nido.proposals.chores.ideas.chore import propose_ideas
 from nido.proposals.chores.install import propose_kit
@@ -20,7 +20,7 @@ from nido.repos.models import Repository
 def ask(request: HttpRequest, proposal_id: int) -> HttpResponse:
     proposal = get_object_or_404(Proposal, pk=proposal_id)
     with show_refusal(request):
-        ask_an_agent(proposal, reviewer_of(request))
+        ask_an_agent(proposal, current_user(request))
         request_repair()
     return redirect(proposal)
 
@@ -43,4 +43,4 @@ def look_for_ideas(request: HttpRequest, repository: Repository) -> HttpResponse
     with show_refusal(request):
         count = propose_ideas(repository)
         messages.info(request, f"Skill ideas found: {count}. Any ideas are at the end of the queue.")
-    return redirect(url_for("queue", repository))
+    return redirect(repository_url("queue", repository))

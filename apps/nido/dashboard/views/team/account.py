@@ -12,11 +12,11 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
-from nido.accounts.audit import audit
+from nido.accounts.audit import record_audit_event
 from nido.accounts.models import Role, Token
 from nido.accounts.tokens import issue_token, revoke_token
-from nido.dashboard.access import needs, reviewer_of, role_of
-from nido.dashboard.pages import page, public_address, require_get_or_post, url_for, with_repository
+from nido.dashboard.access import current_user, requires_role, role_of
+from nido.dashboard.pages import public_address, render_page, repository_url, require_get_or_post, with_repository
 from nido.dashboard.team_forms import ProfileForm, TokenForm
 from nido.pipeline.tasks import request_analysis
 from nido.privacy.erasing import erase_uploads
@@ -26,50 +26,50 @@ from nido.repos.models import Repository
 @require_get_or_post
 @sensitive_post_parameters()
 @with_repository
-@needs(Role.VIEWER)
+@requires_role(Role.VIEWER)
 def account_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    user, form_name = reviewer_of(request), request.POST.get("form")
+    user, form_name = current_user(request), request.POST.get("form")
     profile = ProfileForm(request.POST if form_name == "profile" else None, instance=User.objects.get(pk=user.pk))
     password = PasswordChangeForm(user, request.POST if form_name == "password" else None)
     password.fields["old_password"].widget.attrs.pop("autofocus")
     for form in (form for form in (profile, password) if form.is_valid()):
         update_session_auth_hash(request, form.save())
         detail = ", ".join(map(str, profile.cleaned_data.values())) if form is profile else ""
-        audit(user, None, f"{form_name} changed", detail)
+        record_audit_event(user, None, f"{form_name} changed", detail)
         messages.success(request, "Saved.")
-        return redirect(url_for("account", repository))
+        return redirect(repository_url("account", repository))
     context: dict[str, Any] = {"profile": profile, "password": password if user.has_usable_password() else None}
     if form_name == "token" and (token_form := TokenForm(request.POST)).is_valid():
         context["new_token"] = issue_token(user, repository, token_form.cleaned_data["name"])
     context |= {"tokens": user.tokens.filter(repository=repository, revoked=None), "address": public_address(request)}
     context |= {"uploads": user.pushed_sources.filter(repository=repository).count()}
-    return page(request, repository, "team/account.html", context)
+    return render_page(request, repository, "team/account.html", context)
 
 
 @require_POST
-@needs(Role.VIEWER)
+@requires_role(Role.VIEWER)
 def revoke(request: HttpRequest, token_id: int) -> HttpResponse:
-    token, user = get_object_or_404(Token, pk=token_id), reviewer_of(request)
+    token, user = get_object_or_404(Token, pk=token_id), current_user(request)
     _check_own_or_admin(request, token.user, token.repository)
     revoke_token(token, user)
-    return redirect(url_for("account" if token.user == user else "settings", token.repository))
+    return redirect(repository_url("account" if token.user == user else "settings", token.repository))
 
 
 @require_POST
 @with_repository
-@needs(Role.VIEWER)
+@requires_role(Role.VIEWER)
 def erase(request: HttpRequest, repository: Repository) -> HttpResponse:
-    user, name = reviewer_of(request), request.POST.get("username", "").replace("\0", "")
+    user, name = current_user(request), request.POST.get("username", "").replace("\0", "")
     uploader = User.objects.filter(username=name, pushed_sources__repository=repository).first()
     _check_own_or_admin(request, user if name == user.username else None, repository)
     if uploader:
         erased = erase_uploads(uploader, repository)
-        audit(user, repository, "uploads erased", f"{name}: {erased.sources} files")
+        record_audit_event(user, repository, "uploads erased", f"{name}: {erased.sources} files")
         messages.success(request, f"Erased the uploads of {name}. Files: {erased.sources}; turns: {erased.turns}.")
         request_analysis(repository)
     else:
         messages.error(request, "No user with that name has uploaded to this repository.")
-    return redirect(url_for("account" if name == user.username else "settings", repository))
+    return redirect(repository_url("account" if name == user.username else "settings", repository))
 
 
 def _check_own_or_admin(request: HttpRequest, owner: User | None, repository: Repository) -> None:

@@ -12,8 +12,15 @@ from django.views.decorators.http import require_POST, require_safe
 
 from nido.accounts import members
 from nido.accounts.models import Invitation, Membership, Role, Token
-from nido.dashboard.access import needs, reviewer_of
-from nido.dashboard.pages import page, public_address, require_get_or_post, show_refusal, url_for, with_repository
+from nido.dashboard.access import current_user, requires_role
+from nido.dashboard.pages import (
+    public_address,
+    render_page,
+    repository_url,
+    require_get_or_post,
+    show_refusal,
+    with_repository,
+)
 from nido.dashboard.team_forms import RoleForm, SettingsForm
 from nido.errors import Refusal
 from nido.exports.audit_log import audit_log
@@ -25,14 +32,14 @@ from nido.writeback.repository_settings import configure
 
 @require_get_or_post
 @with_repository
-@needs(Role.ADMIN)
+@requires_role(Role.ADMIN)
 def settings_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     form = _build_form(request, repository, request.POST or None)
     try:
         if form.is_valid():
-            configure(repository, reviewer_of(request), **form.cleaned_data)
+            configure(repository, current_user(request), **form.cleaned_data)
             messages.success(request, "Saved.")
-            return redirect(url_for("settings", repository))
+            return redirect(repository_url("settings", repository))
     except Refusal as refusal:
         form.add_error("route", str(refusal))
     return _render_settings(request, repository, form)
@@ -40,41 +47,41 @@ def settings_page(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @require_POST
 @with_repository
-@needs(Role.ADMIN)
+@requires_role(Role.ADMIN)
 def invite(request: HttpRequest, repository: Repository) -> HttpResponse:
     form = RoleForm(request.POST)
     if "cancel" in request.POST:
-        members.cancel_invitations(repository, reviewer_of(request))
+        members.cancel_invitations(repository, current_user(request))
     elif form.is_valid() and (role := form.cleaned_data["role"]):
-        path = reverse("join", query={"token": members.invite(repository, role, reviewer_of(request))})
+        path = reverse("join", query={"token": members.invite(repository, role, current_user(request))})
         return _render_settings(
             request, repository, _build_form(request, repository), link=public_address(request) + path
         )
-    return redirect(url_for("settings", repository))
+    return redirect(repository_url("settings", repository))
 
 
 @require_POST
-@needs(Role.ADMIN)
+@requires_role(Role.ADMIN)
 def change_role(request: HttpRequest, membership_id: int) -> HttpResponse:
     membership, form = get_object_or_404(Membership, pk=membership_id), RoleForm(request.POST)
     with show_refusal(request):
         if "role" in request.POST and form.is_valid():
-            members.set_role(membership, form.cleaned_data["role"], reviewer_of(request))
-    return redirect(url_for("settings", membership.repository))
+            members.set_role(membership, form.cleaned_data["role"], current_user(request))
+    return redirect(repository_url("settings", membership.repository))
 
 
 @require_safe
 @with_repository
-@needs(Role.ADMIN)
+@requires_role(Role.ADMIN)
 def audit_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
-    lines = audit_log(repository, with_accounts=reviewer_of(request).is_superuser)
+    lines = audit_log(repository, with_accounts=current_user(request).is_superuser)
     headers = {"Content-Disposition": 'attachment; filename="audit.csv"'}
     return HttpResponse(as_csv(lines, EXPORTS["audit"].columns), "text/csv; charset=utf-8", headers=headers)
 
 
 def _build_form(request: HttpRequest, repository: Repository, data: Any = None) -> SettingsForm:
     # A form writes into its instance as it validates.
-    return SettingsForm(data, instance=copy(repository), is_server_admin=reviewer_of(request).is_superuser)
+    return SettingsForm(data, instance=copy(repository), is_server_admin=current_user(request).is_superuser)
 
 
 def _render_settings(request: HttpRequest, repository: Repository, form: SettingsForm, link: str = "") -> HttpResponse:
@@ -89,4 +96,4 @@ def _render_settings(request: HttpRequest, repository: Repository, form: Setting
         .select_related("user")
         .order_by("user__username"),
     }
-    return page(request, repository, "team/settings.html", context, status=400 if form.errors else 200)
+    return render_page(request, repository, "team/settings.html", context, status=400 if form.errors else 200)

@@ -11,10 +11,10 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST, require_safe
 
 from nido.accounts import members
-from nido.accounts.audit import audit
-from nido.accounts.models import OWNER
+from nido.accounts.audit import record_audit_event
+from nido.accounts.models import OWNER_USERNAME
 from nido.accounts.passwords import Throttled, authenticate_throttled, find_user_by_password_token
-from nido.dashboard.pages import redirect_within_site, require_get_or_post, url_for
+from nido.dashboard.pages import redirect_within_site, repository_url, require_get_or_post
 from nido.dashboard.sign_in_links import LINK_MINUTES, find_user_by_link
 from nido.dashboard.team_forms import JoinForm, SignInForm
 from nido.errors import Refusal
@@ -40,7 +40,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
     if request.user.is_authenticated:
         queue = reverse("queue", query={"repo": request.GET["repo"]} if "repo" in request.GET else None)
         return redirect_within_site(request.GET.get("next", ""), default=queue)
-    has_accounts = User.objects.exclude(username=OWNER).exists()
+    has_accounts = User.objects.exclude(username=OWNER_USERNAME).exists()
     context = {"expired": bool(token), "minutes": LINK_MINUTES, "form": form if has_accounts else None}
     return render(request, "team/sign_in.html", context, status=status)
 
@@ -54,7 +54,7 @@ def set_password(request: HttpRequest) -> HttpResponse:
     form = SetPasswordForm(user, request.POST or None)
     if form.is_valid():
         login(request, form.save())
-        audit(user, None, "password set")
+        record_audit_event(user, None, "password set")
         return redirect("queue")
     return render(
         request, "team/set_password.html", {"form": form, "account": user}, status=400 if form.errors else 200
@@ -76,7 +76,7 @@ def join(request: HttpRequest) -> HttpResponse:
             return render(request, "team/link_used.html", status=403)
         if not signed_in_user:
             login(request, user)
-        return redirect(url_for("queue", invitation.repository))
+        return redirect(repository_url("queue", invitation.repository))
     context = {"form": form, "invitation": invitation}
     return render(request, "team/join.html", context, status=400 if form and form.errors else 200)
 

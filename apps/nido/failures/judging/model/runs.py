@@ -14,8 +14,8 @@ from nido.llm.budget import ask_within_budget
 from nido.llm.configuration import configured_connection, model_name
 from nido.llm.pacing import batch_size
 from nido.llm.task import ModelTask, Question, Scope
-from nido.llm.transports.exchange import Connection
-from nido.repos.leases import Busy, lease
+from nido.llm.transports.types import Connection
+from nido.repos.leases import LeaseBusy, lease
 from nido.repos.models import Repository
 
 _PAUSE_AFTER_ERROR = timedelta(hours=1)
@@ -39,7 +39,7 @@ def run_task(task: ModelTask[Any], scope: Scope) -> Generator[int, None, None]:
                 _ask_and_store(repository, connection, task, question)
                 choice.update(trouble="", paused_until=None)
                 yield question.size
-    except Busy:
+    except LeaseBusy:
         raise Refusal("A model is already judging this repository.") from None
     except Refusal as refusal:
         choice.update(trouble=str(refusal), paused_until=timezone.now() + _PAUSE_AFTER_ERROR)

@@ -55,12 +55,12 @@ def is_command(text: str, is_in_shell_block: bool = False) -> bool:
         return True
     if re.search(r"(?:^| )--?[a-z]", rest) and not _ASSIGNMENT.match(first):
         return True
-    steps = steps_of([text])
+    steps = parse_steps([text])
     starts_with_program = bool(rest) and (first in LAUNCHERS or _program_name(first) in PROGRAMS)
     return starts_with_program or any(step.program in PROGRAMS and (rest or first == step.program) for step in steps)
 
 
-def steps_of(commands: list[str]) -> list[Step]:
+def parse_steps(commands: list[str]) -> list[Step]:
     """Return the operations that the shell lines perform, without commands after a pipe or inside `$(...)`."""
     steps: list[Step | None] = []
     for command in commands[:_MAX_STEPS]:

@@ -8,7 +8,7 @@ from datetime import date
 from nido.formats.encoding import Uneditable
 from nido.formats.logs.entry import EntryEdit, EntryKind, LogEntry
 from nido.formats.logs.heals import rendering
-from nido.formats.logs.heals.proof import proof_of
+from nido.formats.logs.heals.proof import grade_proof
 from nido.formats.logs.heals.reading import read_entries
 from nido.formats.logs.heals.rendering import NewHeal, Status
 from nido.formats.logs.ledger.reading import ledger_blocks
@@ -30,13 +30,13 @@ class Filing:
     entry: LogEntry  # as the reader gives it back
 
 
-def id_for(data: bytes, key: str, day: date) -> str:
+def entry_id_for(data: bytes, key: str, day: date) -> str:
     entries = _read_entries(data)
     known = _find_by_key(entries, key)
     return known.entry_id if known and known.entry_id else _new_id(entries, day)
 
 
-def with_heal(data: bytes, heal: NewHeal, is_recurrence: bool = True) -> Filing:
+def add_heal(data: bytes, heal: NewHeal, is_recurrence: bool = True) -> Filing:
     """Add the heal to the log, or update the entry that has its key.
 
     `is_recurrence` is false when this same failure was filed before. May raise Uneditable.
@@ -75,7 +75,7 @@ def _find_by_key(entries: list[LogEntry], key: str) -> LogEntry | None:
 
 
 def _is_proven(entry: LogEntry) -> bool:
-    return proof_of(entry.text, entry.status).grade == "sound"
+    return grade_proof(entry.text, entry.status).grade == "sound"
 
 
 def _new_id(entries: list[LogEntry], day: date) -> str:

@@ -48,7 +48,7 @@ class Heal:
     status: str  # as written, with any remark
 
 
-def heal_of(text: str) -> Heal:
+def parse_heal(text: str) -> Heal:
     outline, span = stored_entry(text)
     sections = sections_of(outline, span)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import PurePosixPath
 
-from nido.formats.logs.heals.passages import Heal, Passage, commands_in, heal_of
+from nido.formats.logs.heals.passages import Heal, Passage, commands_in, parse_heal
 from nido.formats.logs.heals.proof import find_claimed_rerun, repeated_command, verification_of
 from nido.formats.logs.heals.proof_words import is_placeholder
 from nido.formats.logs.heals.skill_review import SkillReview, skill_review_in
@@ -31,7 +31,7 @@ class Procedure:
 
 
 def procedure_in(text: str) -> Procedure:
-    heal = heal_of(text)
+    heal = parse_heal(text)
     check = verification_of(heal)
     fix = [each for each in heal.fix if not is_placeholder(each.text)]
     return Procedure(
@@ -41,7 +41,7 @@ def procedure_in(text: str) -> Procedure:
 
 def helper_scripts(text: str) -> list[str]:
     """Return the scripts that the heal uses, as paths from the repository's root, in order of first mention."""
-    heal = heal_of(text)
+    heal = parse_heal(text)
     paths = [path for each in heal.fix + heal.verification for path in _paths(each.text)]
     listed = [path for each in heal.artifacts for path in _paths(each.text)]
     # Artifacts may give bare names, since the format says where they are.

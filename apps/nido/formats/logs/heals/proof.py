@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from nido.formats.logs.heals.commands import steps_of
-from nido.formats.logs.heals.passages import CODE_SPAN, Heal, Passage, commands_in, heal_of
+from nido.formats.logs.heals.commands import parse_steps
+from nido.formats.logs.heals.passages import CODE_SPAN, Heal, Passage, commands_in, parse_heal
 from nido.formats.logs.heals.proof_words import PATTERNS, SUCCESS_STATUSES, find_phrases, is_placeholder
 from nido.formats.logs.vocabulary import to_half_width
 
@@ -21,9 +21,9 @@ class Proof:
     reason: str
 
 
-def proof_of(text: str, status: str) -> Proof:
+def grade_proof(text: str, status: str) -> Proof:
     """Grade the proof of a heal, given the text and status of its log entry."""
-    heal = heal_of(text)
+    heal = parse_heal(text)
     check = verification_of(heal)
     if not check:
         reason = "The verification is only a placeholder." if heal.verification else "The entry has no verification."
@@ -53,9 +53,9 @@ def verification_of(heal: Heal) -> list[Passage]:
 
 def repeated_command(heal: Heal, check: list[Passage]) -> str:
     """Return the command in `check` that repeats the failed one or the fix's correction of it, or ""."""
-    failed, fixes = steps_of(commands_in(heal.failure)), set(steps_of(commands_in(heal.fix)))
+    failed, fixes = parse_steps(commands_in(heal.failure)), set(parse_steps(commands_in(heal.fix)))
     for command in commands_in(check)[:50]:
-        for step in steps_of([command]):
+        for step in parse_steps([command]):
             if any(step.repeats(each) or (step in fixes and step.corrects(each)) for each in failed):
                 return command
     return ""
@@ -118,10 +118,10 @@ def _doubt_if_no_result(_: Heal, check: list[Passage]) -> str:
 
 
 def _doubt_if_other_command(heal: Heal, check: list[Passage]) -> str:
-    failed = [command for command in commands_in(heal.failure) if steps_of([command])]
+    failed = [command for command in commands_in(heal.failure) if parse_steps([command])]
     if not failed or repeated_command(heal, check) or find_claimed_rerun(check) is not None:
         return ""
-    if ran := [command for command in commands_in(check) if steps_of([command])]:
+    if ran := [command for command in commands_in(check) if parse_steps([command])]:
         return f"The command that failed was {_quote(failed[0])}, but the verification ran {_quote(ran[0])}."
     if _first_match("ran_again", check) or repeated_command(heal, heal.fix):
         return ""

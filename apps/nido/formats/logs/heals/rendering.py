@@ -7,7 +7,7 @@ from enum import StrEnum
 from textwrap import indent
 
 from nido.formats.logs.heals.passages import CODE_SPAN
-from nido.formats.logs.heals.proof import Proof, proof_of
+from nido.formats.logs.heals.proof import Proof, grade_proof
 from nido.formats.logs.markdown.fields import parse_fields
 from nido.formats.logs.markdown.inline_text import escape, one_line
 from nido.formats.logs.markdown.values import is_empty_value
@@ -114,11 +114,11 @@ def render_main_sections(heal: NewHeal) -> str:
     result = "Nido ran the original command again in the same folder, and it exited with status 0."
     quoted = [_command_block(heal.command), result, code_block(heal.passing_output)]
     choices = [_join_blocks(sections, *parts) for parts in (quoted, quoted[:2], [result])]
-    return next((each for each in choices if proof_of(each, heal.status).grade == "sound"), choices[-1])
+    return next((each for each in choices if grade_proof(each, heal.status).grade == "sound"), choices[-1])
 
 
 def proof_of_new(heal: NewHeal) -> Proof:
-    return proof_of(render_main_sections(heal), heal.status)
+    return grade_proof(render_main_sections(heal), heal.status)
 
 
 def artifacts_section(paths: tuple[str, ...]) -> str:

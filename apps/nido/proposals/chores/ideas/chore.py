@@ -8,10 +8,10 @@ from itertools import count
 from django.db import transaction
 
 from nido.errors import Refusal
-from nido.proposals.chores.ideas.drafts import Idea, from_habit, from_requests, skill_text
-from nido.proposals.chores.ideas.evidence import requests_of, skills_of, turns_of
-from nido.proposals.chores.ideas.requests import repeated
-from nido.proposals.chores.ideas.sequences import habits
+from nido.proposals.chores.ideas.drafts import Idea, draft_from_habit, draft_from_requests, skill_text
+from nido.proposals.chores.ideas.evidence import load_requests, load_turns, read_skills
+from nido.proposals.chores.ideas.requests import find_repeated_requests
+from nido.proposals.chores.ideas.sequences import find_habits
 from nido.proposals.chores.offers import offer_once, withdraw_all_but
 from nido.proposals.destinations.skill import NEW_SKILL
 from nido.proposals.details import Details
@@ -26,7 +26,7 @@ _AT_A_TIME = 6  # they must not crowd the queue
 
 def propose_ideas(repository: Repository) -> int:
     """Returns how many are waiting."""
-    skills = skills_of(Tree.for_writing(repository))
+    skills = read_skills(Tree.for_writing(repository))
     ideas = list(_uncovered(repository, skills))
     with transaction.atomic():
         repository.lock()
@@ -54,8 +54,8 @@ def build(proposal: Proposal, edits: Edits) -> None:
 
 def _uncovered(repository: Repository, skills: Mapping[str, str]) -> Iterator[Idea]:
     """Requests come first, as a person made them. A variation of what a skill covers is covered too."""
-    found = [(from_requests(group), False) for group in repeated(requests_of(repository))]
-    found += [(from_habit(habit), habit.has_a_skill) for habit in habits(turns_of(repository))]
+    found = [(draft_from_requests(group), False) for group in find_repeated_requests(load_requests(repository))]
+    found += [(draft_from_habit(habit), habit.has_a_skill) for habit in find_habits(load_turns(repository))]
     covered: list[Idea] = []
     for idea, has_a_skill in found:
         if has_a_skill or idea.is_covered_by(skills):

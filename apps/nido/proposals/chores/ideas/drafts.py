@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nido.formats.redaction import redact
-from nido.formats.rulefiles import inert, new_skill
+from nido.formats.rulefiles import escape_rule_text, new_skill
 from nido.language.words.prose import sentences
 from nido.proposals.chores.ideas.arguments import generalise_command
 from nido.proposals.chores.ideas.requests import Request, are_same_request, times_asked
@@ -46,7 +46,7 @@ class Idea:
         return any(2 * sum(bool(each.search(text)) for each in patterns) > len(patterns) for text in skills.values())
 
 
-def from_habit(habit: Habit) -> Idea:
+def draft_from_habit(habit: Habit) -> Idea:
     columns = [[each.step for each in column] for column in zip(*(run.steps for run in habit.runs), strict=True)]
     actions = list(dict.fromkeys(_find_action(name) or f"run {' '.join(name)}" for name in habit.names))
     summary = f"{', '.join(actions[:-1])} and {actions[-1]}" if actions[1:] else actions[0]
@@ -74,7 +74,7 @@ def from_habit(habit: Habit) -> Idea:
     )
 
 
-def from_requests(group: Sequence[Request]) -> Idea:
+def draft_from_requests(group: Sequence[Request]) -> Idea:
     first = group[0]
     implementation = next((request.implementation for request in reversed(group) if request.implementation), "")
     summary = next(iter(_split_sentences(first.text)), first.title)[:300].rstrip(".。")
@@ -97,8 +97,8 @@ def from_requests(group: Sequence[Request]) -> Idea:
 
 
 def skill_text(name: str, description: str, steps: Sequence[str]) -> str:
-    numbered = "".join(f"{number}. {inert(step)}\n" for number, step in enumerate(steps, 1))
-    return f"{new_skill(name, inert(description))}\n# {_capitalise(name.replace('-', ' '))}\n\n{numbered}"
+    numbered = "".join(f"{number}. {escape_rule_text(step)}\n" for number, step in enumerate(steps, 1))
+    return f"{new_skill(name, escape_rule_text(description))}\n# {_capitalise(name.replace('-', ' '))}\n\n{numbered}"
 
 
 def _find_action(name: StepName) -> str:

@@ -11,7 +11,7 @@ from nido.proposals.chores.ideas.requests import Request
 from nido.proposals.chores.ideas.sequences import RecordedStep, StepRun
 from nido.proposals.chores.ideas.steps import find_steps
 from nido.proposals.destinations.skill import skill_paths
-from nido.proposals.drafting.guards.history import history
+from nido.proposals.drafting.guards.history import load_history
 from nido.repos.models import Repository
 from nido.repos.policy import ForbiddenPath
 from nido.repos.tree import Tree
@@ -19,9 +19,9 @@ from nido.repos.tree import Tree
 _LATEST_REQUESTS = 300
 
 
-def turns_of(repository: Repository) -> Iterator[StepRun]:
+def load_turns(repository: Repository) -> Iterator[StepRun]:
     """Yield the steps of each turn, starting with the latest conversation."""
-    conversations = history(repository)
+    conversations = load_history(repository)
     commands = Turn.objects.filter(conversation__in=conversations, kind=TurnKind.COMMAND)
     invoked = {(source, line): skill for source, line, skill in commands.values_list("source", "line", "skill")}
     for conversation, events in sorted(conversations.items(), key=lambda pair: pair[1][0].time, reverse=True):
@@ -39,7 +39,7 @@ def turns_of(repository: Repository) -> Iterator[StepRun]:
                 recorded += [RecordedStep(step, event.source_id, event.line) for step in steps]
 
 
-def requests_of(repository: Repository) -> list[Request]:
+def load_requests(repository: Repository) -> list[Request]:
     """Return the latest feature requests, oldest first."""
     entries = Entry.objects.filter(repository=repository, kind=EntryKind.FEATURE).order_by("-pk")[:_LATEST_REQUESTS]
     return [
@@ -50,7 +50,7 @@ def requests_of(repository: Repository) -> list[Request]:
     ]
 
 
-def skills_of(tree: Tree) -> dict[str, str]:
+def read_skills(tree: Tree) -> dict[str, str]:
     """Return the text of each skill and slash command, by path."""
     shared = [f".agents/skills/{name}/SKILL.md" for name in tree.names_in(".agents/skills")]
     commands = [f".claude/commands/{name}" for name in tree.names_in(".claude/commands")]

@@ -27,7 +27,7 @@ class Request:
         return self.key.casefold(), " ".join(self.text.casefold().split())[:300]
 
 
-def repeated(requests: Iterable[Request]) -> list[list[Request]]:
+def find_repeated_requests(requests: Iterable[Request]) -> list[list[Request]]:
     """Group the open requests, given oldest first, that repeat. Closing one closes earlier ones like it."""
     groups: list[list[Request]] = []
     for request in requests:

@@ -45,7 +45,7 @@ class Habit:
         return 2 * max(uses.values(), default=0) >= len(self.runs)
 
 
-def habits(turns: Iterable[StepRun]) -> list[Habit]:
+def find_habits(turns: Iterable[StepRun]) -> list[Habit]:
     """Return the habits, commonest first. A sequence that often continues is replaced by the longer one."""
     runs: dict[StepNames, dict[int, StepRun]] = defaultdict(dict)
     for turn in turns:

@@ -10,10 +10,10 @@ from nido.failures.models import Occurrence
 from nido.formats.transcripts.arguments import target_of
 from nido.guards.definitions import KINDS
 from nido.guards.definitions.require_check import is_only_hidden_status
-from nido.guards.examples import completed
+from nido.guards.examples import complete_guard
 from nido.guards.hook.events import END_OF_TURN, Guard
 from nido.guards.replay import Replay
-from nido.proposals.drafting.guards.history import StoredEvent, history
+from nido.proposals.drafting.guards.history import StoredEvent, load_history
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
 from nido.repos.models import Repository
@@ -61,12 +61,12 @@ class Backtest:
         return len(self.blocked_other) > max(_ALWAYS_TOLERATED, tolerated)
 
 
-def backtest_of(proposal: Proposal) -> Backtest | None:
+def backtest_proposal(proposal: Proposal) -> Backtest | None:
     """Return the backtest of a proposal's guard, or None if it has no valid guard."""
     if not proposal.pattern or proposal.remedy is not Remedy.GUARD:
         return None
     try:
-        return backtest(proposal.repository, completed(proposal.guard), list(proposal.pattern.occurrences()))
+        return backtest(proposal.repository, complete_guard(proposal.guard), list(proposal.pattern.occurrences()))
     except Refusal:
         return None
 
@@ -81,7 +81,7 @@ def backtest(repository: Repository, guard: Guard, occurrences: Sequence[Occurre
         if record := occurrence.record:
             evidence[record.conversation_id].append(occurrence)
     catches: dict[int, Hit] = {}
-    for conversation, events in history(repository, occurrences).items():
+    for conversation, events in load_history(repository, occurrences).items():
         for began, ended, tried in _replay_turns(guard, events):
             in_turn = [o for o in evidence.get(conversation, ()) if o.record and began < o.record.time <= ended]
             for occurrence in in_turn:

@@ -8,7 +8,7 @@ from nido.failures.models import Occurrence
 from nido.formats.shell.command import Command
 from nido.formats.shell.parser import ShellLine
 from nido.formats.transcripts.agents import SHELL_TOOLS
-from nido.guards.examples import completed, find_problems
+from nido.guards.examples import complete_guard, find_problems
 from nido.guards.hook.events import Guard
 from nido.guards.rule_templates import compile_pattern, contains, load_templates, match_rule, split_list, with_aliases
 from nido.proposals.drafting.guards.backtest import backtest
@@ -24,7 +24,7 @@ def draft_guard(rule: str, occurrences: Sequence[Occurrence], repository: Reposi
     if not (draft := from_rule or _draft_from_failures(occurrences)):
         return None
     try:
-        guard = completed(draft)
+        guard = complete_guard(draft)
     except Refusal:
         return None
     if find_problems(guard):

@@ -50,7 +50,7 @@ _cache: dict[int, tuple[object, list[StoredEvent]]] = {}  # by conversation: its
 _lock = threading.Lock()
 
 
-def history(repository: Repository, occurrences: Sequence[Occurrence] = ()) -> dict[int, list[StoredEvent]]:
+def load_history(repository: Repository, occurrences: Sequence[Occurrence] = ()) -> dict[int, list[StoredEvent]]:
     """Return the events of the occurrences' conversations and of the latest others, by conversation."""
     own = {occurrence.record.conversation_id for occurrence in occurrences if occurrence.record}
     others = Conversation.objects.filter(repository=repository).exclude(pk__in=own).order_by("-started", "-pk")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from nido.failures.models import Occurrence
 from nido.guards.rule_templates import compile_pattern, contains, load_templates, split_list
-from nido.proposals.drafting.guards.history import history
+from nido.proposals.drafting.guards.history import load_history
 from nido.repos.models import Repository
 
 _DEFAULT_CATEGORIES = ("lint", "test")
@@ -49,7 +49,7 @@ def _find_usual_commands(repository: Repository, occurrences: Sequence[Occurrenc
     data = load_templates()["checks"]
     lines = Counter(
         line
-        for events in history(repository, occurrences).values()
+        for events in load_history(repository, occurrences).values()
         for line in {" ".join(c.words[:5]) for e in events if e.call for c in e.call.shell.commands}
     )
     usual = {}

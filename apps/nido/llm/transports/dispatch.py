@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from nido.llm.transports import command
-from nido.llm.transports.exchange import Connection, Reply, TransportError
+from nido.llm.transports.types import Connection, Reply, TransportError
 
 __all__ = ["Connection", "Reply", "TransportError", "ask", "check_server"]
 
@@ -30,5 +30,5 @@ def check_server(connection: Connection) -> None:
 def _import_api_transport(connection: Connection) -> ModuleType:
     """Import the transport on first use, because each vendor's package takes a second or more to load."""
     if connection.kind not in ("anthropic", "openai"):
-        raise TransportError(f"Nido knows no kind of connection called {connection.kind!r}.", lasting=True)
+        raise TransportError(f"Nido knows no kind of connection called {connection.kind!r}.", is_permanent=True)
     return import_module(f"nido.llm.transports.{connection.kind}")

@@ -25,13 +25,13 @@ class Reply:
 class TransportError(Exception):
     """The model gave no reply. The flag is true if a retry cannot succeed until a person changes something."""
 
-    def __init__(self, message: str, *, lasting: bool, status: int | None = None) -> None:
+    def __init__(self, message: str, *, is_permanent: bool, status: int | None = None) -> None:
         super().__init__(message)
-        self.lasting = lasting
+        self.is_permanent = is_permanent
         self.status = status  # the HTTP status, if a server answered
 
 
-def quoting(sentence: str, output: str, key: str) -> str:
+def append_output(sentence: str, output: str, key: str) -> str:
     """Return the sentence followed by another program's output, on one short line and with the API key removed."""
     if key:
         output = output.replace(key, "[key]")

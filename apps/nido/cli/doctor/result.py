@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     check: str
     detail: str
     advice: str = ""  # how to fix it; empty if nothing is wrong
