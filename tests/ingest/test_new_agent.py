@@ -130,7 +130,7 @@ def test_a_dropped_file_is_imported(repo, store):
 
 
 def test_a_push_sends_the_repositorys_conversations_once(repo, store, tmp_path):
-    checkout, outbox = Checkout.around(repo.checkout.path), Outbox(tmp_path)
+    checkout, outbox = Checkout.containing(repo.checkout.path), Outbox(tmp_path)
 
     for body, marks in pack_uploads(changed_files(checkout, [], outbox, again=False), outbox):
         outbox.add(body, marks)

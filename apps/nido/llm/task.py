@@ -17,6 +17,11 @@ from nido.llm.budget import Estimate, estimate_tokens
 from nido.llm.pacing import Backlog
 from nido.repos.models import Repository
 
+# What a person has agreed to send. Raise it, and describe the addition on the Judges page, whenever a prompt gains a
+# new kind of text. 1: turns with the agent's words around them. 2: also dates, edited files, the ends of long
+# messages, and all the rules found so far.
+CURRENT_CONSENT = 2
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -26,6 +31,7 @@ class Scope:
     session: str | None = None
     since: datetime | None = None
     before: datetime | None = None
+    consent: int = CURRENT_CONSENT  # a task sends nothing that a later version added
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,7 @@ class ModelTask(ABC, Generic[AnswerT]):
     answer_type: type[AnswerT]
     schema: dict[str, Any]  # the JSON schema of `answer_type`
     answer_tokens_per_item = 40
+    is_concurrent = False  # True if a question may be asked before the earlier ones are answered
 
     @abstractmethod
     def find_questions(self, scope: Scope, max_size: int) -> Iterator[Question]:

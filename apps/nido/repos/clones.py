@@ -58,10 +58,10 @@ def remote_tip(repository: Repository, branch: str) -> str | None:
     return repository.git.ref(_REMOTE_REFS + branch)
 
 
-def push(repository: Repository, commit: str, branch: str, *, may_create: bool) -> None:
-    """Fast-forward the remote's branch to the commit."""
+def push(repository: Repository, commit: str, branch: str) -> None:
+    """Fast-forward the remote's branch to the commit. A side branch may be created, but never the target branch."""
     # Git creates a branch only from its full name. The short form has to match one that exists.
-    ref = f"refs/heads/{branch}" if may_create else f"heads/{branch}"
+    ref = f"heads/{branch}" if branch == repository.branch else f"refs/heads/{branch}"
     run_authenticated(repository.git, repository.url, "push", "--quiet", "origin", f"{commit}:{ref}")
 
 

@@ -1,6 +1,6 @@
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from nido.formats.rulefiles import (
@@ -135,7 +135,8 @@ def test_only_active_imports_count():
 
 
 @given(st.lists(st.sampled_from(["@a.md", "@~/b", " ", "`", "*", "x", "。", "("]), max_size=8).map("".join))
-def test_inert_text_imports_nothing(text):
+@example("@a.md*@a.md`")
+def test_escaped_text_imports_nothing(text):
     assert imports_in(f"- {escape_rule_text(text)}") == []
 
 

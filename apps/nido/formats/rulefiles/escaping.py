@@ -4,7 +4,7 @@ import re
 
 from nido.formats.rulefiles.blocks import CODE_SPAN
 
-_IMPORT = re.compile(r"(?<![\w`])@[\w~./\\-][^\s`]*?(?=[.,;:!?)\]]*(?:[\s`]|$)|[^\x00-\x7f])")
+_IMPORT = re.compile(r"(?<![\w`])@[\w~./\\-][^\s`]*?(?=[.,;:!?)\]]*(?:\s|\\?`|$)|[^\x00-\x7f])")
 _BLOCK_OPENING = re.compile(r"[#>]|[-*+](?=\s)|~~~|```|\[(?=[ xX]\])")
 
 

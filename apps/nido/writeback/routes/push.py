@@ -25,7 +25,7 @@ class PushRoute(Route):
         return Landing(delivery.commit)
 
     def _push(self, delivery: Delivery, branch: str) -> None:
-        clones.push(self.repository, delivery.commit, branch, may_create=branch != self.branch)
+        clones.push(self.repository, delivery.commit, branch)
         try:
             self.fetch()
         except GitError as error:  # the push succeeded, so this must not be classified as a refusal

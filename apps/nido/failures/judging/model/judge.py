@@ -31,11 +31,15 @@ class JudgeTask(ModelTask[JudgeAnswer]):
     instructions = datafiles.read_text(__file__, "instructions.md")
     answer_type = JudgeAnswer
     schema = SCHEMA
+    is_concurrent = True
 
     def find_questions(self, scope: Scope, max_size: int) -> Iterator[Question]:
         """Yield the unjudged turns in batches, the newest conversations first."""
-        remaining = _turns_in_scope(scope).order_by("-conversation__started", "conversation", "time", "line")
-        while turns := list(remaining[:max_size]):
+        waiting = _turns_in_scope(scope).order_by("-conversation__started", "conversation", "time", "line")
+        ids = list(waiting.values_list("pk", flat=True))  # fixed now, because answers arrive while this runs
+        for start in range(0, len(ids), max_size):
+            if not (turns := list(waiting.filter(pk__in=ids[start : start + max_size]))):
+                continue
             known = _known_patterns(scope.repository)
             rules = json_lines({"pattern": name, "rule": rule} for name, (_, rule) in known.items())
             yield Question(
@@ -44,7 +48,6 @@ class JudgeTask(ModelTask[JudgeAnswer]):
                 turns=[turn.pk for turn in turns],
                 known={name: grouping_id for name, (grouping_id, _) in known.items()},
             )
-            remaining = remaining[max_size:]
 
     def store_answer(self, repository: Repository, batch: StoredBatch, answer: JudgeAnswer, model: str) -> str:
         clean_answer(answer, batch.turns, batch.known)
