@@ -1,9 +1,11 @@
-"""Nido's settings, in scratch folders: no test may see this machine's agent folders, data or git identity."""
+"""Nido's settings, in scratch folders: no test may see this machine's agents, their folders, or its git identity."""
 
 import atexit
 import os
 import shutil
 import tempfile
+
+from tests.support.search_path import path_without_agents
 
 # Models are public and large, so the tests use the cache that is there. They never download one.
 os.environ.setdefault("HF_HOME", os.path.expanduser("~/.cache/huggingface"))
@@ -14,9 +16,10 @@ for _name in ("HOME", "NIDO_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"):
     os.mkdir(os.environ[_name])  # noqa: PTH102
 _CLEARED = ("GIT_AUTHOR", "GIT_COMMITTER", "GIT_DIR", "XDG_", "NIDO_JUDGE", "ANTHROPIC_", "OPENAI_")
 for _name in list(os.environ):
-    if _name.startswith((*_CLEARED, "DATABASE_URL", "REDIS_URL")):
+    if _name.startswith((*_CLEARED, "CODEX_API_KEY", "CLAUDE_CODE_USE_", "DATABASE_URL", "REDIS_URL")):
         del os.environ[_name]
 os.environ |= {"TZ": "UTC", "GIT_CONFIG_NOSYSTEM": "1", "NIDO_EMBEDDINGS": "off"}
+os.environ["PATH"] = path_without_agents(_scratch)
 
 from nido.config.settings import *  # noqa: E402, F403
 

@@ -4,7 +4,6 @@ Everything runs in a temporary folder, with stand-ins for GitHub and for the age
 """
 
 import json
-import os
 import shlex
 import shutil
 import sys
@@ -16,6 +15,7 @@ from playwright.sync_api import Locator, Page, expect, sync_playwright
 
 from tests.support.command import Nido
 from tests.support.forge_server import ForgeServer, forge_server, git
+from tests.support.search_path import path_without_agents
 from tests.support.services import eventually
 
 PICTURES = Path(__file__).parent.parent / "docs/pictures"
@@ -53,7 +53,7 @@ def build_environment(folder: Path, forge: ForgeServer) -> dict[str, str]:
     """Return an environment that holds none of your own settings, keys or transcripts."""
     (folder / ".gitconfig").write_text("[user]\nname = Reviewer\nemail = reviewer@example.org\n")
     return {
-        "PATH": os.environ["PATH"],
+        "PATH": path_without_agents(folder),
         "HOME": str(folder),
         "NIDO_HOME": str(folder / "nido"),
         "CLAUDE_CONFIG_DIR": str(folder / "claude"),
