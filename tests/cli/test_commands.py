@@ -10,6 +10,7 @@ from tests.support.services import eventually
 from tests.support.transcripts import Transcript, corrected
 
 INTERFACE = {
+    "turns": "id agent conversation time text path line",
     "entries": "entry_id kind title status pattern_key declared_count logged path line",
     "occurrences": "id kind record_id path line conversation time text pattern",
     "patterns": "id key title recurrence evidenced declared verdict status first_seen last_seen promotion_due outcome",

@@ -9,7 +9,7 @@ from nido.exports.audit_log import audit_log
 from nido.failures.models import Candidate, Occurrence, Pattern
 from nido.health.figures import figures_of
 from nido.health.outcomes import current_result
-from nido.ingest.models import Entry
+from nido.ingest.models import Entry, Turn
 from nido.proposals.drafting.guards.backtest import backtest_proposal
 from nido.proposals.models import Proposal
 from nido.proposals.queue import queue
@@ -28,6 +28,11 @@ class Export:
 
 def _fields(*names: str, **paths: str) -> Columns:
     return {name: attrgetter(path) for name, path in ({name: name for name in names} | paths).items()}
+
+
+def _turns(repository: Repository) -> Iterable[Turn]:
+    turns = Turn.objects.filter(repository=repository, withdrawn=False).select_related("source", "conversation")
+    return turns.defer("source__bookmark", "source__warnings").order_by("time", "line", "identity")
 
 
 def _entries(repository: Repository) -> Iterable[Entry]:
@@ -90,6 +95,11 @@ _ENTRY = ["entry_id", "kind", "title", "status", "pattern_key", "declared_count"
 _PATTERN = ["id", "key", "title", "recurrence", "evidenced", "declared", "times_asked", "verdict", "reason", "status"]
 
 EXPORTS = {
+    "turns": Export(
+        _turns,
+        _fields("id", agent="source.format", conversation="conversation.key")
+        | _fields("time", "kind", "text", path="source.path", line="line"),
+    ),
     "entries": Export(
         _entries,
         _fields(*_ENTRY, path="source.path", line="line")

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from nido.cli.options import add_repo_option
 
-_KINDS = ["entries", "occurrences", "candidates", "patterns", "proposals", "guardrails", "audit"]
+_KINDS = ["turns", "entries", "occurrences", "candidates", "patterns", "proposals", "guardrails", "audit"]
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def run(options: Namespace) -> None:
     from nido.repos.registration import find_repository
 
     repository = find_repository(options.repo)
-    if options.kind not in ("entries", "audit"):
+    if options.kind not in ("turns", "entries", "audit"):
         analyse(repository, wait=True)
     if options.kind == "guardrails":
         update_register(repository, wait=True)
