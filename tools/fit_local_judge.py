@@ -20,11 +20,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix  # type: ignore[import-untyped]
 from sklearn.linear_model import LogisticRegression  # type: ignore[import-untyped]
 
-from nido.failures.judging.local.features import SLOTS, Said, Sparse, features
-from nido.failures.judging.local.judge import Assessment, judge_with
-from nido.failures.judging.local.weights import FILE, Numbers, Weights, load
+from nido.failures.judging.local.features import SLOTS, SparseVector, TurnText, extract_features
+from nido.failures.judging.local.judge import judge_with
+from nido.failures.judging.local.weights import WEIGHTS_FILE, Numbers, Weights, load_weights
 from nido.formats.transcripts.reader import read_transcript
-from nido.language.words.correction_cues import DOUBTFUL, SURE
+from nido.language.words.correction_cues import CANDIDATE_SCORE, SURE_SCORE, Assessment
 
 HELD_OUT = ("cipher-box", "chkit", "agentv", "repiq", "cee")
 INVENTED = "invented"
@@ -46,7 +46,7 @@ BEHAVIOUR_LENIENCY = 0.0
 @dataclass(frozen=True)
 class Example:
     repository: str
-    said: Said
+    said: TurnText
     label: str
     durable: bool
 
@@ -62,7 +62,7 @@ def labelled(folder: Path) -> list[Example]:
     for path in sorted({path for path, _ in labels}):
         for turn in read_transcript(folder / "transcripts" / path).excerpt.turns:
             if not turn.withdrawn and (row := labels.get((path, turn.line))):
-                said = Said(turn.text, turn.reply, turn.thinking, turn.kind, bool(turn.actions or turn.agent_said))
+                said = TurnText(turn.text, turn.reply, turn.thinking, turn.kind, bool(turn.actions or turn.agent_said))
                 examples.append(Example(path.split("/")[0], said, row["label"], bool(row["durable"])))
     return examples
 
@@ -74,11 +74,11 @@ def invented() -> list[Example]:
         for line in lines.strip().splitlines():
             text, _, reply = line.partition(" => ")
             label = "other" if group == "other" else "correction"
-            examples.append(Example(INVENTED, Said(text, reply, "", "prompt", True), label, group == "durable"))
+            examples.append(Example(INVENTED, TurnText(text, reply, "", "prompt", True), label, group == "durable"))
     return examples
 
 
-def matrix(rows: list[Sparse]) -> Any:
+def matrix(rows: list[SparseVector]) -> Any:
     starts = np.cumsum([0, *(len(row.slots) for row in rows)])
     values, slots = np.concatenate([row.values for row in rows]), np.concatenate([row.slots for row in rows])
     return csr_matrix((values, slots, starts), shape=(len(rows), SLOTS))
@@ -95,14 +95,14 @@ def calibrated(parts: NDArray[np.float64], is_correction: NDArray[np.bool_]) -> 
     """Scale and shift the blend so that its two thresholds fall on the scores DOUBTFUL and SURE."""
     blend = parts @ SHARES
     doubtful, sure = np.quantile(blend, 1 - SHARE_SHOWN), np.quantile(blend[is_correction], 1 - RECALL_WHEN_SURE)
-    low, high = (log(score / (1 - score)) for score in (DOUBTFUL, SURE))
+    low, high = (log(score / (1 - score)) for score in (CANDIDATE_SCORE, SURE_SCORE))
     scale = (high - low) / (sure - doubtful)
     return np.array([*(scale * share for share in SHARES), low - scale * doubtful], np.float32)
 
 
 def fit(examples: list[Example]) -> tuple[Weights, dict[str, Weights]]:
     """The weights from all examples, and for each repository the weights from all the others."""
-    read = [features(example.said) for example in examples]
+    read = [extract_features(example.said) for example in examples]
     wording = matrix([turn.wording for turn in read])
     conduct = wording + matrix([turn.conduct for turn in read])
     repository = np.array([example.repository for example in examples])
@@ -154,7 +154,7 @@ def evaluate(title: str, examples: list[Example], weights_for: dict[str, Weights
     scored = [example for group in groups.values() for example in group]
     if not scored:
         return
-    report(f"{title}, word lists alone", scored, [features(example.said).cues for example in scored])
+    report(f"{title}, word lists alone", scored, [extract_features(example.said).cues for example in scored])
     results = [
         result
         for name, group in groups.items()
@@ -169,10 +169,10 @@ def main() -> None:
     examples = labelled(parser.parse_args().data)
     development = [example for example in examples if example.repository not in HELD_OUT]
     weights, folds = fit(development + invented())
-    weights.save(FILE)
-    print(f"wrote {FILE.name}, {FILE.stat().st_size // 1024} kB")
+    weights.save(WEIGHTS_FILE)
+    print(f"wrote {WEIGHTS_FILE.name}, {WEIGHTS_FILE.stat().st_size // 1024} kB")
     evaluate("development, each left out", development, folds)
-    evaluate("held out", examples, dict.fromkeys(HELD_OUT, load()))
+    evaluate("held out", examples, dict.fromkeys(HELD_OUT, load_weights()))
 
 
 if __name__ == "__main__":

@@ -16,12 +16,12 @@ from django.utils import timezone
 from nido.accounts.models import Membership, Role
 from nido.failures.counting.recount import recount
 from nido.failures.grouping.links import BY_WORDING
-from nido.failures.grouping.neighbours import subject_of, terms_of
+from nido.failures.grouping.neighbours import build_subject, build_term_list
 from nido.failures.judging.findings import LOCAL_JUDGE, wording_key
-from nido.failures.judging.occurrences import GROUPING_METHOD, JUDGE
+from nido.failures.judging.occurrences import GROUPING_METHOD, JUDGE_VERSION
 from nido.failures.models import Fix, Grouping, Occurrence, Pattern
 from nido.formats.locations import LEDGER
-from nido.health.figures import figures_of
+from nido.health.figures import get_figures
 from nido.ingest.discovery import find_repository_files
 from nido.ingest.importer import describe_files, filter_changed, import_files
 from nido.ingest.models import Conversation, Session, Source, ToolCall, Turn
@@ -68,7 +68,7 @@ def build(folder, share=1.0, name="shop"):
     recount(repository, then=partial(refresh_proposals, places=places_in(repository)))
     import_files(repository, filter_changed(repository, describe_files(list(find_repository_files(repository)))))
     analyse(repository)
-    figures_of(repository)
+    get_figures(repository)
     _vacuum()
     return repository, rules
 
@@ -125,7 +125,7 @@ def _copy_evidence(repository, people, habits, share, chance):
         time = starts[conversation + 1] + timedelta(minutes=line + 1)
         record = {"conversation_id": conversation + 1, "source_id": conversation + 1, "identity": pk, "line": line}
         words = {"text": rule, "actions": json.dumps([["Bash", command]]), "reply": "Understood."}
-        turns.append(record | words | {"time": time, "kind": "prompt", "judged_by": JUDGE})
+        turns.append(record | words | {"time": time, "kind": "prompt", "judged_by": JUDGE_VERSION})
         call = {"tool": "Bash", "arguments": json.dumps({"command": command})}
         calls.append(record | call | {"time": time - timedelta(seconds=5)})
         found = {"kind": "correction", "rule": rule, "confidence": 0.9, "judge": LOCAL_JUDGE}
@@ -142,7 +142,7 @@ def _grouping(pk, rule):
         "key": key.key,
         "kind": key.kind.value,
         "wordings": json.dumps(key.wordings),
-        "terms": terms_of(subject_of(key.kind, key.wordings)),
+        "terms": build_term_list(build_subject(key.kind, key.wordings)),
         "compared_by": BY_WORDING,
         "settled": True,
     }

@@ -5,9 +5,9 @@ import pytest
 from nido.errors import Refusal
 from nido.failures import amendments, undo_log
 from nido.failures.grouping import candidates
-from nido.failures.grouping.twins import kin_of
+from nido.failures.grouping.related import find_related_patterns
 from nido.failures.models import Candidate, Grouping, Pattern
-from nido.health.figures import figures_of
+from nido.health.figures import get_figures
 from nido.ingest.models import Entry, Turn
 from nido.language.meaning import hub
 from tests.support.logs import heal, ledger_entry
@@ -46,10 +46,16 @@ CHANGES = {
     "dismiss": (lambda p, who: amendments.dismiss(p[MAIN], who), {PNPM: 2, LEDGER: 3}),
     "merge": (lambda p, who: amendments.merge(p[PNPM], p[MAIN], who), {PNPM: 3, LEDGER: 3}),
     "move": (lambda p, who: amendments.move(p[PNPM], newest(p[PNPM]), p[LEDGER], who), {PNPM: 1, MAIN: 1, LEDGER: 4}),
-    "deny": (lambda p, who: amendments.deny(p[PNPM], newest(p[PNPM]), who), {PNPM: 1, MAIN: 1, LEDGER: 3}),
-    "deny the last": (lambda p, who: amendments.deny(p[MAIN], newest(p[MAIN]), who), {PNPM: 2, LEDGER: 3}),
+    "deny": (
+        lambda p, who: amendments.mark_not_a_correction(p[PNPM], newest(p[PNPM]), who),
+        {PNPM: 1, MAIN: 1, LEDGER: 3},
+    ),
+    "deny the last": (
+        lambda p, who: amendments.mark_not_a_correction(p[MAIN], newest(p[MAIN]), who),
+        {PNPM: 2, LEDGER: 3},
+    ),
     "set aside": (
-        lambda p, who: amendments.set_claim_aside(p[LEDGER], *newest(p[LEDGER]), "A typo", who),
+        lambda p, who: amendments.ignore_claim(p[LEDGER], *newest(p[LEDGER]), "A typo", who),
         {PNPM: 2, MAIN: 1, LEDGER: 0},
     ),
     "add": (
@@ -64,7 +70,7 @@ def test_a_change_recounts_survives_any_later_analysis_and_can_be_undone(repo, p
     amendment = change(patterns, repo.reviewer)
     assert counts(repo) == expected
     assert {proposal.pattern.title for proposal in repo.queue()} == {title for title, n in expected.items() if n}
-    assert figures_of(repo.row).weeks[-1].patterns == len(expected)
+    assert get_figures(repo.row).weeks[-1].patterns == len(expected)
 
     analyse_everything_again(repo)
     assert counts(repo) == expected
@@ -104,8 +110,8 @@ def test_opposites_are_flagged_and_different_keys_are_only_offered(repo):
 
     one, pnpm = Pattern.objects.get(key="env.one"), Pattern.objects.get(title=PNPM)
 
-    assert [pattern.title for pattern in kin_of(pnpm).conflicts] == ["Use npm, not pnpm."]
-    assert [pattern.key for pattern in kin_of(one).twins] == ["env.two"]
+    assert [pattern.title for pattern in find_related_patterns(pnpm).conflicts] == ["Use npm, not pnpm."]
+    assert [pattern.key for pattern in find_related_patterns(one).similar] == ["env.two"]
 
 
 def test_with_the_embedding_model_one_behaviour_is_joined_across_languages(repo, settings):
@@ -152,16 +158,16 @@ def test_a_week_offers_twenty_and_first_those_that_would_make_a_recurrence(repo,
     Candidate.objects.update(near=None)
     Candidate.objects.filter(pk=least_likely.pk).update(near=patterns[MAIN].grouping_set.get())
 
-    offers = candidates.on_offer(repo.row)
+    offers = candidates.candidates_to_review(repo.row)
 
-    assert (len(offers), offers[0]) == (candidates.A_WEEK - 1, (least_likely, patterns[MAIN]))
+    assert (len(offers), offers[0]) == (candidates.WEEKLY_LIMIT - 1, (least_likely, patterns[MAIN]))
 
 
 def test_undoing_a_yes_takes_it_out_of_a_pattern_that_was_acted_on(repo):
     repo.ingest(corrected(DOUBTFUL))
     yes = amendments.answer_candidate(Candidate.objects.get().turn, repo.reviewer, is_correction=True, repeats=None)
     repo.import_paths()
-    no = amendments.deny(repo.only_pattern(), newest(repo.only_pattern()), repo.reviewer)
+    no = amendments.mark_not_a_correction(repo.only_pattern(), newest(repo.only_pattern()), repo.reviewer)
 
     with pytest.raises(Refusal, match="later one first"):
         undo_log.undo(yes)

@@ -5,9 +5,9 @@ import pytest
 
 from nido.exports.tables import EXPORTS
 from nido.guards.examples import complete_guard
-from nido.health.figures import figures_of
+from nido.health.figures import get_figures
 from nido.health.models import Outcome
-from nido.health.significance import chance_of_silence, quiet_conversations_needed
+from nido.health.significance import chance_of_no_occurrence, quiet_conversations_needed
 from tests.support.answers import answer_to
 from tests.support.logs import ledger_entry
 from tests.support.model_judge import next_prompt, submit_answer
@@ -19,7 +19,7 @@ def quiet(day, count=1, **fields):
 
 
 def outcome(repo):
-    figures_of(repo.row)
+    get_figures(repo.row)
     return Outcome.objects.last()
 
 
@@ -48,7 +48,11 @@ def fixed(repo, clock):
 def test_the_number_needed_is_the_first_that_makes_luck_unlikely(occurred, before):
     needed = quiet_conversations_needed(occurred, before)
 
-    assert 10 * chance_of_silence(occurred, before, needed) < 1 <= 10 * chance_of_silence(occurred, before, needed - 1)
+    assert (
+        10 * chance_of_no_occurrence(occurred, before, needed)
+        < 1
+        <= 10 * chance_of_no_occurrence(occurred, before, needed - 1)
+    )
 
 
 def share_called_held(rate, rate_after, fixed_when, runs=4000):
@@ -82,13 +86,13 @@ def test_a_fix_is_too_early_until_enough_quiet_conversations_have_followed(repo,
 
     found = outcome(repo)
     assert (exported(repo), found.occurred_before, found.before, found.since) == ("held", 2, 3, 6)
-    assert [(week.too_early, week.held) for week in figures_of(repo.row).weeks[:4]] == [(0, 0), (1, 0), (1, 0), (0, 1)]
+    assert [(week.too_early, week.held) for week in get_figures(repo.row).weeks[:4]] == [(0, 0), (1, 0), (1, 0), (0, 1)]
 
 
 def test_a_fix_that_had_held_can_still_regress_and_the_past_stays_as_it_was(repo, fixed):
     repo.ingest(*quiet("2026-07-11", 6), corrected(day="2026-07-21"))
 
-    weeks = figures_of(repo.row).weeks
+    weeks = get_figures(repo.row).weeks
 
     assert (exported(repo), outcome(repo).occurred_since, outcome(repo).since) == ("regressed", 1, 7)
     assert [(w.held_ratio, w.regressions, w.recurring_enforced) for w in weeks[2:5]] == [
@@ -139,7 +143,7 @@ def test_a_guard_that_blocked_the_action_caught_it(repo, fixed):
 
     repo.ingest(Transcript("2026-07-11").said("Go").ran("npm i").failed(refusal).said("No, use pnpm here, not npm."))
 
-    assert (exported(repo), outcome(repo).fired, figures_of(repo.row).weeks[1].caught) == ("too_early", 1, 1)
+    assert (exported(repo), outcome(repo).fired, get_figures(repo.row).weeks[1].caught) == ("too_early", 1, 1)
 
 
 def test_a_status_from_a_log_gets_an_outcome_too(repo, clock):

@@ -4,7 +4,7 @@ from datetime import date, datetime
 
 import pytest
 
-from nido.health.figures import figures_of
+from nido.health.figures import get_figures
 from nido.repos.registration import add_repository
 from tests.support.checkout import Checkout
 from tests.support.repo import Repo
@@ -19,7 +19,7 @@ def corrected_at(moment, text="Never push to main."):
 
 def corrections(repo):
     repo.import_paths()
-    return {str(week.monday): week.corrections for week in figures_of(repo.row).weeks}
+    return {str(week.monday): week.corrections for week in get_figures(repo.row).weeks}
 
 
 @pytest.mark.parametrize(
@@ -49,10 +49,10 @@ def test_a_late_import_fills_in_the_past_and_empty_weeks_stay_with_no_rate(repo,
 
     repo.ingest(corrected(day="2026-07-01"))
     assert corrections(repo) == {"2026-06-29": 1, "2026-07-06": 0, "2026-07-13": 1}
-    assert [week.corrections_per_100_turns for week in figures_of(repo.row).weeks] == [50, None, 50]
+    assert [week.corrections_per_100_turns for week in get_figures(repo.row).weeks] == [50, None, 50]
 
     clock("2026-07-20T00:00Z")
-    assert figures_of(repo.row).weeks[-1].monday == date(2026, 7, 20)
+    assert get_figures(repo.row).weeks[-1].monday == date(2026, 7, 20)
 
 
 def test_every_count_on_the_page_is_the_number_of_rows_behind_it(repo, clock, signed_in):

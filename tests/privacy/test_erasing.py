@@ -6,7 +6,7 @@ from django.apps import apps
 
 from nido.errors import Refusal
 from nido.failures import amendments
-from nido.failures.erasing import ERASED
+from nido.failures.erasing import ERASED_TITLE
 from nido.failures.models import Occurrence
 from nido.failures.undo_log import undo
 from nido.formats.upload import Upload, decode_body
@@ -106,15 +106,15 @@ def test_a_decision_and_its_commit_stay(repo, ana):
 
     assert "zebrapm" in Decision.objects.get().revision.rule
     assert "zebrapm" in repo.checkout.committed("CLAUDE.md")
-    assert (repo.only_pattern().title, repo.only_pattern().evidenced) == (ERASED, 0)
+    assert (repo.only_pattern().title, repo.only_pattern().evidenced) == (ERASED_TITLE, 0)
 
 
 def test_amendments_lose_their_quotes_and_can_still_be_undone(repo, ana, ben):
     push(repo, ana, corrected(PRIVATE))
     push(repo, ben, corrected("Stop. Never edit the generated files."))
     his, hers = (Occurrence.objects.get(turn__source__pushed_by=user) for user in (ben, ana))
-    denial = amendments.deny(his.grouping.pattern, [his.pk], repo.reviewer)
-    amendments.deny(hers.grouping.pattern, [hers.pk], repo.reviewer)
+    denial = amendments.mark_not_a_correction(his.grouping.pattern, [his.pk], repo.reviewer)
+    amendments.mark_not_a_correction(hers.grouping.pattern, [hers.pk], repo.reviewer)
     analyse(repo.row)
 
     erase_uploads(ana)

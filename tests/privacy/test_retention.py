@@ -33,7 +33,7 @@ def test_old_turns_lose_every_text_and_keep_their_rows(repo):
 
     rows = [model.objects.values().get() for model in (Turn, ToolCall, ToolFailure)]
     assert "zebra" not in repr([rows, bytes(Source.objects.get().bookmark)])
-    assert (rows[0]["withdrawn"], rows[0]["judged_by"]) == (False, occurrences.JUDGE)
+    assert (rows[0]["withdrawn"], rows[0]["judged_by"]) == (False, occurrences.JUDGE_VERSION)
     assert [moments[1].root for moments in load_history(repo.row).values()] == ["/srv/app"]
 
 
@@ -69,7 +69,7 @@ def test_an_expired_turn_is_put_to_no_model_and_no_new_judge(repo, monkeypatch):
     judged = []
 
     expire_turns(repo.row, AUGUST)
-    monkeypatch.setattr(occurrences, "JUDGE", "a newer one")
+    monkeypatch.setattr(occurrences, "JUDGE_VERSION", "a newer one")
     monkeypatch.setattr(findings, "judge_turns", lambda said, lessons: judged.extend(said) or [])
     analyse(repo.row)
 

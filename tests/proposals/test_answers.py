@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from nido.health.figures import figures_of
+from nido.health.figures import get_figures
 from nido.pipeline.analysis import analyse
 from nido.proposals.models import Decision, Proposal
 from tests.support.transcripts import corrected
@@ -59,7 +59,7 @@ def test_a_muted_pattern_stays_away_though_it_recurs_and_still_counts_as_open(re
 
     repo.ingest(corrected(day="2026-07-02"))
 
-    assert (repo.queue(), repo.only_pattern().status, figures_of(repo.row).weeks[-1].patterns) == ([], "open", 1)
+    assert (repo.queue(), repo.only_pattern().status, get_figures(repo.row).weeks[-1].patterns) == ([], "open", 1)
 
 
 @pytest.mark.parametrize("kind", ["fixed", "month", "mute"])

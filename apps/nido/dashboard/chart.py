@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from nido.health.ratio import SMALL_SAMPLE, Week
+from nido.health.weekly import SMALL_SAMPLE, Week
 
 _MAX_LABELS = 5
 

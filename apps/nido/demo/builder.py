@@ -28,7 +28,7 @@ def create_demo() -> Repository:
     folder = Path(tempfile.mkdtemp(prefix="demo-", dir=settings.NIDO_HOME))
     checkout, today = folder / "bookshop", datetime.now(UTC).date()
     for name, text in history["files"].items():
-        _write(checkout / name, _dated(text, today))
+        _write(checkout / name, _fill_in_dates(text, today))
     git = Git(checkout)
     git.run("init", "--quiet", "--initial-branch=main")
     git.run("add", "--all", "--force")
@@ -36,20 +36,25 @@ def create_demo() -> Repository:
     quiet = [{"days_ago": days, "steps": steps} for days, steps in zip(range(1, 112, 2), cycle(history["uneventful"]))]
     for conversation in [*history["conversations"], *quiet]:
         session = str(uuid.uuid4())
-        lines = (json.dumps(record, ensure_ascii=False) for record in _records(conversation, session, checkout, today))
+        lines = (
+            json.dumps(record, ensure_ascii=False)
+            for record in _transcript_records(conversation, session, checkout, today)
+        )
         _write(folder / "transcripts" / f"{session}.jsonl", "\n".join(lines) + "\n")
     name = unused_name("demo")
     return Repository.objects.create(name=name, path=str(checkout), branch="main", timezone="UTC", is_demo=True)
 
 
-def _dated(text: str, today: date) -> str:
+def _fill_in_dates(text: str, today: date) -> str:
     def day(placeholder: re.Match[str]) -> str:
         return (today - timedelta(int(placeholder[2]))).strftime("%Y%m%d" if placeholder[1] == "id" else "%Y-%m-%d")
 
     return _DAYS_AGO.sub(day, text)
 
 
-def _records(conversation: dict[str, Any], session: str, checkout: Path, today: date) -> Iterator[dict[str, Any]]:
+def _transcript_records(
+    conversation: dict[str, Any], session: str, checkout: Path, today: date
+) -> Iterator[dict[str, Any]]:
     days_ago = conversation["days_ago"]
     moment = datetime.combine(
         today - timedelta(days_ago), time(9 + days_ago % 8, days_ago * 7 % 60, len(conversation["steps"])), UTC

@@ -7,7 +7,7 @@ from typing import Any
 
 from nido.exports.audit_log import audit_log
 from nido.failures.models import Candidate, Occurrence, Pattern
-from nido.health.figures import figures_of
+from nido.health.figures import get_figures
 from nido.health.outcomes import current_result
 from nido.ingest.models import Entry, Turn
 from nido.proposals.drafting.guards.backtest import backtest_proposal
@@ -49,7 +49,7 @@ def _candidates(repository: Repository) -> Iterable[Candidate]:
 
 
 def _patterns(repository: Repository) -> Iterable[Pattern]:
-    figures_of(repository)
+    get_figures(repository)
     return (
         Pattern.objects.filter(repository=repository)
         .prefetch_related("outcomes")

@@ -11,7 +11,7 @@ from nido.ingest.bulk import fetch_in, in_chunks
 from nido.ingest.models import Source, Turn
 from nido.repos.models import Repository
 
-ERASED = "Its evidence was erased"
+ERASED_TITLE = "Its evidence was erased"
 
 _MAX_WORDING = 500
 _QUOTATION = re.compile("“.*”", re.DOTALL)
@@ -33,7 +33,7 @@ def erase_findings(repository: Repository, sources: QuerySet[Source]) -> tuple[i
     amendments = Amendment.objects.filter(repository=repository)
     about_them = [each for each in amendments if any((label, pk) in gone for label, pk, _ in each.earlier_values)]
     patterns |= set(fetch_in(amendments.values_list("patterns", flat=True), "pk", [each.pk for each in about_them]))
-    affected = _with_absorbed(set(filter(None, patterns | _reword_groupings(repository))))
+    affected = _add_merged_patterns(set(filter(None, patterns | _reword_groupings(repository))))
     for amendment in {*about_them, *fetch_in(amendments, "patterns", affected)}:
         amendments.filter(pk=amendment.pk).update(summary=_QUOTATION.sub("“…”", amendment.summary))
     for ids in in_chunks(affected):
@@ -101,9 +101,9 @@ def _remaining_wordings(repository: Repository) -> dict[int, list[list[str]]]:
     return dict(wordings)
 
 
-def _with_absorbed(patterns: set[int]) -> set[int]:
+def _add_merged_patterns(patterns: set[int]) -> set[int]:
     absorbed = set(fetch_in(Pattern.objects.values_list("pk", flat=True), "merged_into", patterns)) - patterns
-    return _with_absorbed(patterns | absorbed) if absorbed else patterns
+    return _add_merged_patterns(patterns | absorbed) if absorbed else patterns
 
 
 def _reset_patterns(ids: list[int]) -> None:
@@ -112,5 +112,5 @@ def _reset_patterns(ids: list[int]) -> None:
     patterns.filter(pinned=False, grouping=None).delete()  # nobody has acted on them, so only drafts go with them
     patterns.update(title=F("name"), key="")
     patterns.mark_for_counting()
-    patterns.filter(name="").update(title=ERASED)
+    patterns.filter(name="").update(title=ERASED_TITLE)
     Grouping.objects.filter(pattern__in=ids).mark_for_regrouping()

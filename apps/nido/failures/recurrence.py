@@ -8,7 +8,7 @@ PROMOTION_RECURRENCE, PROMOTION_TASKS, PROMOTION_WINDOW = 3, 2, timedelta(days=3
 
 
 @dataclass(frozen=True)
-class Sighting:
+class OccurrenceDay:
     """One occurrence. Its unit is its conversation, or the entry itself where no conversation wrote it."""
 
     unit: str
@@ -36,7 +36,7 @@ class Count:
         return max(self.evidenced, self.declared or 0)
 
 
-def count(sightings: Sequence[Sighting], claims: Sequence[Claim]) -> Count:
+def count_recurrence(sightings: Sequence[OccurrenceDay], claims: Sequence[Claim]) -> Count:
     first_day: dict[str, date] = {}
     for sighting in sightings:
         first_day[sighting.unit] = min(sighting.day, first_day.get(sighting.unit, date.max))
@@ -48,20 +48,22 @@ def count(sightings: Sequence[Sighting], claims: Sequence[Claim]) -> Count:
     return Count(len(first_day), total(best) if best else None, best)
 
 
-def recurring_since(sightings: Sequence[Sighting], claims: Sequence[Claim], threshold: int) -> date | None:
+def recurring_since(sightings: Sequence[OccurrenceDay], claims: Sequence[Claim], threshold: int) -> date | None:
     """The first day by whose end the recurrence had reached the threshold."""
     for day in sorted({s.day for s in sightings} | {claim.day for claim in claims}):
-        so_far = count([s for s in sightings if s.day <= day], [claim for claim in claims if claim.day <= day])
+        so_far = count_recurrence(
+            [s for s in sightings if s.day <= day], [claim for claim in claims if claim.day <= day]
+        )
         if so_far.recurrence >= threshold:
             return day
     return None
 
 
-def recurs_often_enough_to_promote(sightings: Sequence[Sighting], claims: Sequence[Claim], span: timedelta) -> bool:
+def meets_promotion_rule(sightings: Sequence[OccurrenceDay], claims: Sequence[Claim], span: timedelta) -> bool:
     """The heal log's own rule. A bare claim has no days to count, so its whole `span` must fit the window."""
     for start in {sighting.day for sighting in sightings}:
         recent = [s for s in sightings if timedelta(0) <= s.day - start <= PROMOTION_WINDOW]
-        recurrence = count(recent, claims if span <= PROMOTION_WINDOW else []).recurrence
+        recurrence = count_recurrence(recent, claims if span <= PROMOTION_WINDOW else []).recurrence
         if recurrence >= PROMOTION_RECURRENCE and len({s.task or s.unit for s in recent}) >= PROMOTION_TASKS:
             return True
     return False

@@ -47,7 +47,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Applied:
+class AppliedFix:
     """A fix, from when it went live to when it was taken out again."""
 
     time: datetime
@@ -59,7 +59,7 @@ class Applied:
 
 
 @dataclass(frozen=True)
-class Happening:
+class OccurrenceTime:
     """An occurrence, and when its conversation began: one that began before a fix never loaded it."""
 
     time: datetime
@@ -67,20 +67,20 @@ class Happening:
     occurrence_id: int | None = None
 
 
-def regressed_at(fix: Applied, occurrences: Sequence[Happening]) -> datetime | None:
+def find_regression_time(fix: AppliedFix, occurrences: Sequence[OccurrenceTime]) -> datetime | None:
     since = (o.time for o in occurrences if o.began > fix.time and o.occurrence_id not in fix.excused)
     return min((time for time in since if not fix.ended or time < fix.ended), default=None)
 
 
-def trials(fixes: Sequence[Applied], occurrences: Sequence[Happening]) -> list[Trial]:
+def build_trials(fixes: Sequence[AppliedFix], occurrences: Sequence[OccurrenceTime]) -> list[Trial]:
     """Return the trial of each fix, oldest first."""
     ordered = sorted(set(fixes), key=lambda fix: (fix.time, fix.status))
-    return [Trial(fix.fix_id, fix.time, fix.ended, regressed_at(fix, occurrences)) for fix in ordered]
+    return [Trial(fix.fix_id, fix.time, fix.ended, find_regression_time(fix, occurrences)) for fix in ordered]
 
 
-def history(fixes: Sequence[Applied], occurrences: Sequence[Happening]) -> list[StatusChange]:
+def build_status_history(fixes: Sequence[AppliedFix], occurrences: Sequence[OccurrenceTime]) -> list[StatusChange]:
     """Every change of status, oldest first. Before the first, the pattern is open."""
-    failures = {fix: regressed_at(fix, occurrences) for fix in fixes}
+    failures = {fix: find_regression_time(fix, occurrences) for fix in fixes}
     ends = {fix: failures[fix] or fix.ended for fix in fixes}
     changes: list[StatusChange] = []
     state = Status.OPEN, False
@@ -93,5 +93,5 @@ def history(fixes: Sequence[Applied], occurrences: Sequence[Happening]) -> list[
     return changes
 
 
-def standing_at(changes: Sequence[StatusChange], time: datetime) -> StatusChange:
+def status_at(changes: Sequence[StatusChange], time: datetime) -> StatusChange:
     return next((change for change in reversed(changes) if change.time < time), StatusChange(time, Status.OPEN))

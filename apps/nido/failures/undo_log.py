@@ -10,17 +10,17 @@ from django.db import models, transaction
 from django.utils import timezone
 
 from nido.errors import Refusal
-from nido.failures.grouping.candidates import likeliest
+from nido.failures.grouping.candidates import top_candidates
 from nido.failures.models import Amendment, Answer, Fix, Grouping, Occurrence, Pattern
 from nido.ingest.models import Turn
 from nido.repos.models import Repository
 
 
-class Journal:
+class ChangeRecorder:
     def __init__(self, amendment: Amendment) -> None:
         self.amendment = amendment
 
-    def concerns(self, *patterns: Pattern) -> None:
+    def pin_patterns(self, *patterns: Pattern) -> None:
         unmerged = Pattern.objects.filter(pk__in=[pattern.pk for pattern in patterns], merged_into=None)
         if unmerged.update(pinned=True) < len(patterns):
             raise Refusal("That pattern has just been merged into another.")
@@ -34,13 +34,13 @@ class Journal:
 
 
 @contextmanager
-def amending(repository: Repository, reviewer: User, summary: str) -> Iterator[Journal]:
+def record_amendment(repository: Repository, reviewer: User, summary: str) -> Iterator[ChangeRecorder]:
     with transaction.atomic():
         repository.lock()
         amendment = Amendment.objects.create(repository=repository, reviewer=reviewer, summary=summary)
-        yield Journal(amendment)
+        yield ChangeRecorder(amendment)
         amendment.save()
-        _make_due(amendment)
+        _mark_for_analysis(amendment)
 
 
 @transaction.atomic
@@ -48,8 +48,8 @@ def undo(amendment: Amendment) -> None:
     amendment.repository.lock()
     standing = Amendment.objects.filter(repository=amendment.repository, undone=None)
     later = standing.filter(pk__gt=amendment.pk)
-    patterns, rows = amendment.patterns.all(), _rows(amendment)
-    if later.filter(patterns__in=patterns).exists() or any(rows & _rows(other) for other in later):
+    patterns, rows = amendment.patterns.all(), _changed_rows(amendment)
+    if later.filter(patterns__in=patterns).exists() or any(rows & _changed_rows(other) for other in later):
         raise Refusal("A later change builds on that one. Undo the later one first.")
     is_merge = any("merged_into_id" in values for _, _, values in amendment.earlier_values)
     if is_merge and Fix.objects.filter(pattern__in=patterns, time__gt=amendment.time).exists():
@@ -62,10 +62,10 @@ def undo(amendment: Amendment) -> None:
         known = [pk for label, pk in rows if label == Grouping._meta.label]
         joined_since = Grouping.objects.filter(pattern__in=patterns).exclude(pk__in=known)
         joined_since.exclude(kind=Grouping.Kind.PLACED).mark_for_regrouping(pattern=None)
-    _make_due(amendment)
+    _mark_for_analysis(amendment)
 
 
-def _rows(amendment: Amendment) -> set[tuple[str, int]]:
+def _changed_rows(amendment: Amendment) -> set[tuple[str, int]]:
     return {(label, pk) for label, pk, _ in amendment.earlier_values}
 
 
@@ -79,7 +79,7 @@ def _write(model: type[models.Model], pk: int, values: dict[str, object]) -> Non
         Grouping.objects.filter(occurrence=pk).mark_for_regrouping()
 
 
-def _make_due(amendment: Amendment) -> None:
+def _mark_for_analysis(amendment: Amendment) -> None:
     Pattern.objects.filter(amendments=amendment).mark_for_counting()
     if amendment.answers_candidate:  # it is a lesson for the candidates that come next
-        Turn.objects.filter(pk__in=[c.pk for c in likeliest(amendment.repository)]).mark_for_judging()
+        Turn.objects.filter(pk__in=[c.pk for c in top_candidates(amendment.repository)]).mark_for_judging()

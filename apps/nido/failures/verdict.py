@@ -17,17 +17,18 @@ class Judgement:
     reason: str
 
 
-def judge(count: Count, conversations: int, threshold: int) -> Judgement:
+def decide_verdict(count: Count, conversations: int, threshold: int) -> Judgement:
     """`conversations` is how much of the evidence is conversations; the rest is log entries."""
-    basis = _basis(count, conversations)
+    basis = _describe_evidence(count, conversations)
     if count.recurrence < threshold:
         return Judgement(Verdict.PATCH, f"{basis} That is below the threshold of {threshold}, so a note will do.")
     return Judgement(
-        Verdict.PROCESS, f"{basis} From {_times(threshold)} on, a note is not enough: it needs a mechanism."
+        Verdict.PROCESS,
+        f"{basis} From {_describe_threshold(threshold)} on, a note is not enough: it needs a mechanism.",
     )
 
 
-def _basis(count: Count, conversations: int) -> str:
+def _describe_evidence(count: Count, conversations: int) -> str:
     if count.claim and count.recurrence > count.evidenced:
         claimed = f"A log counts {count.claim.count} up to {count.claim.day}"
         later = count.recurrence - count.claim.count
@@ -42,5 +43,5 @@ def _basis(count: Count, conversations: int) -> str:
     return f"Seen in {' and '.join(places)}." if places else "No evidence counts for it any more."
 
 
-def _times(threshold: int) -> str:
+def _describe_threshold(threshold: int) -> str:
     return {1: "the first time", 2: "the second time", 3: "the third time"}.get(threshold, f"{threshold} times")

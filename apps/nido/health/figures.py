@@ -15,17 +15,17 @@ from nido.failures.judging.model.judge import unjudged_turns
 from nido.failures.models import Candidate, Occurrence, Pattern
 from nido.health.judging_depth import human_turns
 from nido.health.models import Figures, Outcome
-from nido.health.outcomes import firings_in, outcomes_of
-from nido.health.ratio import Activity, Course, Week, monday_of, weeks
+from nido.health.outcomes import derive_outcomes, list_firings
+from nido.health.weekly import Activity, PatternHistory, Week, build_weeks, monday_of
 from nido.ingest.models import Source
 from nido.repos.models import Repository
 
-_FORMAT = 1  # raise it when `Snapshot` changes
-_TOO_SLOW_FOR_A_PAGE = 0.5
+_FORMAT = 2  # raise it when `Snapshot` changes
+_MAX_SECONDS_IN_REQUEST = 0.5
 
 
 @dataclass(frozen=True)
-class Reporter:
+class DataSender:
     name: str
     last_reported: datetime
 
@@ -38,29 +38,31 @@ class Snapshot:
     turns: int
     unjudged: int  # by a model or a person
     candidates: int
-    reporters: list[Reporter]
+    senders: list[DataSender]
 
 
-def figures_of(repository: Repository, *, may_lag: bool = False) -> Snapshot:
-    return figures_of_each([repository], may_lag=may_lag)[0]
+def get_figures(repository: Repository, *, allow_stale: bool = False) -> Snapshot:
+    return get_figures_for_each([repository], allow_stale=allow_stale)[0]
 
 
-def figures_of_each(repositories: Sequence[Repository], *, may_lag: bool = False) -> list[Snapshot]:
-    """With `may_lag`, figures that take long to derive are served as they are, and a worker brings them up to date."""
+def get_figures_for_each(repositories: Sequence[Repository], *, allow_stale: bool = False) -> list[Snapshot]:
+    """Return each snapshot. With `allow_stale`, a slow one is returned as stored, and a worker rebuilds it."""
     rows = Figures.objects.filter(basis__startswith=f"{_FORMAT} ").in_bulk([each.pk for each in repositories])
 
     def current(repository: Repository) -> Snapshot:
         stored = rows.get(repository.pk)
-        if stored and (stored.basis == _basis(repository) or (may_lag and stored.seconds > _TOO_SLOW_FOR_A_PAGE)):
+        if stored and (
+            stored.basis == _cache_key(repository) or (allow_stale and stored.seconds > _MAX_SECONDS_IN_REQUEST)
+        ):
             return msgspec.json.decode(bytes(stored.content), type=Snapshot)
-        return _renewed(repository)
+        return _rebuild(repository)
 
     return list(map(current, repositories))
 
 
-def _renewed(repository: Repository) -> Snapshot:
-    began, basis = time.monotonic(), _basis(repository)
-    snapshot, outcomes = _derived(repository)
+def _rebuild(repository: Repository) -> Snapshot:
+    began, basis = time.monotonic(), _cache_key(repository)
+    snapshot, outcomes = _derive_figures(repository)
     facts = {"basis": basis, "computed": snapshot.computed, "seconds": time.monotonic() - began}
     with transaction.atomic():
         repository.lock()
@@ -73,28 +75,28 @@ def _renewed(repository: Repository) -> Snapshot:
     return snapshot
 
 
-def courses_of(patterns: Iterable[Pattern]) -> list[Course]:
-    return [Course(p.first_seen, p.recurring_since, p.changes, p.pk) for p in patterns if p.first_seen]
+def build_histories(patterns: Iterable[Pattern]) -> list[PatternHistory]:
+    return [PatternHistory(p.first_seen, p.recurring_since, p.changes, p.pk) for p in patterns if p.first_seen]
 
 
-def counted_patterns(repository: Repository) -> list[Pattern]:
+def active_patterns(repository: Repository) -> list[Pattern]:
     """The most pressing first."""
     patterns = Pattern.objects.filter(repository=repository, dismissed=False).exclude(first_seen=None)
     return list(patterns.order_by("-recurrence", "-last_seen", "pk"))
 
 
-def _basis(repository: Repository) -> str:
+def _cache_key(repository: Repository) -> str:
     monday = monday_of(timezone.localdate(timezone=repository.zone))
     return f"{_FORMAT} {repository.analysed_version} {repository.evidence_version} {monday}"
 
 
-def _derived(repository: Repository) -> tuple[Snapshot, list[Outcome]]:
-    zone, patterns, firings = repository.zone, counted_patterns(repository), firings_in(repository)
+def _derive_figures(repository: Repository) -> tuple[Snapshot, list[Outcome]]:
+    zone, patterns, firings = repository.zone, active_patterns(repository), list_firings(repository)
 
     def week_of(moment: datetime) -> date:
         return monday_of(moment.astimezone(zone).date())
 
-    outcomes = outcomes_of(repository, patterns, firings)
+    outcomes = derive_outcomes(repository, patterns, firings)
     activity = Activity(
         corrections=Counter(map(week_of, Occurrence.objects.corrections_in(repository).values_list("time", flat=True))),
         turns=Counter(map(week_of, human_turns(repository).values_list("time", flat=True))),
@@ -102,17 +104,17 @@ def _derived(repository: Repository) -> tuple[Snapshot, list[Outcome]]:
     )
     snapshot = Snapshot(
         computed=timezone.now(),
-        weeks=weeks(courses_of(patterns), activity, outcomes, timezone.localdate(timezone=zone), zone),
+        weeks=build_weeks(build_histories(patterns), activity, outcomes, timezone.localdate(timezone=zone), zone),
         caught_by={week: Counter(f.guard for f in firings if week_of(f.time) == week) for week in activity.caught},
         turns=activity.turns.total(),
         unjudged=unjudged_turns(repository).count(),
         candidates=Candidate.objects.filter(turn__repository=repository).count(),
-        reporters=_reporters(repository),
+        senders=_list_senders(repository),
     )
     return snapshot, outcomes
 
 
-def _reporters(repository: Repository) -> list[Reporter]:
+def _list_senders(repository: Repository) -> list[DataSender]:
     """In the order of their names, and with no counts: this ranks nobody."""
     sources = Source.objects.filter(repository=repository).exclude(
         format__in=[Source.Format.HAND, Source.Format.UNKNOWN]
@@ -121,4 +123,4 @@ def _reporters(repository: Repository) -> list[Reporter]:
     for kind, person, read in sources.values_list("format", "pushed_by__username").annotate(Max("read_at")):
         name = f"{person}’s laptop" if person else Source(format=kind).get_format_display()
         latest[name] = max(read, latest.get(name, read))
-    return [Reporter(name, read) for name, read in sorted(latest.items())]
+    return [DataSender(name, read) for name, read in sorted(latest.items())]

@@ -13,25 +13,29 @@ from nido.writeback.models import Delivery
 
 
 @dataclass(frozen=True)
-class Task:
+class NextStep:
     text: str
     page: str  # a route's name
     repository: str
 
 
-def next_steps(repositories: Sequence[Repository], figures: Overview | None) -> list[Task]:
+def next_steps(repositories: Sequence[Repository], figures: Overview | None) -> list[NextStep]:
     names, tasks = {repository.pk: repository.name for repository in repositories}, []
     deliveries = Delivery.objects.filter(repository__in=names, state__in=["failed", "committed"]).values("repository")
     counts = deliveries.annotate(failed=Count("pk", filter=Q(state="failed")), all=Count("pk")).order_by("repository")
     for row in counts:
         name, failed, unmerged = names[row["repository"]], row["failed"], row["all"] - row["failed"]
-        tasks += [Task(f"Help {failed} deliver{pluralize(failed, 'y,ies')} that failed", "deliveries", name)] * bool(
-            failed
+        tasks += [
+            NextStep(f"Help {failed} deliver{pluralize(failed, 'y,ies')} that failed", "deliveries", name)
+        ] * bool(failed)
+        tasks += [NextStep(f"Merge {unmerged} approved change{pluralize(unmerged)}", "deliveries", name)] * bool(
+            unmerged
         )
-        tasks += [Task(f"Merge {unmerged} approved change{pluralize(unmerged)}", "deliveries", name)] * bool(unmerged)
     queued = figures.queued_in.items() if figures else ()
-    tasks += [Task(f"Review {count} proposal{pluralize(count)}", "queue", names[pk]) for pk, count in queued]
+    tasks += [NextStep(f"Review {count} proposal{pluralize(count)}", "queue", names[pk]) for pk, count in queued]
     flagged = Guardrail.objects.filter(UNACKNOWLEDGED, repository__in=names).values_list("repository")
     for pk, count in flagged.annotate(Count("pk")).order_by("repository"):
-        tasks.append(Task(f"Look at {count} rule{pluralize(count)} changed outside the gate", "guardrails", names[pk]))
+        tasks.append(
+            NextStep(f"Look at {count} rule{pluralize(count)} changed outside the gate", "guardrails", names[pk])
+        )
     return tasks

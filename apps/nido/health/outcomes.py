@@ -9,7 +9,7 @@ from itertools import zip_longest
 
 from django.db.models.functions import Coalesce
 
-from nido.failures.counting.exemptions import branches_lacking
+from nido.failures.counting.exemptions import branches_without_commit
 from nido.failures.models import EVIDENCE_LINKS, Answer, Fix, Occurrence, Pattern
 from nido.failures.status import Trial
 from nido.guards.firings import find_blocking_guard
@@ -38,7 +38,7 @@ class FoundOccurrence:
     depth: Depth  # the judging that it took to find it
 
 
-def firings_in(repository: Repository) -> list[Firing]:
+def list_firings(repository: Repository) -> list[Firing]:
     blocked = ToolFailure.objects.filter(repository=repository, blocked=True, message__contains="Nido guard")
     rows = blocked.order_by("time").values_list("message", "time", "source", "line", "target")
     return [Firing(guard, *row[1:]) for row in rows if (guard := find_blocking_guard(row[0]))]
@@ -82,7 +82,7 @@ def derive_outcome(
     return outcome
 
 
-def outcomes_of(repository: Repository, patterns: Sequence[Pattern], firings: Sequence[Firing]) -> list[Outcome]:
+def derive_outcomes(repository: Repository, patterns: Sequence[Pattern], firings: Sequence[Firing]) -> list[Outcome]:
     """Load what `derive_outcome` needs, and return the unsaved outcome of every fix of these patterns."""
     if not (with_fixes := [pattern for pattern in patterns if pattern.trials]):
         return []
@@ -95,7 +95,7 @@ def outcomes_of(repository: Repository, patterns: Sequence[Pattern], firings: Se
         trials = pattern.fix_trials
         for trial, next_trial in zip_longest(trials, trials[1:]):
             fix = fixes.get(trial.fix_id or 0) or Fix()  # of a fix that only a log tells of, nothing more is known
-            lacking = branches_lacking(repository, fix.commit) if has_branches else set()
+            lacking = branches_without_commit(repository, fix.commit) if has_branches else set()
             outcome = derive_outcome(trial, next_trial, occurrences[pattern.pk], by_depth, fix.excused, lacking)
             outcome.repository, outcome.pattern, outcome.remedy = repository, pattern, fix.remedy
             if fix.guard:

@@ -13,30 +13,30 @@ from django.utils import timezone
 
 from nido.failures.models import Pattern
 from nido.formats.rulefiles import Size
-from nido.health.figures import Reporter, figures_of_each
+from nido.health.figures import DataSender, get_figures_for_each
 from nido.health.models import Outcome
-from nido.health.ratio import Week, bounds, change_in_points, combined
+from nido.health.weekly import Week, change_in_points, combine_weeks, week_bounds
 from nido.proposals.models import Decision, Proposal
 from nido.register.reading import always_loaded_in
 from nido.repos.git import GitError
 from nido.repos.models import Repository
 from nido.repos.tree import Tree
 
-_LISTED = 5
+_MAX_LISTED = 5
 
 
 @dataclass(frozen=True)
-class Scope:
+class WeekScope:
     """Each repository's week runs in its own time zone."""
 
     repositories: Sequence[Repository]
     monday: date
 
     def end_of(self, repository: Repository) -> datetime:
-        return bounds(self.monday, repository.zone)[1]
+        return week_bounds(self.monday, repository.zone)[1]
 
     def within(self, field: str, repository: str = "repository") -> Q:
-        spans = ((each, *bounds(self.monday, each.zone)) for each in self.repositories)
+        spans = ((each, *week_bounds(self.monday, each.zone)) for each in self.repositories)
         return reduce(or_, (Q(**{repository: r, f"{field}__gte": a, f"{field}__lt": b}) for r, a, b in spans))
 
     def regressions(self) -> QuerySet[Outcome]:
@@ -73,16 +73,16 @@ class Scope:
 
 @dataclass(frozen=True)
 class Overview:
-    scope: Scope
+    scope: WeekScope
     weeks: list[Week]  # up to the one that is shown
-    following: date | None
+    next_monday: date | None
     computed: datetime
     queued_in: dict[int, int]  # by repository
     queue_age: int | None  # of the oldest, in days
     turns: int
     unjudged: int
     candidates: int
-    reporters: list[Reporter]
+    senders: list[DataSender]
     loaded: Size
     caught_by: list[tuple[str, int]]
     regressions: list[Outcome]
@@ -112,32 +112,38 @@ class Overview:
         return change_in_points([self.weeks[-5], self.week]) if len(self.weeks) > 4 else None
 
 
-def overview(repositories: Sequence[Repository], day: date | None = None, *, may_lag: bool = False) -> Overview | None:
+def build_overview(
+    repositories: Sequence[Repository], day: date | None = None, *, allow_stale: bool = False
+) -> Overview | None:
     """Of the week that holds `day`, or the nearest that has figures. None if there is no evidence at all."""
-    snapshots = figures_of_each(repositories, may_lag=may_lag)
-    if not (every_week := combined([snapshot.weeks for snapshot in snapshots])):
+    snapshots = get_figures_for_each(repositories, allow_stale=allow_stale)
+    if not (every_week := combine_weeks([snapshot.weeks for snapshot in snapshots])):
         return None
     weeks = [week for week in every_week if week.monday <= (day or date.max)] or every_week[:1]
-    week, scope = weeks[-1], Scope(repositories, weeks[-1].monday)
+    week, scope = weeks[-1], WeekScope(repositories, weeks[-1].monday)
     queues = scope.queue().values_list("repository").annotate(Count("pk"), Min("created")).order_by("repository")
     oldest, sizes = min((created for _, _, created in queues), default=None), scope.loaded().values()
     as_of = min(timezone.now(), scope.end_of(repositories[0]))
-    reporters = {r.name: r for r in sorted((r for s in snapshots for r in s.reporters), key=lambda r: r.last_reported)}
+    senders = {r.name: r for r in sorted((r for s in snapshots for r in s.senders), key=lambda r: r.last_reported)}
     return Overview(
         scope=scope,
         weeks=weeks,
-        following=next((later.monday for later in every_week[len(weeks) :]), None),
+        next_monday=next((later.monday for later in every_week[len(weeks) :]), None),
         computed=min(snapshot.computed for snapshot in snapshots),
         queued_in={repository: count for repository, count, _ in queues},
         queue_age=max((as_of - oldest).days, 0) if oldest else None,
         turns=sum(snapshot.turns for snapshot in snapshots),
         unjudged=sum(snapshot.unjudged for snapshot in snapshots),
         candidates=sum(snapshot.candidates for snapshot in snapshots),
-        reporters=[reporters[name] for name in sorted(reporters)],
+        senders=[senders[name] for name in sorted(senders)],
         loaded=Size(sum(size.lines for size in sizes), sum(size.tokens for size in sizes)),
-        caught_by=sum((Counter(s.caught_by.get(week.monday, {})) for s in snapshots), Counter()).most_common(_LISTED),
-        regressions=list(scope.regressions()[:_LISTED]) if week.regressions else [],
-        unfixed=list(Pattern.objects.filter(pk__in=week.most_pressing).order_by("-recurrence", "-last_seen")[:_LISTED]),
-        approved=(approved := list(scope.approvals()[: _LISTED + 1]))[:_LISTED],
-        approved_count=len(approved) if len(approved) <= _LISTED else scope.approvals().count(),
+        caught_by=sum((Counter(s.caught_by.get(week.monday, {})) for s in snapshots), Counter()).most_common(
+            _MAX_LISTED
+        ),
+        regressions=list(scope.regressions()[:_MAX_LISTED]) if week.regressions else [],
+        unfixed=list(
+            Pattern.objects.filter(pk__in=week.most_pressing).order_by("-recurrence", "-last_seen")[:_MAX_LISTED]
+        ),
+        approved=(approved := list(scope.approvals()[: _MAX_LISTED + 1]))[:_MAX_LISTED],
+        approved_count=len(approved) if len(approved) <= _MAX_LISTED else scope.approvals().count(),
     )

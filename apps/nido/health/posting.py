@@ -7,11 +7,11 @@ from datetime import timedelta
 from django.utils import timezone
 
 from nido.health.models import Report
-from nido.health.reports import link_to
+from nido.health.reports import report_url
 from nido.health.webhooks import WebhookError, build_payload, get_webhook_url, post
 from nido.repos.leases import LeaseBusy, lease
 
-_MAX_ATTEMPTS, _WORTH_WAITING_FOR = 5, 10
+_MAX_ATTEMPTS, _MAX_SLEEP_SECONDS = 5, 10
 
 
 def post_due_reports() -> None:
@@ -26,10 +26,10 @@ def _post(report: Report) -> None:
     while url := get_webhook_url(report.repository):
         report.post_attempts += 1
         try:
-            post(url, build_payload(url, report.markdown, link_to(report)))
+            post(url, build_payload(url, report.markdown, report_url(report)))
         except WebhookError as failure:
             pause = failure.retry_after if report.post_attempts < _MAX_ATTEMPTS else None
-            if pause is not None and pause <= _WORTH_WAITING_FOR:
+            if pause is not None and pause <= _MAX_SLEEP_SECONDS:
                 time.sleep(pause)
                 continue
             report.post_error = failure.reason

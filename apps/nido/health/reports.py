@@ -18,17 +18,17 @@ from nido.failures.models import Occurrence
 from nido.formats.redaction import redact
 from nido.health.models import Outcome, Report
 from nido.health.next_steps import next_steps
-from nido.health.overview import overview
-from nido.health.ratio import Week, monday_of
+from nido.health.overview import build_overview
 from nido.health.webhooks import get_webhook_url
+from nido.health.weekly import Week, monday_of
 from nido.proposals.models import Decision, Proposal
 from nido.repos.models import Repository
 
 logger = logging.getLogger(__name__)
 
-_NO_NEWS: dict[str, Any] = {"next": [], "weekly": None, "regressions": [], "top_proposals": []}
-_NO_NEWS |= dict.fromkeys(["corrections", "new_proposals", "approved"], 0)
-_NAMED, _MAX_TITLE = 3, 120
+_EMPTY_CONTENT: dict[str, Any] = {"next": [], "weekly": None, "regressions": [], "top_proposals": []}
+_EMPTY_CONTENT |= dict.fromkeys(["corrections", "new_proposals", "approved"], 0)
+_MAX_LISTED, _MAX_TITLE = 3, 120
 WEEK_FIELDS = (
     "patterns structured structured_ratio recurring recurring_structured_ratio corrections "
     "recurring_enforced turns corrections_per_100_turns held regressed too_early held_ratio regressions caught"
@@ -49,24 +49,24 @@ def week_as_json(week: Week) -> dict[str, Any]:
 def write_report(repository: Repository, day: date, steps: Sequence[StepResult]) -> Report:
     """`day` is the UTC day of the run. Monday's carries the week that has just ended."""
     now, latest = timezone.now(), Report.objects.filter(repository=repository).first()
-    content: dict[str, Any] = {"repository": repository.name, "day": str(day), **_NO_NEWS}
+    content: dict[str, Any] = {"repository": repository.name, "day": str(day), **_EMPTY_CONTENT}
     content["steps"] = [asdict(step) for step in steps]
-    with _as_a_step("report", content):
-        content |= {"next": [asdict(task) for task in next_steps([repository], overview([repository]))]}
-        content |= _news(repository, latest) | {"weekly": _weekly(repository, day, latest)}
-    with _as_a_step("save", content):
+    with _record_failure("report", content):
+        content |= {"next": [asdict(task) for task in next_steps([repository], build_overview([repository]))]}
+        content |= _changes_since(repository, latest) | {"weekly": _weekly_summary(repository, day, latest)}
+    with _record_failure("save", content):
         folder = Path(settings.NIDO_HOME, "reports", _folder_name(repository))
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"{day}.md").write_text(_markdown(content), encoding="utf-8")
+        (folder / f"{day}.md").write_text(_render_markdown(content), encoding="utf-8")
         (folder / f"{day}.json").write_text(json.dumps(content, ensure_ascii=False, indent=2), encoding="utf-8")
     due = now if get_webhook_url(repository) else None
     return Report.objects.create(
-        repository=repository, day=day, created=now, content=content, markdown=_markdown(content), post_due=due
+        repository=repository, day=day, created=now, content=content, markdown=_render_markdown(content), post_due=due
     )
 
 
 @contextmanager
-def _as_a_step(name: str, content: dict[str, Any]) -> Iterator[None]:
+def _record_failure(name: str, content: dict[str, Any]) -> Iterator[None]:
     """There is a report whatever goes wrong, or the night would never end."""
     try:
         yield
@@ -80,7 +80,7 @@ def server_address() -> str:
     return str(settings.PUBLIC_URL or (served.read_text() if served.is_file() else "http://127.0.0.1:8642"))
 
 
-def link_to(report: Report) -> str:
+def report_url(report: Report) -> str:
     return server_address() + reverse("report", args=[report.pk])
 
 
@@ -89,7 +89,7 @@ def _folder_name(repository: Repository) -> str:
     return plain if plain == repository.name else f"{plain}.{repository.pk}"
 
 
-def _news(repository: Repository, latest: Report | None) -> dict[str, Any]:
+def _changes_since(repository: Repository, latest: Report | None) -> dict[str, Any]:
     """By what the last report knew, not by date: a late import brings old corrections and regressions."""
     known, since = (latest.content, latest.created) if latest else ({}, timezone.now() - timedelta(days=1))
     corrections = Occurrence.objects.corrections_in(repository).count()
@@ -105,17 +105,17 @@ def _news(repository: Repository, latest: Report | None) -> dict[str, Any]:
         "all_corrections": corrections,
         "approved": approved.exclude(delivery__state__in=["undone", "returned"]).count(),
         "new_proposals": recurring.count(),
-        "top_proposals": [proposal.title for proposal in recurring[:_NAMED]],
+        "top_proposals": [proposal.title for proposal in recurring[:_MAX_LISTED]],
         "regressions": [title for key, title in keys.items() if key not in known.get("regressed", [])],
         "regressed": list(keys),
     }
 
 
-def _weekly(repository: Repository, day: date, latest: Report | None) -> dict[str, Any] | None:
+def _weekly_summary(repository: Repository, day: date, latest: Report | None) -> dict[str, Any] | None:
     """On a Monday, or in the week's first report if there was none then."""
     monday = monday_of(day)
     figures = (
-        overview([repository], monday - timedelta(days=1))
+        build_overview([repository], monday - timedelta(days=1))
         if day == monday or (latest and latest.day < monday)
         else None
     )
@@ -125,8 +125,8 @@ def _weekly(repository: Repository, day: date, latest: Report | None) -> dict[st
     return week_as_json(figures.week) | {"change_in_points": figures.change, "has_ended": has_ended}
 
 
-def _markdown(content: dict[str, Any]) -> str:
-    lines = [f"# Nido: {_quoted(content['repository'])}, {content['day']}", ""]
+def _render_markdown(content: dict[str, Any]) -> str:
+    lines = [f"# Nido: {_as_code(content['repository'])}, {content['day']}", ""]
     lines += [f"- {task['text']}." for task in content["next"]] or ["Nothing needs you today."]
     news = "Since the last report. Corrections: {corrections}; new proposals: {new_proposals}; approved: {approved}."
     lines += ["", news.format(**content)]
@@ -143,18 +143,18 @@ def _markdown(content: dict[str, Any]) -> str:
             f"- Corrections for each 100 turns: {'no data' if rate is None else f'{rate:.1f}'}",
         ]
     for heading, titles in [("Regressed", content["regressions"]), ("New", content["top_proposals"])]:
-        lines += ["", f"## {heading}", "", *(f"- {_quoted(title)}" for title in titles)] if titles else []
+        lines += ["", f"## {heading}", "", *(f"- {_as_code(title)}" for title in titles)] if titles else []
     # Failures first: a webhook gets only the beginning.
     steps = sorted(content["steps"], key=lambda step: step["status"] != "failed")
     lines += ["", "## Maintenance", ""]
     lines += [
-        f"- {s['name']}: {s['status']}. {_quoted(s['detail'], 300) if s['status'] == 'failed' else s['detail']}"
+        f"- {s['name']}: {s['status']}. {_as_code(s['detail'], 300) if s['status'] == 'failed' else s['detail']}"
         for s in steps
     ]
     return "\n".join(lines) + "\n"
 
 
-def _quoted(text: str, most: int = _MAX_TITLE) -> str:
+def _as_code(text: str, most: int = _MAX_TITLE) -> str:
     """As code, where no reader of Markdown finds a link, an image or a mention."""
     line = " ".join(text.replace("`", "'").split())
     return f"`{line if len(line) <= most else line[: most - 1] + '…'}`"

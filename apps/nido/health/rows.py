@@ -11,12 +11,12 @@ from django.urls import reverse
 
 from nido.failures.judging.model.judge import unjudged_turns
 from nido.failures.models import Occurrence, Pattern
-from nido.failures.status import Status, StatusChange, standing_at
-from nido.health.figures import counted_patterns
+from nido.failures.status import Status, StatusChange, status_at
+from nido.health.figures import active_patterns
 from nido.health.models import Outcome
-from nido.health.outcomes import firings_in
-from nido.health.overview import Scope
-from nido.health.ratio import WEEK, bounds
+from nido.health.outcomes import list_firings
+from nido.health.overview import WeekScope
+from nido.health.weekly import WEEK, week_bounds
 from nido.ingest.models import Turn
 
 
@@ -31,17 +31,19 @@ class Row:
 @dataclass(frozen=True)
 class Listing:
     title: str
-    items: Callable[[Scope], Sequence[Any] | QuerySet[Any]]
+    items: Callable[[WeekScope], Sequence[Any] | QuerySet[Any]]
     row: Callable[[Any], Row] = lambda row: row
 
 
-def _patterns(scope: Scope, *, recurring: bool = False, wanted: Callable[[StatusChange], bool] = bool) -> list[Row]:
-    rows, following = [], scope.monday + WEEK
+def _pattern_rows(
+    scope: WeekScope, *, recurring: bool = False, wanted: Callable[[StatusChange], bool] = bool
+) -> list[Row]:
+    rows, next_monday = [], scope.monday + WEEK
     for repository in scope.repositories:
-        for pattern in counted_patterns(repository):
-            state = standing_at(pattern.changes, scope.end_of(repository))
+        for pattern in active_patterns(repository):
+            state = status_at(pattern.changes, scope.end_of(repository))
             days = [pattern.first_seen, *([pattern.recurring_since] if recurring else [])]
-            if all(day and day < following for day in days) and wanted(state):
+            if all(day and day < next_monday for day in days) and wanted(state):
                 rows.append(_pattern_row(pattern, f"{state.status}{', enforced' * state.is_enforced}"))
     return rows
 
@@ -52,7 +54,7 @@ def _pattern_row(pattern: Pattern, note: str) -> Row:
     )
 
 
-def _outcomes(scope: Scope, *results: str) -> list[Row]:
+def _outcome_rows(scope: WeekScope, *results: str) -> list[Row]:
     rows = []
     for repository in scope.repositories:
         for outcome in Outcome.objects.filter(repository=repository).select_related("pattern").reverse():
@@ -73,7 +75,7 @@ def _correction_row(occurrence: Occurrence) -> Row:
     return Row(occurrence.text, url, f"{source.name}:{occurrence.evidence.line}", occurrence.time)
 
 
-def _corrections(scope: Scope) -> QuerySet[Occurrence]:
+def _corrections(scope: WeekScope) -> QuerySet[Occurrence]:
     corrections = Occurrence.objects.filter(scope.within("time"), kind=Occurrence.Kind.CORRECTION)
     return corrections.with_evidence().order_by("-time", "pk")
 
@@ -90,24 +92,24 @@ def _source_row(found: dict[str, Any]) -> Row:
     )
 
 
-def _unjudged(scope: Scope) -> QuerySet[Any]:
+def _unjudged_by_source(scope: WeekScope) -> QuerySet[Any]:
     first, *others = map(unjudged_turns, scope.repositories)
     for other in others:
         first |= other
     return _by_source(first)
 
 
-def _caught(scope: Scope) -> list[Row]:
+def _blocked_call_rows(scope: WeekScope) -> list[Row]:
     rows = []
     for repository in scope.repositories:
-        start, end = bounds(scope.monday, repository.zone)
-        for firing in (firing for firing in firings_in(repository) if start <= firing.time < end):
+        start, end = week_bounds(scope.monday, repository.zone)
+        for firing in (firing for firing in list_firings(repository) if start <= firing.time < end):
             url = reverse("source", args=[firing.source_id])
             rows.append(Row(f"`{firing.target}`", url, f"{firing.guard} · line {firing.line}", firing.time))
     return rows
 
 
-def _loaded(scope: Scope) -> list[Row]:
+def _loaded_file_rows(scope: WeekScope) -> list[Row]:
     return [
         Row(
             path,
@@ -122,32 +124,36 @@ def _is_structured(state: StatusChange) -> bool:
     return state.status is Status.STRUCTURED
 
 
-_recurring = partial(_patterns, recurring=True)
+_recurring_rows = partial(_pattern_rows, recurring=True)
 
 LISTINGS = {
-    "patterns": Listing("Patterns", _patterns),
-    "structured": Listing("Patterns with a mechanism", partial(_patterns, wanted=_is_structured)),
-    "recurring": Listing("Recurring patterns", _recurring),
-    "enforced": Listing("Recurring, and enforced by a program", partial(_recurring, wanted=lambda s: s.is_enforced)),
+    "patterns": Listing("Patterns", _pattern_rows),
+    "structured": Listing("Patterns with a mechanism", partial(_pattern_rows, wanted=_is_structured)),
+    "recurring": Listing("Recurring patterns", _recurring_rows),
+    "enforced": Listing(
+        "Recurring, and enforced by a program", partial(_recurring_rows, wanted=lambda s: s.is_enforced)
+    ),
     "written": Listing(
         "Recurring, with a written mechanism",
-        partial(_recurring, wanted=lambda s: _is_structured(s) and not s.is_enforced),
+        partial(_recurring_rows, wanted=lambda s: _is_structured(s) and not s.is_enforced),
     ),
-    "unfixed": Listing("Recurring, with no mechanism", partial(_recurring, wanted=lambda s: not _is_structured(s))),
-    "settled": Listing("Fixes that held or regressed", lambda scope: _outcomes(scope, "held", "regressed")),
-    "too-early": Listing("Fixes of which it is too early to tell", lambda scope: _outcomes(scope, "too_early")),
-    "regressions": Listing("Regressions", Scope.regressions, _outcome_row),
+    "unfixed": Listing(
+        "Recurring, with no mechanism", partial(_recurring_rows, wanted=lambda s: not _is_structured(s))
+    ),
+    "settled": Listing("Fixes that held or regressed", lambda scope: _outcome_rows(scope, "held", "regressed")),
+    "too-early": Listing("Fixes of which it is too early to tell", lambda scope: _outcome_rows(scope, "too_early")),
+    "regressions": Listing("Regressions", WeekScope.regressions, _outcome_row),
     "corrections": Listing("Corrections", _corrections, _correction_row),
     "turns": Listing(
         "Human turns, by transcript",
         lambda scope: _by_source(Turn.objects.filter(scope.within("time"), withdrawn=False)),
         _source_row,
     ),
-    "unjudged": Listing("Turns that only the local judge has read, today", _unjudged, _source_row),
-    "caught": Listing("Calls that guards blocked", _caught),
+    "unjudged": Listing("Turns that only the local judge has read, today", _unjudged_by_source, _source_row),
+    "caught": Listing("Calls that guards blocked", _blocked_call_rows),
     "approved": Listing(
         "Approvals",
-        Scope.approvals,
+        WeekScope.approvals,
         lambda decision: Row(
             decision.revision.rule, decision.delivery.get_absolute_url(), decision.revision.path, decision.time
         ),
@@ -157,5 +163,5 @@ LISTINGS = {
         lambda scope: scope.queue().select_related("pattern").order_by("created"),
         lambda proposal: Row(proposal.title, proposal.get_absolute_url(), "", proposal.created),
     ),
-    "loaded": Listing("Loaded into every conversation", _loaded),
+    "loaded": Listing("Loaded into every conversation", _loaded_file_rows),
 }

@@ -22,7 +22,7 @@ def fetch_embeddings() -> str:
     if embeddings.download_if_due():
         for repository in Repository.objects.all():
             repository.evidence_changed()
-    return embeddings.LACKING if embeddings.download_failed() else ""
+    return embeddings.MISSING_MODEL_WARNING if embeddings.download_failed() else ""
 
 
 def analyse(repository: Repository, *, wait: bool = False, once: bool = False) -> None:

@@ -1,6 +1,6 @@
 """Keeping the register and the figures level with the branch and the evidence."""
 
-from nido.health.figures import figures_of
+from nido.health.figures import get_figures
 from nido.pipeline.analysis import analyse
 from nido.proposals.chores.obsolete_rules import propose_retirements
 from nido.repos.models import Repository
@@ -14,4 +14,4 @@ def update_register(repository: Repository, *, wait: bool = False) -> None:
 
 def update_figures(repository: Repository) -> None:
     analyse(repository, wait=True)
-    figures_of(repository)
+    get_figures(repository)

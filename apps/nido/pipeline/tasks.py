@@ -14,7 +14,7 @@ from kombu.exceptions import OperationalError
 
 from nido.errors import Refusal
 from nido.failures.models import JudgeChoice
-from nido.health.figures import figures_of
+from nido.health.figures import get_figures
 from nido.health.posting import post_due_reports
 from nido.pipeline.analysis import analyse, fetch_embeddings
 from nido.pipeline.heartbeat import beat
@@ -102,7 +102,7 @@ def keep_up(repository_id: int) -> None:
     with suppress(LeaseBusy), lease(f"figures {repository_id}"):
         with suppress(GitError):  # the checkout is away
             update_register(repository)
-        figures_of(repository)
+        get_figures(repository)
 
 
 @shared_task

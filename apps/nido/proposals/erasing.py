@@ -1,6 +1,6 @@
 """Erasing the drafts that may quote erased evidence. What a reviewer typed or approved stays."""
 
-from nido.failures.erasing import ERASED
+from nido.failures.erasing import ERASED_TITLE
 from nido.ingest.bulk import in_chunks
 from nido.proposals.destinations.agent_draft import AGENT_DRAFT
 from nido.proposals.models import Proposal, Repair
@@ -20,7 +20,7 @@ def erase_drafts(repository: Repository, patterns: set[int]) -> None:
     for ids in in_chunks(patterns):
         # Anything that an agent has said or written may quote its task.
         Repair.objects.filter(proposal__pattern__in=ids).update(
-            state=Repair.State.FAILED, detail=f"{ERASED}.", agent_output="", check_output="", content=b""
+            state=Repair.State.FAILED, detail=f"{ERASED_TITLE}.", agent_output="", check_output="", content=b""
         )
         proposals = Proposal.objects.filter(pattern__in=ids)
         proposals.mark_for_placing()  # a place ends in the title

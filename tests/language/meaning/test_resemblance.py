@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from nido.language.meaning import hub
-from nido.language.meaning.comparison import NEAR, Relation, Subject, resemble, text_to_embed
+from nido.language.meaning.comparison import MIN_COSINE, Relation, Subject, compare_subjects, text_to_embed
 
 PAIRS = tomllib.loads(Path(__file__).with_name("rule_pairs.toml").read_text(encoding="utf-8"))
 needs_embedding = pytest.mark.skipif(
@@ -27,9 +27,9 @@ def complaint(text: str, reply: str = "") -> Subject:
 
 
 def relation(a: Subject, b: Subject, cosine: float | None) -> Relation:
-    assert resemble(a, b, cosine) == resemble(b, a, cosine)
-    assert 0 <= resemble(a, b, cosine).strength <= 1
-    return resemble(a, b, cosine).relation
+    assert compare_subjects(a, b, cosine) == compare_subjects(b, a, cosine)
+    assert 0 <= compare_subjects(a, b, cosine).strength <= 1
+    return compare_subjects(a, b, cosine).relation
 
 
 def cosine_of(a: Subject, b: Subject) -> float:
@@ -64,7 +64,7 @@ def test_rules_about_different_things_never_join(a: str, b: str, cosine: float |
 def test_a_near_cosine_alone_only_offers() -> None:
     a, b = complaint("The sidebar flickers"), complaint("Scrolling feels janky")
     assert relation(a, b, 0.95) is Relation.TWIN
-    assert relation(a, b, NEAR - 0.01) is Relation.NONE
+    assert relation(a, b, MIN_COSINE - 0.01) is Relation.NONE
     assert relation(a, b, None) is Relation.NONE
 
 

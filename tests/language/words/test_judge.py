@@ -2,11 +2,11 @@
 
 import pytest
 
-from nido.language.words.correction_cues import assess
+from nido.language.words.correction_cues import assess_cues
 
 
 def judged(text, reply="", kind="prompt", after_action=True):
-    return assess(text, reply, kind=kind, after_action=after_action)
+    return assess_cues(text, reply, kind=kind, after_action=after_action)
 
 
 @pytest.mark.parametrize(

@@ -14,14 +14,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from nido.health.figures import figures_of
+    from nido.health.figures import get_figures
     from nido.health.reports import week_as_json
     from nido.pipeline.analysis import analyse
     from nido.repos.registration import find_repository
 
     repository = find_repository(options.repo)
     analyse(repository, wait=True)
-    weeks = figures_of(repository).weeks
+    weeks = get_figures(repository).weeks
     if options.json:
         rows = list(map(week_as_json, weeks))
         print(json.dumps({"repository": repository.name, "weeks": rows}, indent=2))

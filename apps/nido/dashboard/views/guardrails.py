@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST, require_safe
 from nido.dashboard.access import current_user
 from nido.dashboard.forms import GuardrailFilter, IdListField
 from nido.dashboard.pages import paginate, render_page, repository_url, with_repository
-from nido.health.figures import figures_of
+from nido.health.figures import get_figures
 from nido.health.models import Outcome
 from nido.pipeline.refresh import update_register
 from nido.register.models import UNACKNOWLEDGED, Guardrail
@@ -26,7 +26,7 @@ _FLAGS_SHOWN = 50
 def guardrail_list(request: HttpRequest, repository: Repository) -> HttpResponse:
     with suppress(GitError):  # show the register as it was last read
         update_register(repository)
-    figures_of(repository, may_lag=True)
+    get_figures(repository, allow_stale=True)
     form = GuardrailFilter(request.GET)
     form.is_valid()  # a filter with a wrong value is left out
     rows = Guardrail.objects.filter(repository=repository).select_related("approval__proposal__pattern")

@@ -14,9 +14,9 @@ from nido.dashboard.chart import build_chart
 from nido.dashboard.pages import paginate, render_page, with_repository
 from nido.health.models import Report
 from nido.health.next_steps import next_steps
-from nido.health.overview import Overview, overview
-from nido.health.ratio import FEW_TURNS, SMALL_SAMPLE
+from nido.health.overview import Overview, build_overview
 from nido.health.rows import LISTINGS
+from nido.health.weekly import FEW_TURNS, SMALL_SAMPLE
 from nido.repos.models import Repository
 
 _WEEKS_CHARTED = 26
@@ -30,7 +30,7 @@ def health_page(request: HttpRequest, repository: Repository) -> HttpResponse:
         shown = figures.weeks[-_WEEKS_CHARTED:]
         context |= {"now": figures.week, "weeks": shown[::-1], "chart": build_chart(shown)}
         context |= {"small": SMALL_SAMPLE, "few_turns": FEW_TURNS}
-        context |= {"tasks": [] if figures.following else next_steps(figures.scope.repositories, figures)}
+        context |= {"tasks": [] if figures.next_monday else next_steps(figures.scope.repositories, figures)}
     context |= {"report": Report.objects.filter(repository=repository).defer("content", "markdown").first()}
     return render_page(request, repository, "health/health.html", context)
 
@@ -74,6 +74,6 @@ def _overview_context(request: HttpRequest, repository: Repository) -> tuple[Ove
     with suppress(ValueError):
         day = date.fromisoformat(request.GET.get("week", ""))
     real = [each for each in visible_repositories(request) if not each.is_demo]
-    figures = overview((real if wants_all else []) or [repository], day, may_lag=True)
+    figures = build_overview((real if wants_all else []) or [repository], day, allow_stale=True)
     scope = urlencode({"repo": repository.name} | ({"all": "1"} if wants_all else {}))
     return figures, {"figures": figures, "scope_query": scope, "wants_all": wants_all, "has_several": len(real) > 1}

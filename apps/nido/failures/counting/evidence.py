@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 
-from nido.failures.counting.ledger_claims import OwnCounts, Said
+from nido.failures.counting.ledger_claims import CountsWrittenByNido, LedgerValues
 from nido.failures.models import FIXED_ELSEWHERE, Fix, Occurrence
-from nido.failures.recurrence import Claim, Sighting
-from nido.failures.status import Applied, Happening, Status
+from nido.failures.recurrence import Claim, OccurrenceDay
+from nido.failures.status import AppliedFix, OccurrenceTime, Status
 from nido.formats.logs.entry import EntryKind
 from nido.ingest.bulk import fetch_in
 from nido.ingest.models import Conversation, Entry, Mention, Source
 from nido.repos.models import Repository
 
-_CARRIED_ALONG_AFTER_DAYS = 1
+_MAX_DAYS_APART = 1
 
 
-class Authors:
+class EntryAuthors:
     """Which conversation wrote which log entry."""
 
     def __init__(self, repository: Repository, entry_ids: set[str]) -> None:
@@ -35,58 +35,62 @@ class Authors:
                 continue
             # Rewriting a whole log writes the old entries too, and does not make them this conversation's.
             days_apart = abs((mention.time.date() - entry.logged).days) if entry.logged else 0
-            if not mention.among_others or days_apart <= _CARRIED_ALONG_AFTER_DAYS:
+            if not mention.among_others or days_apart <= _MAX_DAYS_APART:
                 return mention.conversation
         return None
 
 
 @dataclass
-class Evidence:
-    sightings: list[Sighting] = field(default_factory=list)
+class PatternEvidence:
+    sightings: list[OccurrenceDay] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
-    fixes: list[Applied] = field(default_factory=list)
-    happenings: list[Happening] = field(default_factory=list)
+    fixes: list[AppliedFix] = field(default_factory=list)
+    happenings: list[OccurrenceTime] = field(default_factory=list)
     days: list[date] = field(default_factory=list)  # every day on which it is known to have happened
     conversations: set[int] = field(default_factory=set)
 
 
-def gather(
-    repository: Repository, occurrences: Sequence[Occurrence], fixes: Sequence[Fix], authors: Authors, own: OwnCounts
-) -> Evidence:
-    evidence = Evidence(fixes=list(map(_applied, fixes)))
+def collect_evidence(
+    repository: Repository,
+    occurrences: Sequence[Occurrence],
+    fixes: Sequence[Fix],
+    authors: EntryAuthors,
+    own: CountsWrittenByNido,
+) -> PatternEvidence:
+    evidence = PatternEvidence(fixes=list(map(_to_applied_fix, fixes)))
     for occurrence in occurrences:
         if entry := occurrence.entry:
             believed = len(evidence.claims)
-            as_written = Said(entry.declared_count, entry.last_seen, entry.applied_as, entry.applied_on)
-            said = own.beneath(entry) if entry.kind == EntryKind.LEDGER else as_written
+            as_written = LedgerValues(entry.declared_count, entry.last_seen, entry.applied_as, entry.applied_on)
+            said = own.values_set_by_people(entry) if entry.kind == EntryKind.LEDGER else as_written
             _add_entry(evidence, repository, entry, said, fixes, authors.of(entry))
             if occurrence.claim_set_aside:
                 del evidence.claims[believed:]
         else:
-            _add_sighting(evidence, repository, occurrence)
+            _add_transcript_evidence(evidence, repository, occurrence)
     return evidence
 
 
-def _applied(fix: Fix) -> Applied:
+def _to_applied_fix(fix: Fix) -> AppliedFix:
     is_enforced = bool(fix.guard) or fix.remedy in (FIXED_ELSEWHERE, "repair")
-    return Applied(fix.time, Status(fix.status), fix.ended, is_enforced, fix.pk, frozenset(fix.excused))
+    return AppliedFix(fix.time, Status(fix.status), fix.ended, is_enforced, fix.pk, frozenset(fix.excused))
 
 
-def _add_sighting(evidence: Evidence, repository: Repository, occurrence: Occurrence) -> None:
+def _add_transcript_evidence(evidence: PatternEvidence, repository: Repository, occurrence: Occurrence) -> None:
     conversation, moment = occurrence.evidence.conversation, occurrence.evidence.happened_at(repository)
     day = moment.astimezone(repository.zone).date()
     unit = f"conversation {conversation.pk}" if conversation else f"occurrence {occurrence.pk}"
-    evidence.sightings.append(Sighting(unit, day))
-    evidence.happenings.append(Happening(moment, conversation.started if conversation else moment, occurrence.pk))
+    evidence.sightings.append(OccurrenceDay(unit, day))
+    evidence.happenings.append(OccurrenceTime(moment, conversation.started if conversation else moment, occurrence.pk))
     evidence.conversations.update([conversation.pk] if conversation else [])
     evidence.days.append(day)
 
 
 def _add_entry(
-    evidence: Evidence,
+    evidence: PatternEvidence,
     repository: Repository,
     entry: Entry,
-    said: Said,
+    said: LedgerValues,
     fixes: Sequence[Fix],
     author: Conversation | None,
 ) -> None:
@@ -96,15 +100,15 @@ def _add_entry(
     evidence.days += [entry.first_seen or day, last_day]
     if entry.kind != EntryKind.LEDGER:
         unit = f"conversation {author.pk}" if author else f"entry {entry.pk}"
-        evidence.sightings.append(Sighting(unit, day, entry.task_id))
-        evidence.happenings.append(Happening(began, author.started if author else began))
+        evidence.sightings.append(OccurrenceDay(unit, day, entry.task_id))
+        evidence.happenings.append(OccurrenceTime(began, author.started if author else began))
         evidence.conversations.update([author.pk] if author else [])
     if said.count is not None:
         evidence.claims.append(Claim(said.count, last_day, unit))
     if said.last_seen:  # a log reports a recurrence by moving this day on
         seen = datetime.combine(said.last_seen, time.min, repository.zone)
-        evidence.happenings.append(Happening(seen, seen))
+        evidence.happenings.append(OccurrenceTime(seen, seen))
     if said.applied_as and said.applied_on not in [fix.ledger_day for fix in fixes]:
         # A log gives only the day, so nothing on that day can be shown to have come after the fix.
         applied = datetime.combine(said.applied_on or last_day, time.max, repository.zone)
-        evidence.fixes.append(Applied(applied, Status(said.applied_as)))
+        evidence.fixes.append(AppliedFix(applied, Status(said.applied_as)))

@@ -11,17 +11,17 @@ from nido.repos.git import Git, GitError
 from nido.repos.models import Repository
 
 
-def note_excuses(repository: Repository, fix: Fix, occurrences: Sequence[Occurrence]) -> None:
+def record_exemptions(repository: Repository, fix: Fix, occurrences: Sequence[Occurrence]) -> None:
     """They are kept, since a branch that lacks the fix today is merged or deleted tomorrow."""
     turns = {o.pk: o.turn for o in occurrences if o.turn and o.turn.conversation.started > fix.time}
     fresh = {pk: turn for pk, turn in turns.items() if pk not in fix.excused}
-    lacking = branches_lacking(repository, fix.commit) if any(turn.branch for turn in fresh.values()) else set()
-    if excused := [pk for pk, turn in fresh.items() if turn.branch in lacking or _was_caught(turn, fix.guard)]:
+    lacking = branches_without_commit(repository, fix.commit) if any(turn.branch for turn in fresh.values()) else set()
+    if excused := [pk for pk, turn in fresh.items() if turn.branch in lacking or _was_blocked(turn, fix.guard)]:
         fix.excused += excused
         fix.save(update_fields=["excused"])
 
 
-def branches_lacking(repository: Repository, commit: str) -> set[str]:
+def branches_without_commit(repository: Repository, commit: str) -> set[str]:
     """Those that git knows, and of which no copy has the commit."""
     known: set[str] = set()
     having = {repository.branch}
@@ -44,7 +44,7 @@ def _branches(git: Git, *filters: str) -> set[str]:
     return {ref.split("/", 2 if ref.startswith("refs/heads/") else 3)[-1] for ref in refs} - {"HEAD"}
 
 
-def _was_caught(turn: Turn, guard: str) -> bool:
+def _was_blocked(turn: Turn, guard: str) -> bool:
     """In the agent's turn that this one corrects."""
     if not guard:
         return False

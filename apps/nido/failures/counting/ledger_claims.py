@@ -5,7 +5,7 @@ from datetime import date
 
 import msgspec
 
-from nido.failures.judging.findings import plain_name
+from nido.failures.judging.findings import normalise_name
 from nido.failures.models import LedgerCount
 from nido.formats.logs.entry import EntryKind, LogEntry
 from nido.ingest.models import Entry
@@ -13,7 +13,7 @@ from nido.repos.models import Repository
 
 
 @dataclass(frozen=True)
-class Said:
+class LedgerValues:
     """What people have put in an entry. No `count` means that they made no claim."""
 
     count: int | None = None
@@ -22,18 +22,18 @@ class Said:
     applied_on: date | None = None
 
 
-class OwnCounts:
+class CountsWrittenByNido:
     def __init__(self, repository: Repository) -> None:
         rows = LedgerCount.objects.filter(pattern__repository=repository).order_by("pk")
-        self._rows = {(plain_name(row.heading), row.count, row.last_seen): row for row in rows}
-        self._added = {plain_name(row.heading) for row in rows if row.replaced is None}
+        self._rows = {(normalise_name(row.heading), row.count, row.last_seen): row for row in rows}
+        self._added = {normalise_name(row.heading) for row in rows if row.replaced is None}
 
-    def added(self, entry: Entry) -> bool:
-        return entry.kind == EntryKind.LEDGER and plain_name(entry.title) in self._added
+    def was_added_by_nido(self, entry: Entry) -> bool:
+        return entry.kind == EntryKind.LEDGER and normalise_name(entry.title) in self._added
 
-    def beneath(self, entry: Entry | LogEntry) -> Said:
-        said = Said(entry.declared_count or 1, entry.last_seen, entry.applied_as, entry.applied_on)
-        written = plain_name(entry.title), entry.declared_count or 0
+    def values_set_by_people(self, entry: Entry | LogEntry) -> LedgerValues:
+        said = LedgerValues(entry.declared_count or 1, entry.last_seen, entry.applied_as, entry.applied_on)
+        written = normalise_name(entry.title), entry.declared_count or 0
         if not (own := self._rows.get((*written, entry.last_seen)) or self._rows.get((*written, None))):
             return said
         earlier = _read(own.replaced)
@@ -42,9 +42,9 @@ class OwnCounts:
         return replace(said, count=earlier.count, last_seen=earlier.last_seen)  # a person has set the status since
 
 
-def as_replaced(said: Said) -> dict[str, int | str | None]:
+def values_to_json(said: LedgerValues) -> dict[str, int | str | None]:
     return {name: value.isoformat() if isinstance(value, date) else value for name, value in vars(said).items()}
 
 
-def _read(stored: dict[str, int | str | None] | None) -> Said:
-    return msgspec.convert(stored or {}, Said)
+def _read(stored: dict[str, int | str | None] | None) -> LedgerValues:
+    return msgspec.convert(stored or {}, LedgerValues)

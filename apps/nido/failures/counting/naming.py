@@ -10,17 +10,17 @@ from nido.formats.logs.entry import EntryKind
 _MAX_TITLE = 140
 
 
-def best_worded(occurrences: Sequence[Occurrence]) -> Occurrence | None:
+def occurrence_with_best_rule(occurrences: Sequence[Occurrence]) -> Occurrence | None:
     """The occurrence whose rule to propose: one that a log already words, else the wording that comes up most."""
     worded = [occurrence for occurrence in occurrences if occurrence.rule]
     votes = Counter(occurrence.rule for occurrence in worded)
     return max(worded, key=lambda o: (bool(o.entry and o.entry.rule), votes[o.rule], o.time, o.rule), default=None)
 
 
-def title_of(occurrences: Sequence[Occurrence]) -> str:
+def choose_title(occurrences: Sequence[Occurrence]) -> str:
     first = min(occurrences, key=lambda occurrence: (occurrence.time, occurrence.text))
     ledger = [o.entry.title for o in occurrences if o.entry and o.entry.kind == EntryKind.LEDGER]
-    worded = best_worded([occurrence for occurrence in occurrences if not occurrence.entry])
+    worded = occurrence_with_best_rule([occurrence for occurrence in occurrences if not occurrence.entry])
     if ledger:
         title = min(ledger)
     elif worded:
@@ -34,6 +34,6 @@ def title_of(occurrences: Sequence[Occurrence]) -> str:
     return title if len(title) <= _MAX_TITLE else title[: _MAX_TITLE - 1] + "…"
 
 
-def key_of(occurrences: Sequence[Occurrence], title: str) -> str:
+def choose_key(occurrences: Sequence[Occurrence], title: str) -> str:
     keys = [o.entry.pattern_key for o in occurrences if o.entry and o.entry.pattern_key]
     return min(keys) if keys else "-".join(re.findall(r"\w+", title.casefold())[:8])

@@ -6,44 +6,44 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from nido.failures.grouping import embeddings
-from nido.failures.grouping.neighbours import Neighbours, subject_of, terms_of, vectors_of
+from nido.failures.grouping.neighbours import Neighbours, build_subject, build_term_list, build_vectors
 from nido.failures.judging.findings import wording_key
 from nido.failures.models import Amendment, Candidate, Grouping, Occurrence, Pattern
-from nido.language.meaning.comparison import Relation, Resemblance
+from nido.language.meaning.comparison import Comparison, Relation
 from nido.language.words.rules import rule_from_correction
 from nido.repos.models import Repository
 
-A_WEEK = 20
-_CONSIDERED = 60
-_CLOSE_TWIN = 0.55
+WEEKLY_LIMIT = 20
+_TOP_COUNT = 60
+_MIN_STRENGTH = 0.55
 
 
 def match_candidates(repository: Repository) -> None:
     """Note, for the likeliest candidates, the grouping that each most resembles."""
     method = "meaning" if embeddings.has_embeddings() else "wording"
-    considered = list(likeliest(repository))
+    considered = list(top_candidates(repository))
     keys = {c.pk: wording_key(c.turn, rule_from_correction(c.turn.text, c.turn.reply)) for c in considered}
-    subjects = {pk: subject_of(key.kind, key.wordings) for pk, key in keys.items()}
+    subjects = {pk: build_subject(key.kind, key.wordings) for pk, key in keys.items()}
     new = [candidate for candidate in considered if candidate.described_by != method]
-    vectors = vectors_of([subjects[candidate.pk] for candidate in new], embeddings.embedder() if new else None)
+    vectors = build_vectors([subjects[candidate.pk] for candidate in new], embeddings.load_embedder() if new else None)
     for candidate, vector in zip(new, vectors, strict=True):
-        candidate.terms, candidate.vector = terms_of(subjects[candidate.pk]), vector
+        candidate.terms, candidate.vector = build_term_list(subjects[candidate.pk]), vector
         Candidate.objects.filter(pk=candidate.pk).update(terms=candidate.terms, vector=vector, described_by=method)
     if not considered:
         return
     neighbours = Neighbours(repository, {term for candidate in considered for term in candidate.terms.split("\n")})
     for candidate in considered:
-        found = neighbours.resembling(subjects[candidate.pk], candidate.terms, candidate.vector)
+        found = neighbours.find_similar(subjects[candidate.pk], candidate.terms, candidate.vector)
         alike = [(r.relation is Relation.SAME, r.strength, pk) for pk, r in found if _is_close(r)]
         if (near := max(alike)[2] if alike else None) != candidate.near_id:
             Candidate.objects.filter(pk=candidate.pk).update(near=near)
 
 
-def on_offer(repository: Repository) -> list[tuple[Candidate, Pattern | None]]:
+def candidates_to_review(repository: Repository) -> list[tuple[Candidate, Pattern | None]]:
     """Each with the pattern whose recurrence a yes would raise, if there is one."""
     recent = Amendment.objects.filter(repository=repository, time__gt=timezone.now() - timedelta(weeks=1))
-    room = max(A_WEEK - recent.filter(answers_candidate=True, undone=None).count(), 0)
-    considered = list(likeliest(repository))
+    room = max(WEEKLY_LIMIT - recent.filter(answers_candidate=True, undone=None).count(), 0)
+    considered = list(top_candidates(repository))
     near = Grouping.objects.filter(pk__in=[c.near_id for c in considered if c.near_id], pattern__dismissed=False)
     pattern_of = {
         g.pk: g.pattern for g in near.exclude(pattern__first_seen=None).select_related("pattern").defer("vector")
@@ -59,11 +59,11 @@ def on_offer(repository: Repository) -> list[tuple[Candidate, Pattern | None]]:
     return sorted(offers, key=lambda offer: offer[1] is None)[:room]
 
 
-def _is_close(found: Resemblance) -> bool:
+def _is_close(found: Comparison) -> bool:
     """Closer than most twins: one key will join them, and a false merge forbids a note wrongly."""
-    return found.relation is Relation.SAME or (found.relation is Relation.TWIN and found.strength >= _CLOSE_TWIN)
+    return found.relation is Relation.SAME or (found.relation is Relation.TWIN and found.strength >= _MIN_STRENGTH)
 
 
-def likeliest(repository: Repository) -> QuerySet[Candidate]:
+def top_candidates(repository: Repository) -> QuerySet[Candidate]:
     candidates = Candidate.objects.filter(turn__repository=repository).select_related("turn__source")
-    return candidates.defer("turn__source__bookmark").order_by("-score", "-pk")[:_CONSIDERED]
+    return candidates.defer("turn__source__bookmark").order_by("-score", "-pk")[:_TOP_COUNT]

@@ -20,7 +20,7 @@ class _Cluster:
     opposed: set[int]
 
 
-def cluster(
+def build_clusters(
     members: Mapping[int, Member], same: Sequence[tuple[int, int, float]], conflicts: Collection[tuple[int, int]]
 ) -> list[set[int]]:
     cluster_of = {pk: _Cluster({pk}, {k: {name} for k, name in m.names.items()}, set()) for pk, m in members.items()}

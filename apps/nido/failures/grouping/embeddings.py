@@ -11,7 +11,7 @@ from nido.language.meaning import hub
 if TYPE_CHECKING:
     from nido.language.meaning.embedder import Embedder
 
-LACKING = (
+MISSING_MODEL_WARNING = (
     "Without the embedding model, Nido joins only corrections and entries that are worded alike. "
     "It tries the download again within the hour."
 )
@@ -22,29 +22,29 @@ def has_embeddings() -> bool:
     return bool(settings.EMBEDDINGS) and hub.is_downloaded()
 
 
-def embedder() -> "Embedder | None":
+def load_embedder() -> "Embedder | None":
     return hub.load() if has_embeddings() else None
 
 
 def download_failed() -> bool:
-    return bool(settings.EMBEDDINGS) and _failure_mark().exists() and not hub.is_downloaded()
+    return bool(settings.EMBEDDINGS) and _failure_marker_file().exists() and not hub.is_downloaded()
 
 
 def download_if_due() -> bool:
     """Says whether the model has just arrived. After a failure, no command waits for the network for an hour."""
-    mark = _failure_mark()
+    mark = _failure_marker_file()
     if not settings.EMBEDDINGS or hub.is_downloaded():
         return False
     if mark.exists() and time.time() - mark.stat().st_mtime < _RETRY_SECONDS:
         return False
     try:
         hub.download()
-    except hub.Unavailable:
+    except hub.DownloadError:
         mark.touch()
         return False
     mark.unlink(missing_ok=True)
     return True
 
 
-def _failure_mark() -> Path:
+def _failure_marker_file() -> Path:
     return Path(settings.NIDO_HOME) / ".no-embeddings"

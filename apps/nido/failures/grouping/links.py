@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import Q
 
 from nido.failures.grouping import embeddings
-from nido.failures.grouping.neighbours import Neighbours, subject_of, terms_of, vectors_of
+from nido.failures.grouping.neighbours import Neighbours, build_subject, build_term_list, build_vectors
 from nido.failures.models import Grouping, Link
 from nido.repos.models import Repository
 
@@ -25,11 +25,11 @@ def link_groupings(repository: Repository, keep_alive: Callable[[], None]) -> No
     for batch in batches:
         keep_alive()
         groupings = list(batch.exclude(kind__in=Grouping.WORDLESS))
-        subjects = [subject_of(grouping.kind, grouping.wordings) for grouping in groupings]
-        vectors = vectors_of(subjects, embeddings.embedder() if subjects else None)
+        subjects = [build_subject(grouping.kind, grouping.wordings) for grouping in groupings]
+        vectors = build_vectors(subjects, embeddings.load_embedder() if subjects else None)
         with transaction.atomic():
             for grouping, subject, vector in zip(groupings, subjects, vectors, strict=True):
-                wanted.update((terms := terms_of(subject)).split("\n"))
+                wanted.update((terms := build_term_list(subject)).split("\n"))
                 rows.filter(pk=grouping.pk).update(terms=terms, vector=vector)
             stale = Link.objects.filter(Q(one__in=groupings) | Q(other__in=groupings), by_model=False)
             linked = {pk for pair in stale.values_list("one", "other") for pk in pair}
@@ -42,8 +42,8 @@ def link_groupings(repository: Repository, keep_alive: Callable[[], None]) -> No
         links = [
             Link.between(grouping.pk, other, found.relation.value, found.strength)
             for grouping in batch.exclude(kind__in=Grouping.WORDLESS)
-            for other, found in neighbours.resembling(
-                subject_of(grouping.kind, grouping.wordings), grouping.terms, grouping.vector
+            for other, found in neighbours.find_similar(
+                build_subject(grouping.kind, grouping.wordings), grouping.terms, grouping.vector
             )
             if other != grouping.pk
         ]

@@ -8,35 +8,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nido.failures.models import Grouping
-from nido.language.meaning.comparison import NEAR, Relation, Resemblance, Subject, resemble, text_to_embed
-from nido.language.words.similarity import gist
+from nido.language.meaning.comparison import MIN_COSINE, Comparison, Relation, Subject, compare_subjects, text_to_embed
+from nido.language.words.similarity import extract_terms
 from nido.repos.models import Repository
 
 if TYPE_CHECKING:
     from nido.language.meaning.embedder import Embedder
 
-_NEAREST, _SHARING_MOST = 10, 30
-_COMMON_TERM = 200  # a term in more texts than this cannot tell them apart
+_MAX_BY_MEANING, _MAX_BY_TERMS = 10, 30
+_MAX_TEXTS_PER_TERM = 200  # a term in more texts than this cannot tell them apart
 _SCALE = 400  # no part of a unit vector of 384 is above 0.3, so a byte holds it well enough
 
 
-def subject_of(kind: Any, wordings: Sequence[str]) -> Subject:
+def build_subject(kind: Any, wordings: Sequence[str]) -> Subject:
     return Subject(kind, tuple(wordings))
 
 
-def terms_of(subject: Subject) -> str:
+def build_term_list(subject: Subject) -> str:
     own = subject.wordings[:1] if subject.kind == "complaint" else subject.wordings
-    return "\n".join(sorted({term for wording in own for term in gist(wording).terms}))
+    return "\n".join(sorted({term for wording in own for term in extract_terms(wording).terms}))
 
 
-def vectors_of(subjects: Sequence[Subject], embedder: "Embedder | None") -> Sequence[bytes | None]:
+def build_vectors(subjects: Sequence[Subject], embedder: "Embedder | None") -> Sequence[bytes | None]:
     if embedder is None or not subjects:
         return [None] * len(subjects)
     vectors = embedder.embed([text_to_embed(subject) for subject in subjects])
     return [row.tobytes() for row in np.clip(np.round(vectors * _SCALE), -127, 127).astype(np.int8)]
 
 
-def _unpacked(packed: bytes | memoryview) -> NDArray[np.float32]:
+def _unpack(packed: bytes | memoryview) -> NDArray[np.float32]:
     return np.multiply(np.frombuffer(packed, np.int8), 1 / _SCALE, dtype=np.float32)
 
 
@@ -53,20 +53,20 @@ class Neighbours:
                 self._embedded.append(pk)
                 vectors.append(vector)
         self._row_of = {pk: row for row, pk in enumerate(self._embedded)}
-        self._matrix = _unpacked(b"".join(vectors)).reshape(len(vectors), -1 if vectors else 0)
+        self._matrix = _unpack(b"".join(vectors)).reshape(len(vectors), -1 if vectors else 0)
 
-    def resembling(
+    def find_similar(
         self, subject: Subject, terms: str, vector: bytes | memoryview | None
-    ) -> Iterator[tuple[int, Resemblance]]:
-        telling = [pks for term in terms.split("\n") if term and len(pks := self._holders[term]) <= _COMMON_TERM]
-        near = {pk for pk, _ in Counter(pk for pks in telling for pk in pks).most_common(_SHARING_MOST)}
+    ) -> Iterator[tuple[int, Comparison]]:
+        telling = [pks for term in terms.split("\n") if term and len(pks := self._holders[term]) <= _MAX_TEXTS_PER_TERM]
+        near = {pk for pk, _ in Counter(pk for pks in telling for pk in pks).most_common(_MAX_BY_TERMS)}
         cosines = None
         if vector and self._embedded:
-            cosines = self._matrix @ _unpacked(vector)
-            above = np.flatnonzero(cosines >= NEAR)
-            near.update(self._embedded[row] for row in above[np.argsort(-cosines[above])[: _NEAREST + 1]])
+            cosines = self._matrix @ _unpack(vector)
+            above = np.flatnonzero(cosines >= MIN_COSINE)
+            near.update(self._embedded[row] for row in above[np.argsort(-cosines[above])[: _MAX_BY_MEANING + 1]])
         for pk, kind, wordings in Grouping.objects.filter(pk__in=near).values_list("pk", "kind", "wordings"):
             cosine = None if cosines is None or pk not in self._row_of else min(float(cosines[self._row_of[pk]]), 1)
-            found = resemble(subject, subject_of(kind, wordings), cosine)
+            found = compare_subjects(subject, build_subject(kind, wordings), cosine)
             if found.relation is not Relation.NONE:
                 yield pk, found

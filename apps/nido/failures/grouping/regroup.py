@@ -3,24 +3,24 @@
 from django.db import transaction
 from django.db.models import Count
 
-from nido.failures.grouping.clusters import Member, cluster
-from nido.failures.judging.findings import plain_name
+from nido.failures.grouping.clusters import Member, build_clusters
+from nido.failures.judging.findings import normalise_name
 from nido.failures.models import Grouping, LedgerCount, Link, Pattern
 from nido.ingest.bulk import fetch_in
 from nido.repos.models import Repository
 
-_SEEDS = 100  # for one transaction
+_BATCH = 100  # for one transaction
 
 
 def regroup(repository: Repository) -> None:
     unsettled = Grouping.objects.filter(repository=repository).due_for_regrouping()
-    while seeds := set(unsettled.values_list("pk", flat=True)[:_SEEDS]):
+    while seeds := set(unsettled.values_list("pk", flat=True)[:_BATCH]):
         with transaction.atomic():
             repository.lock()
-            _settle(repository, _region(repository, seeds))
+            _assign_patterns(repository, _find_connected(repository, seeds))
 
 
-def _region(repository: Repository, seeds: set[int]) -> dict[int, Grouping]:
+def _find_connected(repository: Repository, seeds: set[int]) -> dict[int, Grouping]:
     """Everything that the seeds reach through a link, a shared name or a shared pattern."""
     anywhere = Grouping.objects.select_related("pattern").defer("vector", "terms")
     same = Link.objects.filter(relation=Link.Relation.SAME)
@@ -42,15 +42,15 @@ def _region(repository: Repository, seeds: set[int]) -> dict[int, Grouping]:
     return region
 
 
-def _settle(repository: Repository, region: dict[int, Grouping]) -> None:
+def _assign_patterns(repository: Repository, region: dict[int, Grouping]) -> None:
     counted = Grouping.objects.values_list("pk").annotate(
         Count("occurrence"), Count("occurrence__failure__conversation", distinct=True)
     )
     added = LedgerCount.objects.filter(pattern__repository=repository, replaced__isnull=True).order_by("pk")
-    written = {plain_name(heading): pattern for heading, pattern in added.values_list("heading", "pattern")}
+    written = {normalise_name(heading): pattern for heading, pattern in added.values_list("heading", "pattern")}
     members = {}
     for pk, size, failed_in in fetch_in(counted, "pk", region):
-        member = _member(region[pk], written)
+        member = _build_member(region[pk], written)
         # A tool failure is only a lesson once it has happened in two conversations.
         if "pattern" in member.names or (size and failed_in != 1):
             members[pk] = member
@@ -58,7 +58,7 @@ def _settle(repository: Repository, region: dict[int, Grouping]) -> None:
     links = [link for link in fetch_in(Link.objects.all(), "one", members) if link.other_id in members]
     same = [(link.one_id, link.other_id, link.strength) for link in links if link.relation == Link.Relation.SAME]
     conflicts = [(link.one_id, link.other_id) for link in links if link.relation == Link.Relation.CONFLICT]
-    pattern_of = _patterns_for(repository, region, members, cluster(members, same, conflicts))
+    pattern_of = _choose_patterns(repository, region, members, build_clusters(members, same, conflicts))
 
     stale = set()
     for pk, grouping in region.items():
@@ -71,14 +71,14 @@ def _settle(repository: Repository, region: dict[int, Grouping]) -> None:
             Pattern.objects.filter(pk=pk, pinned=False).delete()
 
 
-def _member(grouping: Grouping, written: dict[str, int]) -> Member:
+def _build_member(grouping: Grouping, written: dict[str, int]) -> Member:
     is_pinned = grouping.pattern is not None and grouping.pattern.pinned
     owner = grouping.pattern_id if is_pinned else written.get(grouping.ledger_heading)
     names = {"pattern": str(owner or ""), "key": grouping.pattern_key, "ledger": grouping.ledger_heading}
     return Member(repr([grouping.wordings, grouping.pattern_key]), {kind: name for kind, name in names.items() if name})
 
 
-def _patterns_for(
+def _choose_patterns(
     repository: Repository, region: dict[int, Grouping], members: dict[int, Member], clusters: list[set[int]]
 ) -> dict[int, int]:
     taken = {int(member.names["pattern"]) for member in members.values() if "pattern" in member.names}

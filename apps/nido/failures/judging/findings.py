@@ -5,22 +5,25 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nido.failures.judging.local.judge import Assessment, Lesson, Said, judge_turns
+from nido.failures.judging.local.earlier_answers import EarlierAnswer
+from nido.failures.judging.local.features import TurnText
+from nido.failures.judging.local.judge import judge_turns
 from nido.failures.judging.preventable import is_preventable
 from nido.failures.models import Answer, Grouping
 from nido.formats.logs.entry import EntryKind
 from nido.ingest.models import Entry, ToolFailure, Turn
+from nido.language.words.correction_cues import Assessment
 from nido.language.words.rules import rule_from_correction, rule_from_log
-from nido.language.words.similarity import gist
+from nido.language.words.similarity import extract_terms
 
-LOCAL_JUDGE, A_PERSON = "the local judge", "a person"
+LOCAL_JUDGE, PERSON_JUDGE = "the local judge", "a person"
 _CLAIMED_CONFIDENCE = {"high": 1.0, "medium": 0.8, "low": 0.5}
-_NO_FIX_TO_TRUST = ("abandoned", "pending-verify", "wont_fix")
+_UNVERIFIED_STATUSES = ("abandoned", "pending-verify", "wont_fix")
 _MAX_WORDING, _MAX_NAME = 500, 200
 
 
 @dataclass(frozen=True)
-class Key:
+class GroupingKey:
     """The fields of a `Grouping`."""
 
     key: str
@@ -35,41 +38,47 @@ class Finding:
     confidence: float
     is_sure: bool = True
     rule: str = ""
-    key: Key | None = None  # without one it joins no pattern
+    key: GroupingKey | None = None  # without one it joins no pattern
     judge: str = ""
     by_model: bool = False
 
 
-def plain_name(name: str) -> str:
+def normalise_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())[:_MAX_NAME]
 
 
-def turn_findings(turns: Sequence[Turn], answers: dict[int, Answer], lessons: Sequence[Lesson]) -> list[Finding | None]:
+def turn_findings(
+    turns: Sequence[Turn], answers: dict[int, Answer], lessons: Sequence[EarlierAnswer]
+) -> list[Finding | None]:
     unanswered = [turn for turn in turns if not turn.withdrawn and turn.pk not in answers]
-    said = [Said(t.text, t.reply, t.thinking, t.kind, bool(t.actions or t.agent_said)) for t in unanswered]
+    said = [TurnText(t.text, t.reply, t.thinking, t.kind, bool(t.actions or t.agent_said)) for t in unanswered]
     assessed = dict(zip((turn.pk for turn in unanswered), judge_turns(said, lessons), strict=True))
     return [
-        None if t.withdrawn else _answered(t, answers[t.pk]) if t.pk in answers else _assessed(t, assessed[t.pk])
+        None
+        if t.withdrawn
+        else _finding_from_answer(t, answers[t.pk])
+        if t.pk in answers
+        else _finding_from_assessment(t, assessed[t.pk])
         for t in turns
     ]
 
 
-def behaviour_key(behaviour: str, rule: str) -> Key:
-    return Key(f"model:{behaviour}", Grouping.Kind.RULE, (rule,))
+def behaviour_key(behaviour: str, rule: str) -> GroupingKey:
+    return GroupingKey(f"model:{behaviour}", Grouping.Kind.RULE, (rule,))
 
 
-def wording_key(turn: Turn, rule: str) -> Key:
-    meaning = gist(rule or turn.text)
-    key = _digest("said", meaning.key if meaning.terms else plain_name(rule) or str(turn.identity))
+def wording_key(turn: Turn, rule: str) -> GroupingKey:
+    meaning = extract_terms(rule or turn.text)
+    key = _digest("said", meaning.key if meaning.terms else normalise_name(rule) or str(turn.identity))
     if rule:
-        return Key(key, Grouping.Kind.RULE, (rule,))
-    return Key(key, Grouping.Kind.COMPLAINT, (turn.text[:_MAX_WORDING], turn.reply[:_MAX_WORDING]))
+        return GroupingKey(key, Grouping.Kind.RULE, (rule,))
+    return GroupingKey(key, Grouping.Kind.COMPLAINT, (turn.text[:_MAX_WORDING], turn.reply[:_MAX_WORDING]))
 
 
 def failure_finding(failure: ToolFailure) -> Finding | None:
     if failure.blocked or not is_preventable(failure.signature):
         return None
-    return Finding(confidence=0.5, key=Key(_digest("failed", failure.signature), Grouping.Kind.FAILURE))
+    return Finding(confidence=0.5, key=GroupingKey(_digest("failed", failure.signature), Grouping.Kind.FAILURE))
 
 
 def entry_finding(entry: Entry) -> Finding | None:
@@ -77,17 +86,17 @@ def entry_finding(entry: Entry) -> Finding | None:
         return None
     is_ledger = entry.kind == EntryKind.LEDGER
     rule = entry.rule or (rule_from_log(entry.title) if is_ledger else _rule_in_sections(entry))
-    key = Key(
+    key = GroupingKey(
         f"entry:{entry.pk}",
         Grouping.Kind.ENTRY,
         wordings=tuple(text[:_MAX_WORDING] for text in dict.fromkeys([entry.title, entry.summary, rule]) if text),
-        pattern_key=plain_name(entry.pattern_key),
-        ledger_heading=plain_name(entry.title) if is_ledger else "",
+        pattern_key=normalise_name(entry.pattern_key),
+        ledger_heading=normalise_name(entry.title) if is_ledger else "",
     )
     return Finding(_CLAIMED_CONFIDENCE.get(entry.confidence, 0.8), rule=rule, key=key)
 
 
-def _assessed(turn: Turn, found: Assessment) -> Finding | None:
+def _finding_from_assessment(turn: Turn, found: Assessment) -> Finding | None:
     if not found.is_correction:
         return Finding(found.score, is_sure=False) if found.is_candidate else None
     rule = rule_from_correction(turn.text, turn.reply)
@@ -95,7 +104,7 @@ def _assessed(turn: Turn, found: Assessment) -> Finding | None:
     return Finding(found.score, rule=rule, key=key, judge=LOCAL_JUDGE)
 
 
-def _answered(turn: Turn, answer: Answer) -> Finding | None:
+def _finding_from_answer(turn: Turn, answer: Answer) -> Finding | None:
     if not answer.is_correction:
         return None
     if answer.by == Answer.By.MODEL:
@@ -106,7 +115,7 @@ def _answered(turn: Turn, answer: Answer) -> Finding | None:
 
 
 def _rule_in_sections(entry: Entry) -> str:
-    if entry.status in _NO_FIX_TO_TRUST:
+    if entry.status in _UNVERIFIED_STATUSES:
         return ""
     # A learning's summary is often the lesson itself; an error's is only what went wrong.
     return rule_from_log(entry.fix) or (rule_from_log(entry.summary) if entry.kind == EntryKind.LEARNING else "")

@@ -7,25 +7,32 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 
-from nido.failures.judging.findings import A_PERSON, Finding, Key, entry_finding, failure_finding, turn_findings
-from nido.failures.judging.local.judge import Lesson
+from nido.failures.judging.findings import (
+    PERSON_JUDGE,
+    Finding,
+    GroupingKey,
+    entry_finding,
+    failure_finding,
+    turn_findings,
+)
+from nido.failures.judging.local.earlier_answers import EarlierAnswer
 from nido.failures.models import EVIDENCE_LINKS, Answer, Candidate, Grouping, Link, Occurrence
 from nido.ingest.bulk import in_chunks
 from nido.ingest.evidence import BEING_JUDGED, Evidence, EvidenceQuerySet
 from nido.ingest.models import Entry, ToolFailure, Turn
 from nido.repos.models import Repository
 
-JUDGE = "fitted-1"  # a new name makes every stored row be judged again
+JUDGE_VERSION = "fitted-1"  # a new name makes every stored row be judged again
 GROUPING_METHOD = "wording-1"
 
-_BATCH, _LESSONS = 200, 500
+_BATCH, _MAX_EARLIER_ANSWERS = 200, 500
 
 Findings = Sequence[tuple[Evidence, Finding | None]]
 
 
 def _judge_turns(repository: Repository, turns: list[Turn]) -> list[Finding | None]:
     standing = Answer.objects.filter(turn__in=turns, stands=True).order_by("by")  # a person's comes last, and wins
-    return turn_findings(turns, {answer.turn_id: answer for answer in standing}, _lessons(repository))
+    return turn_findings(turns, {answer.turn_id: answer for answer in standing}, _load_earlier_answers(repository))
 
 
 # For each kind of evidence, the function that returns the finding of each row of a batch.
@@ -40,13 +47,13 @@ def find_occurrences(repository: Repository, keep_alive: Callable[[], None]) -> 
     """Judge all the evidence that is due, and store the occurrences and candidates that result."""
     for link, model in EVIDENCE_LINKS.items():
         rows = EvidenceQuerySet[Evidence](model)
-        due = rows.filter(repository=repository).due_for_judging(JUDGE)
+        due = rows.filter(repository=repository).due_for_judging(JUDGE_VERSION)
         for ids in in_chunks(sorted(due.values_list("pk", flat=True)), _BATCH):
             keep_alive()
             _judge_batch(repository, link, rows.filter(pk__in=ids))
 
 
-def groupings_for(repository: Repository, keys: Sequence[Key]) -> dict[str, int]:
+def get_or_create_groupings(repository: Repository, keys: Sequence[GroupingKey]) -> dict[str, int]:
     """An entry's grouping follows its edits; any other keeps the wording that it was first given."""
     wanted = {key.key: key for key in reversed(keys)}
     rows = Grouping.objects.filter(repository=repository, method=GROUPING_METHOD)
@@ -61,9 +68,11 @@ def groupings_for(repository: Repository, keys: Sequence[Key]) -> dict[str, int]
     return {grouping.key: grouping.pk for grouping in [*found.values(), *Grouping.objects.bulk_create(new)]}
 
 
-def _lessons(repository: Repository) -> list[Lesson]:
+def _load_earlier_answers(repository: Repository) -> list[EarlierAnswer]:
     answers = Answer.objects.filter(turn__repository=repository, by=Answer.By.PERSON, stands=True).order_by("-pk")
-    return [Lesson(*answer) for answer in answers.values_list("turn__text", "is_correction")[:_LESSONS]]
+    return [
+        EarlierAnswer(*answer) for answer in answers.values_list("turn__text", "is_correction")[:_MAX_EARLIER_ANSWERS]
+    ]
 
 
 def _judge_batch(repository: Repository, link: str, batch: EvidenceQuerySet[Evidence]) -> None:
@@ -75,23 +84,23 @@ def _judge_batch(repository: Repository, link: str, batch: EvidenceQuerySet[Evid
         repository.lock()
         unchanged = batch.filter(judged_by=BEING_JUDGED)
         ids = set(unchanged.values_list("pk", flat=True))
-        _record(repository, link, [(row, finding) for row, finding in findings if row.pk in ids])
-        unchanged.update(judged_by=JUDGE)
+        _store_findings(repository, link, [(row, finding) for row, finding in findings if row.pk in ids])
+        unchanged.update(judged_by=JUDGE_VERSION)
 
 
-def _record(repository: Repository, link: str, findings: Findings) -> None:
+def _store_findings(repository: Repository, link: str, findings: Findings) -> None:
     earlier = Occurrence.objects.filter(denied=False, **{f"{link}__in": [row.pk for row, _ in findings]})
     places = {
         pk: (grouping, pattern) for pk, grouping, pattern in earlier.values_list(link, "grouping", "grouping__pattern")
     }
-    kept = _kept_in_place(earlier, link, findings)
+    kept = _find_pinned_groupings(earlier, link, findings)
     if link == "turn":
-        _record_candidates([(row, None if row.pk in kept else finding) for row, finding in findings])
+        _store_candidates([(row, None if row.pk in kept else finding) for row, finding in findings])
 
     # A judge that finds no rule takes none away from what is kept.
     sure = [(row, f) for row, f in findings if f and f.is_sure and (f.key or row.pk not in kept)]
     earlier.exclude(**{f"{link}__in": {*kept, *(row.pk for row, _ in sure)}}).delete()
-    groupings = groupings_for(repository, [finding.key for _, finding in sure if finding.key])
+    groupings = get_or_create_groupings(repository, [finding.key for _, finding in sure if finding.key])
     for row, finding in sure:  # a turn that is only worded anew brings its pattern's id along
         if finding.key and row.pk not in kept and (pattern := places.get(row.pk, (None, None))[1]):
             Grouping.objects.filter(pk=groupings[finding.key.key], pattern=None).update(pattern=pattern)
@@ -117,18 +126,18 @@ def _record(repository: Repository, link: str, findings: Findings) -> None:
     Link.objects.bulk_create((Link.by_a_model(*pair) for pair in named if pair[0] != pair[1]), ignore_conflicts=True)
 
 
-def _kept_in_place(earlier: QuerySet[Occurrence], link: str, findings: Findings) -> dict[int, int]:
+def _find_pinned_groupings(earlier: QuerySet[Occurrence], link: str, findings: Findings) -> dict[int, int]:
     """No judge moves or drops what stands in a pattern that a person has acted on. Only taking it back does."""
-    still_confirmed = {row.pk for row, finding in findings if finding and finding.judge == A_PERSON}
+    still_confirmed = {row.pk for row, finding in findings if finding and finding.judge == PERSON_JUDGE}
     in_pinned = earlier.filter(grouping__pattern__pinned=True).exclude(turn__withdrawn=True)
     return {
         pk: grouping
         for pk, grouping, judge in in_pinned.values_list(link, "grouping", "judge")
-        if judge != A_PERSON or pk in still_confirmed
+        if judge != PERSON_JUDGE or pk in still_confirmed
     }
 
 
-def _record_candidates(findings: Findings) -> None:
+def _store_candidates(findings: Findings) -> None:
     doubted = {row.pk: finding.confidence for row, finding in findings if finding and not finding.is_sure}
     Candidate.objects.filter(turn__in=[row.pk for row, _ in findings if row.pk not in doubted]).delete()
     candidates = [Candidate(turn_id=pk, score=score) for pk, score in doubted.items()]

@@ -12,16 +12,16 @@ from math import sqrt
 from typing import Literal
 
 from nido.language.words.prose import own_words
-from nido.language.words.similarity import Gist, gist, likeness, opposed
+from nido.language.words.similarity import TermSets, are_opposed, extract_terms, score_similarity
 
-NEAR = 0.45
+MIN_COSINE = 0.45
 
-_SAME_RULE = 0.8
+_SAME_RULE_COSINE = 0.8
 # For entries: the cosine plus the share of common terms.
-_SAME_ENTRY, _TWIN_ENTRY = 1.08, 0.7
+_SAME_ENTRY_SCORE, _SIMILAR_ENTRY_SCORE = 1.08, 0.7
 # With fewer terms than this in common, or with no more than this of its own on each side, the difference is the point.
 _COMMON_TERMS, _SWAPPED_TERMS = 3, 2
-_TWIN_SHARE, _CONFLICT_SHARE = 0.4, 0.5
+_SIMILAR_SHARE, _CONFLICT_SHARE = 0.4, 0.5
 _SLUG_BREAK = re.compile(r"[_-]")
 
 
@@ -41,14 +41,14 @@ class Relation(Enum):
 
 
 @dataclass(frozen=True)
-class Resemblance:
+class Comparison:
     relation: Relation
     strength: float = 0.0
 
 
 @dataclass(frozen=True)
-class _Reading:
-    gists: tuple[Gist, ...]
+class _SubjectTerms:
+    gists: tuple[TermSets, ...]
     terms: frozenset[str]
 
 
@@ -56,43 +56,43 @@ def text_to_embed(subject: Subject) -> str:
     if subject.kind == "complaint" and subject.wordings:
         said = own_words(subject.wordings[0])
         return said.unmask(said.masked).strip() or subject.wordings[0].strip()
-    return ". ".join(map(_spelt_out, subject.wordings))
+    return ". ".join(map(_slug_to_words, subject.wordings))
 
 
-def resemble(a: Subject, b: Subject, cosine: float | None) -> Resemblance:
+def compare_subjects(a: Subject, b: Subject, cosine: float | None) -> Comparison:
     """`cosine` is that of the two `text_to_embed`, or None where there is no embedding."""
-    ours, theirs = _read(a), _read(b)
+    ours, theirs = _subject_terms(a), _subject_terms(b)
     pairs = [(x, y) for x in ours.gists for y in theirs.gists]
     # Entries that give the same rule agree, however their titles name the failure ("no env file", "missing env file").
     if a.kind == b.kind == "entry" and len(a.wordings) == len(b.wordings) == 3 and a.wordings[2] == b.wordings[2]:
-        return Resemblance(Relation.SAME, 1.0)
+        return Comparison(Relation.SAME, 1.0)
     if any(_contradicts(x, y) for x, y in pairs):
-        return Resemblance(Relation.CONFLICT, 1.0)
-    if strength := max((likeness(x, y) for x, y in pairs), default=0.0):
-        return Resemblance(Relation.SAME, strength)
+        return Comparison(Relation.CONFLICT, 1.0)
+    if strength := max((score_similarity(x, y) for x, y in pairs), default=0.0):
+        return Comparison(Relation.SAME, strength)
 
     closeness = min(max(cosine or 0.0, 0.0), 1.0)
-    share = _share(ours.terms, theirs.terms)
+    share = _term_overlap(ours.terms, theirs.terms)
     kinds = {a.kind, b.kind}
-    if any(_says_the_same(x, y, closeness) for x, y in pairs):
-        return Resemblance(Relation.SAME, max(closeness, _SAME_RULE))
+    if any(_is_paraphrase(x, y, closeness) for x, y in pairs):
+        return Comparison(Relation.SAME, max(closeness, _SAME_RULE_COSINE))
     if kinds == {"entry"}:
-        return _of_entries(ours, theirs, closeness + share)
-    if closeness >= NEAR or (share >= _TWIN_SHARE and len(ours.terms & theirs.terms) > 1):
-        return Resemblance(Relation.TWIN, (2 * closeness + share) / 3)
-    return Resemblance(Relation.NONE)
+        return _compare_entries(ours, theirs, closeness + share)
+    if closeness >= MIN_COSINE or (share >= _SIMILAR_SHARE and len(ours.terms & theirs.terms) > 1):
+        return Comparison(Relation.TWIN, (2 * closeness + share) / 3)
+    return Comparison(Relation.NONE)
 
 
-def _share(a: frozenset[str], b: frozenset[str]) -> float:
+def _term_overlap(a: frozenset[str], b: frozenset[str]) -> float:
     return len(a & b) / sqrt(len(a) * len(b) or 1)
 
 
-def _contradicts(a: Gist, b: Gist) -> bool:
+def _contradicts(a: TermSets, b: TermSets) -> bool:
     """Two long texts about different things often want and rule out a word of each other's by chance."""
-    return _share(a.terms, b.terms) >= _CONFLICT_SHARE and opposed(a, b)
+    return _term_overlap(a.terms, b.terms) >= _CONFLICT_SHARE and are_opposed(a, b)
 
 
-def _says_the_same(a: Gist, b: Gist, closeness: float) -> bool:
+def _is_paraphrase(a: TermSets, b: TermSets, closeness: float) -> bool:
     if len(a.terms & b.terms) < min(2, len(a.terms | b.terms)) or not a.terms:
         return False
     if a.later != b.later or bool(a.avoided) != bool(b.avoided) or a.wanted & b.avoided or a.avoided & b.wanted:
@@ -100,16 +100,16 @@ def _says_the_same(a: Gist, b: Gist, closeness: float) -> bool:
     if a.terms == b.terms:
         return True
     # One may add a detail; if each has a term of its own, those may be the whole point.
-    return closeness >= _SAME_RULE and (a.terms < b.terms or b.terms < a.terms) and len(a.terms ^ b.terms) <= 2
+    return closeness >= _SAME_RULE_COSINE and (a.terms < b.terms or b.terms < a.terms) and len(a.terms ^ b.terms) <= 2
 
 
-def _of_entries(a: _Reading, b: _Reading, evidence: float) -> Resemblance:
-    if evidence >= _SAME_ENTRY and len(a.terms & b.terms) >= _COMMON_TERMS and not _differs_in_object(a, b):
-        return Resemblance(Relation.SAME, evidence / 2)
-    return Resemblance(Relation.TWIN, evidence / 2) if evidence >= _TWIN_ENTRY else Resemblance(Relation.NONE)
+def _compare_entries(a: _SubjectTerms, b: _SubjectTerms, evidence: float) -> Comparison:
+    if evidence >= _SAME_ENTRY_SCORE and len(a.terms & b.terms) >= _COMMON_TERMS and not _differs_in_object(a, b):
+        return Comparison(Relation.SAME, evidence / 2)
+    return Comparison(Relation.TWIN, evidence / 2) if evidence >= _SIMILAR_ENTRY_SCORE else Comparison(Relation.NONE)
 
 
-def _differs_in_object(a: _Reading, b: _Reading) -> bool:
+def _differs_in_object(a: _SubjectTerms, b: _SubjectTerms) -> bool:
     """One sentence about two things, as in "command not found: jq" and "command not found: rg"."""
     if (
         min(len(a.terms - b.terms), len(b.terms - a.terms)) <= _SWAPPED_TERMS
@@ -125,12 +125,12 @@ def _differs_in_object(a: _Reading, b: _Reading) -> bool:
 
 
 @lru_cache(maxsize=8192)
-def _read(subject: Subject) -> _Reading:
+def _subject_terms(subject: Subject) -> _SubjectTerms:
     wordings = subject.wordings[:1] if subject.kind == "complaint" else subject.wordings
-    gists = tuple(map(gist, wordings))
-    return _Reading(gists, frozenset(term for text in gists for term in text.terms))
+    gists = tuple(map(extract_terms, wordings))
+    return _SubjectTerms(gists, frozenset(term for text in gists for term in text.terms))
 
 
-def _spelt_out(wording: str) -> str:
+def _slug_to_words(wording: str) -> str:
     """An entry's title is often a slug, which embeds better as words."""
     return wording if " " in wording else _SLUG_BREAK.sub(" ", wording)

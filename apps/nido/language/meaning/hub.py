@@ -12,7 +12,7 @@ MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _FILES = ("model.safetensors", "tokenizer.json")
 
 
-class Unavailable(Exception):
+class DownloadError(Exception):
     """Says why the model could not be downloaded."""
 
 
@@ -28,7 +28,7 @@ def download() -> None:
         for name in reversed(_FILES):
             hf_hub_download(MODEL, name, etag_timeout=5)
     except Exception as error:  # the hub's client lets errors of several network libraries through
-        raise Unavailable(type(error).__name__) from None
+        raise DownloadError(type(error).__name__) from None
 
 
 @cache

@@ -28,9 +28,9 @@ def draft_checklist(rule: str, *, command: str = "", path: str = "", verificatio
         return Checklist("", "")
     prose = mask(" ".join(rule.split())[:_MAX_RULE_LENGTH])
     words = lexicon(language_of_prose(prose.masked))
-    facts = {"program": _program_named(rule, command), "folder": _folder_named(rule, path)}
-    when = next(_phrases("when", prose, words, facts), words.phrases["when"])
-    return Checklist(when, next(_phrases("check", prose, words, facts), _fallback_check(verification, words)))
+    facts = {"program": _find_program(rule, command), "folder": _find_folder(rule, path)}
+    when = next(_draft_phrases("when", prose, words, facts), words.phrases["when"])
+    return Checklist(when, next(_draft_phrases("check", prose, words, facts), _fallback_check(verification, words)))
 
 
 def _fallback_check(verification: str, words: Lexicon) -> str:
@@ -41,7 +41,7 @@ def _fallback_check(verification: str, words: Lexicon) -> str:
     return words.phrases["check"]
 
 
-def _phrases(field: str, prose: Prose, words: Lexicon, facts: dict[str, str]) -> Iterator[str]:
+def _draft_phrases(field: str, prose: Prose, words: Lexicon, facts: dict[str, str]) -> Iterator[str]:
     """The field as each frame that fits the rule would word it, best first."""
     for frame in words.rewrites[field]:
         match = frame.pattern.search(prose.masked)
@@ -57,12 +57,12 @@ def _phrases(field: str, prose: Prose, words: Lexicon, facts: dict[str, str]) ->
         yield frame.template.format_map(facts | parts)
 
 
-def _program_named(rule: str, command: str) -> str:
+def _find_program(rule: str, command: str) -> str:
     program = next(iter(command.split()), "")
     return program if program in re.findall(r"\w+(?:[.-]\w+)*", rule, re.ASCII) else ""
 
 
-def _folder_named(rule: str, path: str) -> str:
+def _find_folder(rule: str, path: str) -> str:
     """The edited file's folder, if the rule uses that folder's name."""
     folder = PurePosixPath(path).parent
     named = {word.removesuffix("s") for word in _WORD.findall(rule.lower())}

@@ -8,8 +8,8 @@ from nido.language.words.lexicon import Cue, Lexicon, lexicon
 from nido.language.words.prose import own_words
 from nido.language.words.rules import rule_from_correction
 
-SURE = 0.7
-DOUBTFUL = 0.2
+SURE_SCORE = 0.7
+CANDIDATE_SCORE = 0.2
 
 # People object at the start of a turn and agents concede at the start of a reply; later cues are mostly chance.
 _TURN_OPENING = 600
@@ -19,9 +19,9 @@ _LEADING_SENTENCES = 2
 _LONG_TURN = 450
 _SPECIFICATION_DISCOUNT = 0.7
 # Stopping the agent is evidence in itself.
-_WEIGHT_OF_KIND = {"refusal": 0.55, "queued": 0.2}
+_TURN_KIND_WEIGHTS = {"refusal": 0.55, "queued": 0.2}
 # So is an objection that words a rule.
-_WEIGHT_OF_A_RULE = 0.4
+_RULE_WEIGHT = 0.4
 
 
 @dataclass(frozen=True)
@@ -31,62 +31,64 @@ class Assessment:
 
     @property
     def is_correction(self) -> bool:
-        return self.score >= SURE
+        return self.score >= SURE_SCORE
 
     @property
     def is_candidate(self) -> bool:
-        return DOUBTFUL <= self.score < SURE
+        return CANDIDATE_SCORE <= self.score < SURE_SCORE
 
 
-def assess(text: str, reply: str, *, kind: str, after_action: bool) -> Assessment:
+def assess_cues(text: str, reply: str, *, kind: str, after_action: bool) -> Assessment:
     """`after_action` is false while the agent has done nothing to correct: only a standing instruction counts then."""
     prose = own_words(text)
     words = lexicon(language_of_prose(prose.masked))
-    sentences = [words.without("filler", words.without("harmless", part)) for part in prose.sentences()]
+    sentences = [words.remove("filler", words.remove("harmless", part)) for part in prose.sentences()]
     whole = "\n".join(sentences)
     opening = whole[:_TURN_OPENING]
     discount = _SPECIFICATION_DISCOUNT if len(whole) > _LONG_TURN or kind == "command" else 1.0
 
-    cues = _found(words.cues["standing"], whole)
+    cues = _matching_cues(words.cues["standing"], whole)
     if not after_action:
-        score = discount * _combined([cue.weight for cue in cues])
-        return Assessment(score, _is_about_conduct(cues, whole, words))
+        score = discount * _combine_weights([cue.weight for cue in cues])
+        return Assessment(score, _is_about_behaviour(cues, whole, words))
 
-    cues += _found(words.cues["person"], opening)
-    said = discount * _combined([cue.weight for cue in cues])
-    interrupted = _WEIGHT_OF_KIND.get(kind, 0.0) if prose.masked.strip() else 0.0
-    score = _combined([said, interrupted, _concession(reply)])
-    if score < DOUBTFUL:
+    cues += _matching_cues(words.cues["person"], opening)
+    said = discount * _combine_weights([cue.weight for cue in cues])
+    interrupted = _TURN_KIND_WEIGHTS.get(kind, 0.0) if prose.masked.strip() else 0.0
+    score = _combine_weights([said, interrupted, _score_reply(reply)])
+    if score < CANDIDATE_SCORE:
         return Assessment(score)
     if rule_from_correction(text, reply):
-        return Assessment(_combined([score, discount * _WEIGHT_OF_A_RULE]), names_behaviour=True)
-    return Assessment(score, _is_about_conduct(cues, opening, words))
+        return Assessment(_combine_weights([score, discount * _RULE_WEIGHT]), names_behaviour=True)
+    return Assessment(score, _is_about_behaviour(cues, opening, words))
 
 
-def _concession(reply: str) -> float:
+def _score_reply(reply: str) -> float:
     opening = "\n".join(own_words(reply[:_REPLY_OPENING]).sentences())
-    return _combined([cue.weight for cue in _found(lexicon(language_of_prose(opening)).cues["agent"], opening)])
+    return _combine_weights(
+        [cue.weight for cue in _matching_cues(lexicon(language_of_prose(opening)).cues["agent"], opening)]
+    )
 
 
-def _is_about_conduct(cues: list[Cue], text: str, words: Lexicon) -> bool:
-    conduct = [cue for cue in cues if cue.about_conduct]
+def _is_about_behaviour(cues: list[Cue], text: str, words: Lexicon) -> bool:
+    conduct = [cue for cue in cues if cue.about_behaviour]
     for position, sentence in enumerate(text.split("\n")):
-        addresses_agent = bool(_found(conduct, sentence))
-        if addresses_agent and words.finds("lasting", sentence):
+        addresses_agent = bool(_matching_cues(conduct, sentence))
+        if addresses_agent and words.matches("lasting", sentence):
             return True
-        if words.finds("one_off", sentence) or words.finds("product", sentence):
+        if words.matches("one_off", sentence) or words.matches("product", sentence):
             continue
-        if addresses_agent and (words.finds("practice", sentence) or words.finds("choice", sentence)):
+        if addresses_agent and (words.matches("practice", sentence) or words.matches("choice", sentence)):
             return True
-        if position < _LEADING_SENTENCES and words.finds("craft", sentence):
+        if position < _LEADING_SENTENCES and words.matches("craft", sentence):
             return True
     return False
 
 
-def _found(cues: list[Cue], text: str) -> list[Cue]:
+def _matching_cues(cues: list[Cue], text: str) -> list[Cue]:
     return [cue for cue in cues if cue.pattern.search(text)]
 
 
-def _combined(weights: list[float]) -> float:
+def _combine_weights(weights: list[float]) -> float:
     """The chance that at least one of several independent cues is right."""
     return round(1.0 - prod(1.0 - weight for weight in weights), 4)

@@ -9,21 +9,21 @@ _PLAIN_WORD = re.compile(r"[a-z]+(?:-[a-z]+)?(?=[ ,])")
 _MAX_SENTENCE_LENGTH = 600
 
 
-def instruction_in(sentence: str, words: Lexicon, speaker: str) -> str:
+def to_instruction(sentence: str, words: Lexicon, speaker: str) -> str:
     """`speaker` names the list of frames. Returns '' if none fits."""
     if len(sentence) > _MAX_SENTENCE_LENGTH:
         return ""
     sentence = _without_closing_punctuation(sentence)
     for frame in words.rewrites[speaker]:
         match = frame.pattern.fullmatch(sentence)
-        if not match or not all(words.finds(name, sentence) for name in frame.needs.split()):
+        if not match or not all(words.matches(name, sentence) for name in frame.needs.split()):
             continue
         parts = match.groupdict(default="")
         if verb := parts.get("verb"):
             parts["verb"] = words.base_forms.get(verb.lower(), verb.lower())
             if parts["verb"] != verb.lower() and "rest" in parts:
                 parts["rest"] = _with_later_verbs_in_base_form(parts["rest"], verb, words)
-        return _as_sentence(words.rewritten("polish", frame.template.format_map(parts)), words)
+        return _as_sentence(words.rewrite("polish", frame.template.format_map(parts)), words)
     return ""
 
 

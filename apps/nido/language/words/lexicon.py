@@ -16,7 +16,7 @@ _LINE_BREAK = re.compile(r"^\s+|\s*\n\s*")
 class Cue:
     pattern: re.Pattern[str]
     weight: float
-    about_conduct: bool
+    about_behaviour: bool
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,13 @@ class Lexicon:
     stop_words: frozenset[str]
     synonyms: dict[str, str]
 
-    def finds(self, name: str, text: str) -> bool:
+    def matches(self, name: str, text: str) -> bool:
         return self.patterns[name].search(text) is not None
 
-    def without(self, name: str, text: str) -> str:
+    def remove(self, name: str, text: str) -> str:
         return self.patterns[name].sub("", text)
 
-    def rewritten(self, name: str, text: str) -> str:
+    def rewrite(self, name: str, text: str) -> str:
         """Apply each rewrite of a list in turn."""
         for rewrite in self.rewrites[name]:
             text = rewrite.pattern.sub(rewrite.template, text)

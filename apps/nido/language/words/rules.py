@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from nido.language.words.detection import language_of_prose
-from nido.language.words.instructions import instruction_in
+from nido.language.words.instructions import to_instruction
 from nido.language.words.lexicon import Lexicon, lexicon
 from nido.language.words.markdown import paragraphs
 from nido.language.words.prose import Prose, mask, own_words
@@ -41,13 +41,13 @@ def rule_from_log(markdown: str) -> str:
 
 
 def _logged_instruction(sentence: str, prose: Prose, words: Lexicon, *, follows: bool) -> str:
-    sentence = words.rewritten("log_tidy", sentence)
-    if words.finds("housekeeping", prose.unmask(sentence)):
+    sentence = words.rewrite("log_tidy", sentence)
+    if words.matches("housekeeping", prose.unmask(sentence)):
         return ""
     if len(sentence) > MAX_RULE_LENGTH:
         sentence = sentence.partition("; ")[0]
-    instruction = instruction_in(sentence, words, "log")
-    if not follows and words.finds("log_dangling", instruction):
+    instruction = to_instruction(sentence, words, "log")
+    if not follows and words.matches("log_dangling", instruction):
         return ""
     return prose.unmask(instruction)
 
@@ -59,9 +59,9 @@ def _spoken_rule(prose: Prose, words: Lexicon, speaker: str) -> str:
             rule = _fit_instruction(clause, prose, words, speaker)
             if not rule:
                 continue
-            if words.finds("prohibition", rule):
+            if words.matches("prohibition", rule):
                 return _joined(rule, _fit_instruction(following, prose, words, "alternative"), words)
-            if words.finds("prohibition", second := _fit_instruction(following, prose, words, speaker)):
+            if words.matches("prohibition", second := _fit_instruction(following, prose, words, speaker)):
                 return _joined(rule, second, words)
             return rule
     return ""
@@ -72,21 +72,21 @@ def _clauses(sentence: str, words: Lexicon) -> Iterator[str]:
     yield sentence
     for count, boundary in enumerate(words.patterns["clause_break"].finditer(sentence)):
         # Without its condition, an instruction would say more than the person did.
-        if count == 3 or words.finds("condition", sentence[: boundary.end()]):
+        if count == 3 or words.matches("condition", sentence[: boundary.end()]):
             return
         yield sentence[boundary.end() :]
 
 
 def _fit_instruction(clause: str, prose: Prose, words: Lexicon, speaker: str) -> str:
-    if len(clause) > 2 * _MAX_SPOKEN_LENGTH or words.finds("one_off", clause):
+    if len(clause) > 2 * _MAX_SPOKEN_LENGTH or words.matches("one_off", clause):
         return ""
-    plain = words.without("filler", words.without("harmless", clause))
+    plain = words.remove("filler", words.remove("harmless", clause))
     if words.language == "en" and plain.isupper():
         plain = words.patterns["shouted_word"].sub(lambda word: word[0].lower(), plain)
-    instruction = instruction_in(words.rewritten("tidy", plain), words, speaker)
-    if not instruction or words.finds("unfit", instruction):
+    instruction = to_instruction(words.rewrite("tidy", plain), words, speaker)
+    if not instruction or words.matches("unfit", instruction):
         return ""
-    if words.finds("product", instruction) and not words.finds("lasting", clause):
+    if words.matches("product", instruction) and not words.matches("lasting", clause):
         return ""
     rule = prose.unmask(instruction)
     return "" if len(rule) > _MAX_SPOKEN_LENGTH or _ADDRESS.search(rule) else rule

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from nido.language.words.detection import language_of_prose
 from nido.language.words.lexicon import lexicon
 from nido.language.words.prose import FENCED, MAX_LENGTH, sentences
-from nido.language.words.terms import terms_in
+from nido.language.words.terms import find_terms
 
 _READ_LENGTH = 600
 _ADDRESS = re.compile(r"https?://[!-~]+")
@@ -21,12 +21,12 @@ _SHARE_WITH_DETAIL = 0.6
 # When each has terms of its own, those may be the whole point ("the tests", "the linter"), so more must be common.
 _SHARE_WHEN_REWORDED = 0.7
 _COMMON_WHEN_REWORDED = 5
-_SAME_CHOICE = 0.9
-_HALF_OF_THE_OTHER = 0.7
+_SAME_CHOICE_SCORE = 0.9
+_HALF_RULE_SCORE = 0.7
 
 
 @dataclass(frozen=True)
-class Gist:
+class TermSets:
     """The terms of what a text asks for and of what it rules out. `later` holds the Y of "X before Y"."""
 
     wanted: frozenset[str] = frozenset()
@@ -43,29 +43,29 @@ class Gist:
         return " ".join(mark + term for mark, terms in marked for term in sorted(terms))
 
 
-def gist(text: str) -> Gist:
+def extract_terms(text: str) -> TermSets:
     plain = _ADDRESS.sub(" ", FENCED.sub("\n", text[:MAX_LENGTH]))[:_READ_LENGTH]
     plain = unicodedata.normalize("NFKC", plain)[:_READ_LENGTH].replace("’", "'").lower()
-    plain = " ".join(_MARKS.sub(" ", _CODE_WORD.sub(_kept_as_a_name, plain)).split())
+    plain = " ".join(_MARKS.sub(" ", _CODE_WORD.sub(_protect_code_word, plain)).split())
     if plain.isascii() and plain.isalpha():
-        return Gist()  # One bare word is a category, not a behaviour.
+        return TermSets()  # One bare word is a category, not a behaviour.
     words = lexicon(language_of_prose(plain))
     wanted: set[str] = set()
     avoided: set[str] = set()
     later: set[str] = set()
     for sentence in sentences(plain):
-        marked = words.rewritten("stance", words.without("filler", sentence.rstrip(".!?。")))
+        marked = words.rewrite("stance", words.remove("filler", sentence.rstrip(".!?。")))
         for clause in marked.split(_CLAUSE_BREAK):
-            terms = terms_in(clause, words)
+            terms = find_terms(clause, words)
             (avoided if _AVOID in clause else wanted).update(terms)
-            later |= terms_in(clause.partition(_LATER)[2], words)
+            later |= find_terms(clause.partition(_LATER)[2], words)
     if wanted | avoided <= _vague_terms():
-        return Gist()
+        return TermSets()
     # In "run pnpm install, not npm install", only the difference is ruled out.
-    return Gist(frozenset(wanted), frozenset(avoided - wanted), frozenset(later))
+    return TermSets(frozenset(wanted), frozenset(avoided - wanted), frozenset(later))
 
 
-def opposed(a: Gist, b: Gist) -> bool:
+def are_opposed(a: TermSets, b: TermSets) -> bool:
     """True if one asks for what the other rules out."""
     if a.wanted & b.avoided and b.wanted & a.avoided:
         return True
@@ -74,24 +74,24 @@ def opposed(a: Gist, b: Gist) -> bool:
     return _rules_out(a, b) or _rules_out(b, a)
 
 
-def likeness(a: Gist, b: Gist) -> float:
+def score_similarity(a: TermSets, b: TermSets) -> float:
     """0.0 without strong evidence of one behaviour, else the strength of that evidence."""
     if not a.terms & b.terms:
         return 0.0
     if a == b:
         return 1.0
-    if opposed(a, b) or _differs_in_timing(a, b) or _differs_in_timing(b, a):
+    if are_opposed(a, b) or _differs_in_timing(a, b) or _differs_in_timing(b, a):
         return 0.0
     if _adds_detail(a.wanted, b.wanted) and _adds_detail(a.avoided, b.avoided):
-        return _SAME_CHOICE
+        return _SAME_CHOICE_SCORE
     if _is_half_of(a, b) or _is_half_of(b, a):
-        return _HALF_OF_THE_OTHER
+        return _HALF_RULE_SCORE
     if a.avoided and b.avoided and not a.avoided & b.avoided:
         return 0.0
-    return _overlap(_signed(a), _signed(b))
+    return _overlap(_signed_terms(a), _signed_terms(b))
 
 
-def _kept_as_a_name(code: re.Match[str]) -> str:
+def _protect_code_word(code: re.Match[str]) -> str:
     """`any` in backquotes is a term, though the word is none."""
     return f"code.{code[1]}" if code[1] in lexicon("en").stop_words else code[0]
 
@@ -100,11 +100,11 @@ def _vague_terms() -> set[str]:
     return set(lexicon("en").phrases["vague_terms"].split())
 
 
-def _rules_out(a: Gist, b: Gist) -> bool:
+def _rules_out(a: TermSets, b: TermSets) -> bool:
     return a.later == b.later and not a.avoided & b.avoided and _overlap(a.avoided, b.wanted) > 0
 
 
-def _differs_in_timing(a: Gist, b: Gist) -> bool:
+def _differs_in_timing(a: TermSets, b: TermSets) -> bool:
     """Testing before a commit is not testing before a push, nor committing the tests."""
     return bool(a.later) and not a.later & b.later and bool(b.later or a.later & b.terms)
 
@@ -113,7 +113,7 @@ def _adds_detail(a: frozenset[str], b: frozenset[str]) -> bool:
     return bool(a and b) and (a <= b or b <= a) and len(a ^ b) <= 2
 
 
-def _is_half_of(half: Gist, whole: Gist) -> bool:
+def _is_half_of(half: TermSets, whole: TermSets) -> bool:
     """Each of "Do not use npm" and "Use pnpm" is half of "Use pnpm, not npm"."""
     if not (whole.wanted and whole.avoided):
         return False
@@ -122,7 +122,7 @@ def _is_half_of(half: Gist, whole: Gist) -> bool:
     return not half.avoided and half.wanted == whole.wanted
 
 
-def _signed(text: Gist) -> frozenset[str]:
+def _signed_terms(text: TermSets) -> frozenset[str]:
     return text.wanted | {_AVOID + term for term in text.avoided}
 
 

@@ -14,7 +14,7 @@ _TOKEN = re.compile(
 _LONG_NAME = re.compile(r"[a-z0-9_./-]{120,}")
 
 
-def terms_in(clause: str, words: Lexicon) -> set[str]:
+def find_terms(clause: str, words: Lexicon) -> set[str]:
     """`clause` is in lower case."""
     if words.language != "en":
         clause = _known_words(words.language).sub(lambda word: f" {words.synonyms.get(word[0], '')} ", clause)

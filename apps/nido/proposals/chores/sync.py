@@ -6,7 +6,7 @@ from datetime import date
 from django.db.models import Q, QuerySet
 
 from nido.errors import Refusal
-from nido.failures.counting.ledger_claims import OwnCounts, as_replaced
+from nido.failures.counting.ledger_claims import CountsWrittenByNido, values_to_json
 from nido.failures.models import Pattern
 from nido.failures.status import Status
 from nido.failures.verdict import Verdict
@@ -87,7 +87,7 @@ def _sync_ledger(edits: Edits, may_start: bool) -> None:
     if not current and not may_start:
         return
     ledger = start = current or _OPENINGS[repository.language].encode()
-    entries, own = {entry.heading: entry for entry in read_log(ledger, LEDGER).entries}, OwnCounts(repository)
+    entries, own = {entry.heading: entry for entry in read_log(ledger, LEDGER).entries}, CountsWrittenByNido(repository)
     relevant = Q(verdict=Verdict.PROCESS) | ~Q(status=Status.OPEN) | Q(grouping__ledger_heading__gt="")
     patterns = Pattern.objects.filter(repository=repository, dismissed=False, merged_into=None).exclude(first_seen=None)
     try:
@@ -102,7 +102,7 @@ def _sync_ledger(edits: Edits, may_start: bool) -> None:
         edits.put(LEDGER, ledger)
 
 
-def _updated(ledger: bytes, entry: LogEntry, pattern: Pattern, edits: Edits, own: OwnCounts) -> bytes:
+def _updated(ledger: bytes, entry: LogEntry, pattern: Pattern, edits: Edits, own: CountsWrittenByNido) -> bytes:
     day, destination = (None if entry.applied_as == pattern.status else _applied(pattern)) or (None, "")
     count, seen, status = pattern.recurrence, pattern.last_seen, pattern.status
     edit = sync_entry(
@@ -110,7 +110,9 @@ def _updated(ledger: bytes, entry: LogEntry, pattern: Pattern, edits: Edits, own
     )
     if not (edit and (after := apply_edit(ledger, edit))):
         return ledger
-    edits.counts.append(WrittenCount(pattern.pk, entry.heading, count, seen, status, as_replaced(own.beneath(entry))))
+    edits.counts.append(
+        WrittenCount(pattern.pk, entry.heading, count, seen, status, values_to_json(own.values_set_by_people(entry)))
+    )
     return after
 
 

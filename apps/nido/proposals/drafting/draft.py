@@ -7,7 +7,7 @@ from zlib import crc32
 
 from django.db.models import F
 
-from nido.failures.counting.naming import best_worded
+from nido.failures.counting.naming import occurrence_with_best_rule
 from nido.failures.models import Occurrence, Pattern
 from nido.failures.verdict import Verdict
 from nido.formats.logs.heals.procedures import procedure_in
@@ -74,7 +74,7 @@ def redrafted(before: Wording, typed: Wording) -> Wording:
 
 def _source(occurrences: Sequence[Occurrence], pattern: Pattern) -> Occurrence | None:
     """A rule that a log has distilled comes first, then a fix that was proven. What Nido wrote there is neither."""
-    worded = best_worded([o for o in occurrences if not (o.entry and _is_nidos(o.entry, pattern))])
+    worded = occurrence_with_best_rule([o for o in occurrences if not (o.entry and _is_nidos(o.entry, pattern))])
     return worded if worded and (not worded.entry or worded.entry.rule) else proven_heal(occurrences) or worded
 
 

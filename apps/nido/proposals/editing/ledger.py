@@ -6,7 +6,7 @@ from pathlib import Path
 from django.db.models import Value
 
 from nido.failures.models import Pattern
-from nido.failures.quotes import newest_first
+from nido.failures.quotes import occurrences_newest_first
 from nido.formats.locations import LEDGER
 from nido.formats.logs.entry import EntryEdit, EntryKind
 from nido.formats.logs.ledger.editing import is_ledger, mark_applied, new_entry
@@ -79,5 +79,5 @@ def entry_for(
 
 def _symptom(pattern: Pattern) -> str:
     """What a log or a tool said went wrong. A person's own words stay out of the repository."""
-    described = newest_first(pattern).filter(turn=None).select_related("failure", "entry").first()
+    described = occurrences_newest_first(pattern).filter(turn=None).select_related("failure", "entry").first()
     return escape_rule_text(described.text.strip().partition("\n")[0][:_MAX_SYMPTOM]) if described else "-"

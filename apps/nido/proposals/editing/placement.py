@@ -13,7 +13,7 @@ from nido.formats.rulefiles.blocks import CODE_SPAN, lines_of
 from nido.formats.rulefiles.outline import Block, Section, sections_in
 from nido.language.words.detection import language_of_prose
 from nido.language.words.lexicon import lexicon
-from nido.language.words.terms import terms_in
+from nido.language.words.terms import find_terms
 
 
 def _any_of(words: str, joint: str = "[ _-]") -> re.Pattern[str]:
@@ -294,4 +294,4 @@ def _terms(text: str, concepts: Mapping[str, re.Pattern[str]], *ignored: str) ->
         found |= {f"#{name}"} if count else set()
     for name in ignored:
         text = WORDS[name].sub(" ", text)
-    return found | set(terms_in(text, words))
+    return found | set(find_terms(text, words))

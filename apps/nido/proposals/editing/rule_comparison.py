@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from nido.formats.rulefiles.blocks import CODE_SPAN
 from nido.language.words.prose import sentences
-from nido.language.words.similarity import Gist, gist, opposed
+from nido.language.words.similarity import TermSets, are_opposed, extract_terms
 from nido.proposals.editing.placement import PATTERNS, WORDS, plain
 
 _READ_LENGTH = 500  # a gist reads little more, and what it has not read may be the difference
@@ -29,8 +29,8 @@ class Comparison:
 @dataclass(frozen=True)
 class _Reading:
     words: tuple[str, ...]
-    whole: Gist  # empty where the terms do not tell all that it says
-    sentences: tuple[Gist, ...]  # in English
+    whole: TermSets  # empty where the terms do not tell all that it says
+    sentences: tuple[TermSets, ...]  # in English
     terms: frozenset[str]  # in English
     qualifiers: frozenset[str]
     literals: frozenset[str]
@@ -49,7 +49,7 @@ def compare(rule: str, existing: Sequence[str]) -> Comparison:
             share = common / len(new.terms | old.terms)
             if any(_covers(form, old, rule) for form in forms):
                 same.append((-share, index))
-            elif any(opposed(ours, theirs) for ours in new.sentences for theirs in old.sentences):
+            elif any(are_opposed(ours, theirs) for ours in new.sentences for theirs in old.sentences):
                 contradicting.append((-share, index))
     return Comparison([index for _, index in sorted(same)], [index for _, index in sorted(contradicting)])
 
@@ -85,10 +85,10 @@ def _read(text: str) -> _Reading:
     bare = text[:_READ_LENGTH].replace("**", "")
     lowered = plain(bare)
     is_read = len(text) <= _READ_LENGTH and not _UNREAD_SCRIPT.search(lowered)
-    parts = tuple(gist(sentence) for sentence in sentences(bare))
+    parts = tuple(extract_terms(sentence) for sentence in sentences(bare))
     return _Reading(
         words=_words(text),
-        whole=gist(bare) if is_read else Gist(),
+        whole=extract_terms(bare) if is_read else TermSets(),
         sentences=parts,
         terms=frozenset(term for part in parts for term in part.terms),
         qualifiers=frozenset(WORDS["qualifiers"].findall(lowered)),

@@ -3,14 +3,16 @@
 import numpy as np
 import pytest
 
-from nido.failures.judging.local.judge import Lesson, Said, judge_turns
-from nido.failures.judging.local.weights import FILE
+from nido.failures.judging.local.earlier_answers import EarlierAnswer
+from nido.failures.judging.local.features import TurnText
+from nido.failures.judging.local.judge import judge_turns
+from nido.failures.judging.local.weights import WEIGHTS_FILE
 
 DOUBTED = "hmm, the invoice totals look odd now"
 
 
 def said(text, reply="", thinking="", kind="prompt", after_action=True):
-    return Said(text, reply, thinking, kind, after_action)
+    return TurnText(text, reply, thinking, kind, after_action)
 
 
 def judged(text, lessons=(), **context):
@@ -84,7 +86,7 @@ def test_the_agents_thinking_counts_as_evidence():
 
 
 def test_before_the_agent_has_acted_only_a_standing_instruction_is_sure():
-    lessons = [Lesson("Don't edit the lock file.", True)]
+    lessons = [EarlierAnswer("Don't edit the lock file.", True)]
 
     assert not judged(lessons[0].text, lessons, reply="You're right.", after_action=False).is_correction
     assert judged("Always run the linter before pushing.", after_action=False).is_correction
@@ -101,36 +103,36 @@ def test_a_result_does_not_depend_on_the_other_turns():
 
 @pytest.mark.parametrize("text", ["\ud800 no \x00", "```\n", "no " * 50_000, "123", "ok " * 300 + "x"], ids=range(5))
 def test_any_text_gets_a_score(text):
-    assert 0 <= judged(text, [Lesson(text, True)], reply=text, thinking=text).score <= 1
+    assert 0 <= judged(text, [EarlierAnswer(text, True)], reply=text, thinking=text).score <= 1
 
 
 def test_an_answer_settles_a_turn_in_nearly_the_same_words():
     answered = "hmm, the invoice totals look odd now too"
 
     assert judged(DOUBTED).is_candidate
-    assert judged(DOUBTED, [Lesson(answered, True)]).is_correction
-    assert judged(DOUBTED, [Lesson(answered, False)]).score < 0.2
+    assert judged(DOUBTED, [EarlierAnswer(answered, True)]).is_correction
+    assert judged(DOUBTED, [EarlierAnswer(answered, False)]).score < 0.2
 
 
 def test_unrelated_or_contradictory_answers_change_nothing():
     untaught = judged(DOUBTED)
 
-    assert judged(DOUBTED, [Lesson("put the logo on the left", True)]) == untaught
-    assert judged(DOUBTED, [Lesson(DOUBTED, True), Lesson(DOUBTED, False)]) == untaught
+    assert judged(DOUBTED, [EarlierAnswer("put the logo on the left", True)]) == untaught
+    assert judged(DOUBTED, [EarlierAnswer(DOUBTED, True), EarlierAnswer(DOUBTED, False)]) == untaught
 
 
 def test_a_yes_makes_no_more_than_a_candidate_of_an_ordinary_task():
-    assert judged("run the tests", [Lesson("run the tests", True)]).is_candidate
+    assert judged("run the tests", [EarlierAnswer("run the tests", True)]).is_candidate
 
 
 def test_only_a_no_to_the_same_words_overrules_a_textbook_correction():
     text = "Don't edit applied migrations."
 
-    assert judged(text, [Lesson("Edit applied migrations.", False)]).is_correction
-    assert not judged(text, [Lesson(text, False)]).is_correction
+    assert judged(text, [EarlierAnswer("Edit applied migrations.", False)]).is_correction
+    assert not judged(text, [EarlierAnswer(text, False)]).is_correction
 
 
 def test_the_weights_are_small_and_hold_only_numbers():
-    with np.load(FILE) as stored:
+    with np.load(WEIGHTS_FILE) as stored:
         assert {stored[name].dtype.name for name in stored.files} == {"float16"}
-    assert FILE.stat().st_size < 1_000_000
+    assert WEIGHTS_FILE.stat().st_size < 1_000_000

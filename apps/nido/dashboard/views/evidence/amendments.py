@@ -51,9 +51,9 @@ def _apply_amendment(request: HttpRequest, pattern: Pattern, form: AmendmentForm
         case "split":
             return amendments.move(pattern, data["occurrences"], None, reviewer)
         case "deny":
-            return amendments.deny(pattern, data["occurrences"], reviewer)
+            return amendments.mark_not_a_correction(pattern, data["occurrences"], reviewer)
         case "set-aside" if data["occurrences"]:
-            return amendments.set_claim_aside(pattern, data["occurrences"][0], data["text"], reviewer)
+            return amendments.ignore_claim(pattern, data["occurrences"][0], data["text"], reviewer)
         case "add" if data["text"]:
             day = data["day"] or timezone.localdate(timezone=pattern.repository.zone)
             return amendments.add_evidence(pattern, data["text"], day, reviewer)

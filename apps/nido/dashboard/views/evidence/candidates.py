@@ -8,7 +8,7 @@ from nido.dashboard.access import current_user
 from nido.dashboard.pages import render_page, repository_url, show_refusal, with_repository
 from nido.errors import Refusal
 from nido.failures import amendments
-from nido.failures.grouping.candidates import A_WEEK, on_offer
+from nido.failures.grouping.candidates import WEEKLY_LIMIT, candidates_to_review
 from nido.failures.models import Amendment, Candidate, Pattern
 from nido.ingest.models import Turn
 from nido.pipeline.tasks import analyse_amendment
@@ -18,13 +18,13 @@ from nido.repos.models import Repository
 @require_safe
 @with_repository
 def candidate_page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    offers = on_offer(repository)
+    offers = candidates_to_review(repository)
     candidate, repeats = offers[0] if offers else (None, None)
     context = {
         "candidate": candidate,
         "repeats": repeats,
         "left": len(offers),
-        "weekly_limit": A_WEEK,
+        "weekly_limit": WEEKLY_LIMIT,
         "has_more": Candidate.objects.filter(turn__repository=repository).exists(),
         "amendments": Amendment.objects.filter(repository=repository, answers_candidate=True, undone=None)[:5],
     }

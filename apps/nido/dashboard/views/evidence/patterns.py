@@ -7,10 +7,10 @@ from django.views.decorators.http import require_POST, require_safe
 
 from nido.dashboard.forms import PatternFilter
 from nido.dashboard.pages import paginate, render_page, repository_url, show_refusal, with_repository
-from nido.failures.grouping.twins import kin_of
+from nido.failures.grouping.related import find_related_patterns
 from nido.failures.models import EVIDENCE_LINKS, Occurrence, Pattern
-from nido.failures.quotes import newest_first, quoted
-from nido.health.figures import figures_of
+from nido.failures.quotes import load_quotes, occurrences_newest_first
+from nido.health.figures import get_figures
 from nido.proposals.drafting.refresh import request_proposal
 from nido.proposals.models import LIVE, Decision
 from nido.repos.models import Repository
@@ -37,14 +37,14 @@ def pattern_page(request: HttpRequest, pattern_id: int) -> HttpResponse:
     others = Pattern.objects.filter(repository=pattern.repository).exclude(first_seen=None).exclude(pk=pattern.pk)
     decided = Q(proposal__pattern__in=Pattern.objects.filter(Q(pk=pattern.pk) | Q(merged_into=pattern)))
     if pattern.trials:
-        figures_of(pattern.repository, may_lag=True)
-    evidence = newest_first(pattern)
+        get_figures(pattern.repository, allow_stale=True)
+    evidence = occurrences_newest_first(pattern)
     found = paginate(request, evidence, _PAGE_SIZE)
-    found.object_list = quoted(evidence[(found.number - 1) * _PAGE_SIZE : found.number * _PAGE_SIZE])
+    found.object_list = load_quotes(evidence[(found.number - 1) * _PAGE_SIZE : found.number * _PAGE_SIZE])
     decisions = Decision.objects.filter(decided).select_related("revision", "delivery", "proposal__pattern")
     context = {
         "outcomes": pattern.outcomes.all() if pattern.trials else [],
-        "related": kin_of(pattern),
+        "related": find_related_patterns(pattern),
         "others": others.order_by("-recurrence", "-last_seen", "pk").values("pk", "title")[:_PATTERNS_TO_PICK_FROM],
         "amendments": pattern.amendments.all()[:20],
         "pattern": pattern,

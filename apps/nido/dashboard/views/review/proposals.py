@@ -19,7 +19,7 @@ from nido.dashboard.pages import HtmxRequest, render_page, repository_url, with_
 from nido.dashboard.queue_pane import QueuePane, build_queue_pane, next_proposal
 from nido.dashboard.views.review.remedies import destination_context
 from nido.errors import Refusal
-from nido.failures.grouping.twins import kin_of
+from nido.failures.grouping.related import find_related_patterns
 from nido.failures.models import Pattern
 from nido.failures.quotes import latest_quotes
 from nido.ingest.discovery import places_searched
@@ -168,7 +168,7 @@ def _evidence_context(pattern: Pattern) -> dict[str, Any]:
     occurrences, total = latest_quotes(pattern, _QUOTES_SHOWN)
     rejections = Decision.objects.filter(proposal__pattern=pattern, proposal__state=Proposal.State.REJECTED)
     return {
-        "related": kin_of(pattern),
+        "related": find_related_patterns(pattern),
         "occurrences": occurrences,
         "more_occurrences": total - len(occurrences),
         "earlier_rejection": rejections.first() if pattern.pinned else None,  # only a pinned pattern has decisions

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nido import datafiles
-from nido.language.words.correction_cues import Assessment, assess
+from nido.language.words.correction_cues import Assessment, assess_cues
 from nido.language.words.detection import language_of_prose
 from nido.language.words.lexicon import lexicon
 from nido.language.words.prose import MASK, own_words
@@ -18,8 +18,8 @@ from nido.language.words.prose import MASK, own_words
 SLOTS = 2**17
 
 # Openings only: people object first, agents concede first, and the rest is the subject matter of one repository.
-_OPENINGS = {"text": 400, "reply": 160, "thinking": 300}
-_SHORT = 100
+_OPENING_LENGTHS = {"text": 400, "reply": 160, "thinking": 300}
+_SHORT_LENGTH = 100
 # An n-gram's value shrinks with the length of its text; at full value a hint would be fitted far more freely.
 _HINT_VALUE = 0.3
 _TOPICS = ("lasting", "one_off", "product", "practice", "choice", "craft")
@@ -28,7 +28,7 @@ _TOKEN = re.compile(r"[a-z']+|[^\sa-z\d]")
 
 
 @dataclass(frozen=True)
-class Said:
+class TurnText:
     """A person's turn, with what the agent answered. `after_action` is false until the agent has done something."""
 
     text: str
@@ -39,7 +39,7 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Sparse:
+class SparseVector:
     slots: NDArray[np.int32]
     values: NDArray[np.float32]
 
@@ -47,23 +47,23 @@ class Sparse:
 @dataclass(frozen=True)
 class Features:
     cues: Assessment
-    wording: Sparse
-    conduct: Sparse  # what the word lists say of the subject, for `names_behaviour` alone
+    wording: SparseVector
+    conduct: SparseVector  # what the word lists say of the subject, for `names_behaviour` alone
 
 
-def features(said: Said) -> Features:
-    cues = assess(said.text, said.reply, kind=said.kind, after_action=said.after_action)
-    text = opening(said.text)
+def extract_features(said: TurnText) -> Features:
+    cues = assess_cues(said.text, said.reply, kind=said.kind, after_action=said.after_action)
+    text = opening_words(said.text)
     openings = {
         "text": text,
-        "reply": opening(said.reply[:400], "reply"),
-        "thinking": opening(said.thinking[:600], "thinking"),
+        "reply": opening_words(said.reply[:400], "reply"),
+        "thinking": opening_words(said.thinking[:600], "thinking"),
     }
     wording = {
         f"kind {said.kind}": 1.0,
         "after action": float(said.after_action),
-        "length": min(len(text), _SHORT) / _SHORT,
-        "long": float(len(text) == _OPENINGS["text"]),
+        "length": min(len(text), _SHORT_LENGTH) / _SHORT_LENGTH,
+        "long": float(len(text) == _OPENING_LENGTHS["text"]),
         "only pasted": float(not text),
         "thought": float(bool(said.thinking)),
     }
@@ -72,14 +72,14 @@ def features(said: Said) -> Features:
         wording |= {f"{part}: {gram}": len(grams) ** -0.5 for gram in grams}
         wording |= {f"hint {part} {name}": _HINT_VALUE for name, hint in _hints()[part].items() if hint.search(words)}
     lists = lexicon(language_of_prose(text))
-    conduct = {f"topic {name}": 0.4 for name in _TOPICS if lists.finds(name, text)}
+    conduct = {f"topic {name}": 0.4 for name in _TOPICS if lists.matches(name, text)}
     conduct["names behaviour"] = 0.5 * cues.names_behaviour
-    return Features(cues, _hashed(wording), _hashed(conduct))
+    return Features(cues, _hash_features(wording), _hash_features(conduct))
 
 
-def opening(text: str, part: str = "text") -> str:
+def opening_words(text: str, part: str = "text") -> str:
     """The start of the writer's own words, in lower case, with `_` for each piece of code or quotation."""
-    return MASK.sub("_", " ".join(own_words(text).masked.lower().split())[: _OPENINGS[part]])
+    return MASK.sub("_", " ".join(own_words(text).masked.lower().split())[: _OPENING_LENGTHS[part]])
 
 
 def ngrams(words: str) -> list[str]:
@@ -88,10 +88,10 @@ def ngrams(words: str) -> list[str]:
     return list(dict.fromkeys([*tokens, *(f"{first} {second}" for first, second in pairwise(["^", *tokens]))]))
 
 
-def _hashed(named: dict[str, float]) -> Sparse:
+def _hash_features(named: dict[str, float]) -> SparseVector:
     # Hashed, so that the weights hold no vocabulary of the transcripts they were fitted on.
     slots = [zlib.crc32(name.encode()) % SLOTS for name in named]
-    return Sparse(np.array(slots, np.int32), np.array(list(named.values()), np.float32))
+    return SparseVector(np.array(slots, np.int32), np.array(list(named.values()), np.float32))
 
 
 @cache

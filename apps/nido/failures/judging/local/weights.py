@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from nido.failures.judging.local.features import Features, Sparse
+from nido.failures.judging.local.features import Features, SparseVector
 
-FILE = Path(__file__).with_name("weights.npz")
+WEIGHTS_FILE = Path(__file__).with_name("weights.npz")
 
 Numbers = NDArray[np.float32]
 
@@ -35,10 +35,10 @@ class Weights:
 
 
 @cache
-def load(path: Path = FILE) -> Weights:
+def load_weights(path: Path = WEIGHTS_FILE) -> Weights:
     with np.load(path, allow_pickle=False) as stored:
         return Weights(**{name: stored[name].astype(np.float32) for name in stored.files})
 
 
-def _log_odds(model: Numbers, *parts: Sparse) -> float:
+def _log_odds(model: Numbers, *parts: SparseVector) -> float:
     return float(model[-1] + sum(model[part.slots] @ part.values for part in parts))

@@ -13,7 +13,7 @@ from nido import datafiles
 from nido.failures.judging.findings import behaviour_key
 from nido.failures.judging.model.judge_answer import SCHEMA, JudgeAnswer, clean_answer
 from nido.failures.judging.model.spending import last_request_time
-from nido.failures.judging.occurrences import groupings_for
+from nido.failures.judging.occurrences import get_or_create_groupings
 from nido.failures.models import Answer, Grouping, Link
 from nido.ingest.models import ToolFailure, Turn
 from nido.llm.budget import CHARACTERS_PER_TOKEN, Estimate
@@ -106,7 +106,7 @@ def _count_most_common(rows: QuerySet[Turn] | QuerySet[ToolFailure], field: str)
 def _link_groupings(repository: Repository, answer: JudgeAnswer, known: dict[str, int]) -> None:
     """Give each pattern name in the answer a grouping, and link the groupings that the model says are the same."""
     keys = {c.pattern: behaviour_key(c.pattern, c.rule) for c in reversed(answer.corrections) if c.pattern}
-    stored = groupings_for(repository, list(keys.values()))
+    stored = get_or_create_groupings(repository, list(keys.values()))
     answered = {name: stored[key.key] for name, key in keys.items()}
     grouping_by_name = answered | known
     pairs = [(answered[name], known[name]) for name in answered if name in known]

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from nido.language.words.similarity import gist, likeness
+from nido.language.words.similarity import extract_terms, score_similarity
 from nido.proposals.chores.ideas.words import CLOSED_STATUSES
 
-_gist = lru_cache(maxsize=2048)(gist)
+_gist = lru_cache(maxsize=2048)(extract_terms)
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def times_asked(group: Sequence[Request]) -> int:
 
 def are_same_request(ours: Sequence[Sequence[str]], theirs: Sequence[Sequence[str]]) -> bool:
     return any(
-        (key and key == other_key) or (text and text == other_text) or likeness(_gist(text), _gist(other_text))
+        (key and key == other_key) or (text and text == other_text) or score_similarity(_gist(text), _gist(other_text))
         for key, text in ours
         for other_key, other_text in theirs
     )

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import pytest
 
-from nido.language.words.similarity import gist, likeness, opposed
+from nido.language.words.similarity import are_opposed, extract_terms, score_similarity
 
 SAME_BEHAVIOUR = [
     [
@@ -42,12 +42,16 @@ SAME_BEHAVIOUR = [
 @pytest.mark.parametrize("wordings", SAME_BEHAVIOUR)
 def test_wordings_of_one_behaviour_join_in_either_order(wordings):
     for a, b in combinations(wordings, 2):
-        assert likeness(gist(a), gist(b)) == likeness(gist(b), gist(a)) > 0, (a, b)
+        assert (
+            score_similarity(extract_terms(a), extract_terms(b))
+            == score_similarity(extract_terms(b), extract_terms(a))
+            > 0
+        ), (a, b)
 
 
 def test_different_behaviours_stay_apart():
     for one, other in combinations(SAME_BEHAVIOUR, 2):
-        assert [(a, b) for a in one for b in other if likeness(gist(a), gist(b))] == []
+        assert [(a, b) for a in one for b in other if score_similarity(extract_terms(a), extract_terms(b))] == []
 
 
 @pytest.mark.parametrize(
@@ -61,17 +65,21 @@ def test_different_behaviours_stay_apart():
     ],
 )
 def test_contrary_rules_are_opposed_and_never_alike(a, b):
-    assert opposed(gist(a), gist(b))
-    assert opposed(gist(b), gist(a))
-    assert likeness(gist(a), gist(b)) == 0
-    assert gist(a).key != gist(b).key
+    assert are_opposed(extract_terms(a), extract_terms(b))
+    assert are_opposed(extract_terms(b), extract_terms(a))
+    assert score_similarity(extract_terms(a), extract_terms(b)) == 0
+    assert extract_terms(a).key != extract_terms(b).key
 
 
 def test_the_key_ignores_trivial_differences():
-    assert gist("Use pnpm, not npm.").key == gist("please use `PNPM` instead of npm!").key == "+pnpm -npm"
+    assert (
+        extract_terms("Use pnpm, not npm.").key
+        == extract_terms("please use `PNPM` instead of npm!").key
+        == "+pnpm -npm"
+    )
 
 
 @pytest.mark.parametrize("text", ["", "still broken", "that's wrong", "best_practice", "research"])
 def test_a_bare_complaint_or_a_category_has_nothing_to_group_on(text):
-    assert gist(text).terms == frozenset()
-    assert likeness(gist(text), gist(text)) == 0
+    assert extract_terms(text).terms == frozenset()
+    assert score_similarity(extract_terms(text), extract_terms(text)) == 0

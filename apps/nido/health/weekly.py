@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import date, datetime, time, timedelta, tzinfo
 
-from nido.failures.status import Status, StatusChange, standing_at
+from nido.failures.status import Status, StatusChange, status_at
 from nido.health.models import Outcome
 
 WEEK = timedelta(weeks=1)
 SMALL_SAMPLE, FEW_TURNS = 10, 100
-_NAMED = 5
+_MAX_LISTED = 5
 
 
 @dataclass(frozen=True)
-class Course:
+class PatternHistory:
     """What became of one pattern."""
 
     first_seen: date
@@ -67,12 +67,12 @@ class Week:
         return self.recurring - self.recurring_structured
 
     @property
-    def settled(self) -> int:
+    def held_or_regressed(self) -> int:
         return self.held + self.regressed
 
     @property
     def held_ratio(self) -> float | None:
-        return self.held / self.settled if self.settled else None
+        return self.held / self.held_or_regressed if self.held_or_regressed else None
 
     @property
     def corrections_per_100_turns(self) -> float | None:
@@ -83,31 +83,31 @@ def monday_of(day: date) -> date:
     return day - timedelta(days=day.weekday())
 
 
-def bounds(monday: date, zone: tzinfo) -> tuple[datetime, datetime]:
+def week_bounds(monday: date, zone: tzinfo) -> tuple[datetime, datetime]:
     """By the wall clock, so the week in which it changes has 167 or 169 hours."""
     return datetime.combine(monday, time.min, zone), datetime.combine(monday + WEEK, time.min, zone)
 
 
-def weeks(
-    courses: Sequence[Course], activity: Activity, outcomes: Sequence[Outcome], today: date, zone: tzinfo
+def build_weeks(
+    histories: Sequence[PatternHistory], activity: Activity, outcomes: Sequence[Outcome], today: date, zone: tzinfo
 ) -> list[Week]:
     """Every week from the first evidence to today, as things stood at its end. Courses come most pressing first."""
-    first = min([*(course.first_seen for course in courses), *activity.corrections], default=None)
+    first = min([*(history.first_seen for history in histories), *activity.corrections], default=None)
     result = []
     monday = monday_of(min(first, today)) if first else date.max
     while monday <= today:
-        result.append(_week(monday, courses, activity, outcomes, zone))
+        result.append(_build_week(monday, histories, activity, outcomes, zone))
         monday += WEEK
     return result
 
 
-def _week(
-    monday: date, courses: Sequence[Course], activity: Activity, outcomes: Sequence[Outcome], zone: tzinfo
+def _build_week(
+    monday: date, histories: Sequence[PatternHistory], activity: Activity, outcomes: Sequence[Outcome], zone: tzinfo
 ) -> Week:
-    (start, end), following = bounds(monday, zone), monday + WEEK
-    known = [(course, standing_at(course.changes, end)) for course in courses if course.first_seen < following]
-    recurring = [(course, state) for course, state in known if (course.recurring_since or date.max) < following]
-    unfixed = [course.pattern_id for course, state in recurring if state.status is not Status.STRUCTURED]
+    (start, end), next_monday = week_bounds(monday, zone), monday + WEEK
+    known = [(history, status_at(history.changes, end)) for history in histories if history.first_seen < next_monday]
+    recurring = [(history, state) for history, state in known if (history.recurring_since or date.max) < next_monday]
+    unfixed = [history.pattern_id for history, state in recurring if state.status is not Status.STRUCTURED]
     statuses, results = Counter(state.status for _, state in known), Counter(o.result_at(end) for o in outcomes)
     return Week(
         monday=monday,
@@ -124,22 +124,22 @@ def _week(
         regressed=results["regressed"],
         too_early=results["too_early"],
         regressions=sum(start <= outcome.regressed < end for outcome in outcomes if outcome.regressed),
-        most_pressing=tuple(unfixed[:_NAMED]),
+        most_pressing=tuple(unfixed[:_MAX_LISTED]),
     )
 
 
-def combined(repositories: Sequence[Sequence[Week]]) -> list[Week]:
+def combine_weeks(repositories: Sequence[Sequence[Week]]) -> list[Week]:
     """Counts are added, never ratios. Where it is still Sunday, a repository stands as it does at that moment."""
     totals = [each.name for each in fields(Week)[1:]]
     result = []
     for monday in sorted({week.monday for listed in repositories for week in listed}):
-        parts = [part for listed in repositories if (part := _as_of(listed, monday))]
+        parts = [part for listed in repositories if (part := _week_as_of(listed, monday))]
         columns = {name: [getattr(part, name) for part in parts] for name in totals}
         result.append(Week(monday, **{name: sum(values[1:], values[0]) for name, values in columns.items()}))
     return result
 
 
-def _as_of(listed: Sequence[Week], monday: date) -> Week | None:
+def _week_as_of(listed: Sequence[Week], monday: date) -> Week | None:
     latest = next((week for week in reversed(listed) if week.monday <= monday), None)
     if latest is None or latest.monday == monday:
         return latest

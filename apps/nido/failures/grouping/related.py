@@ -1,19 +1,19 @@
-"""A pattern's likely twins, and the patterns that ask for its opposite."""
+"""A pattern's likely similar, and the patterns that ask for its opposite."""
 
 from dataclasses import dataclass
 
 from nido.failures.models import Link, Pattern
 
-_SHOWN = 3
+_MAX_SHOWN = 3
 
 
 @dataclass(frozen=True)
-class Kin:
-    twins: list[Pattern]
+class RelatedPatterns:
+    similar: list[Pattern]
     conflicts: list[Pattern]
 
 
-def kin_of(pattern: Pattern) -> Kin:
+def find_related_patterns(pattern: Pattern) -> RelatedPatterns:
     """A link that says "the same" across two patterns was stopped by their names, or by a person's having acted."""
     outward, inward = (
         Link.objects.filter(**{f"{near}__pattern": pattern}).values_list("strength", "relation", f"{far}__pattern")
@@ -24,5 +24,7 @@ def kin_of(pattern: Pattern) -> Kin:
     listed = Pattern.objects.filter(dismissed=False).exclude(first_seen=None).in_bulk({link[2] for link in links})
     opposed = [pk for _, relation, pk in links if relation == Link.Relation.CONFLICT]
     alike = [pk for _, _, pk in links if pk not in opposed]
-    twins, conflicts = ([listed[pk] for pk in dict.fromkeys(ids) if pk in listed][:_SHOWN] for ids in (alike, opposed))
-    return Kin(twins, conflicts)
+    similar, conflicts = (
+        [listed[pk] for pk in dict.fromkeys(ids) if pk in listed][:_MAX_SHOWN] for ids in (alike, opposed)
+    )
+    return RelatedPatterns(similar, conflicts)
