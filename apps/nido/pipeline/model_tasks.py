@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from nido.failures.judging.model.group import GroupTask
 from nido.failures.judging.model.judge import JudgeTask
 from nido.llm.task import ModelTask
 
 # A scheduled run takes them in this order.
-TASKS: list[ModelTask[Any]] = [JudgeTask()]
+TASKS: list[ModelTask[Any]] = [JudgeTask(), GroupTask()]
 DEFAULT_TASK = JudgeTask.name
 
 

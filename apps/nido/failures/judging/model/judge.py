@@ -12,6 +12,7 @@ from django.db.models.functions import Least, Length
 from nido import datafiles
 from nido.failures.judging.findings import behaviour_key
 from nido.failures.judging.model.judge_answer import SCHEMA, JudgeAnswer, clean_answer
+from nido.failures.judging.model.judge_turns import CONTEXT_LENGTH, END_LENGTH, START_LENGTH, describe_turns
 from nido.failures.judging.model.spending import last_request_time
 from nido.failures.judging.occurrences import get_or_create_groupings
 from nido.failures.models import Answer, Grouping, Link
@@ -21,8 +22,10 @@ from nido.llm.pacing import Backlog
 from nido.llm.task import ModelTask, Question, Scope, StoredBatch, json_lines
 from nido.repos.models import Repository
 
-_MAX_TEXT_LENGTH, _MAX_CONTEXT_LENGTH, _MAX_KNOWN_PATTERNS = 800, 300, 150
-_OVERHEAD_TOKENS_PER_TURN, _OVERHEAD_TOKENS_PER_BATCH = 90, 4000
+_MAX_KNOWN_PATTERNS = 150  # the `group` task compares the rest
+_OVERHEAD_TOKENS_PER_TURN, _OVERHEAD_TOKENS_PER_BATCH = 105, 4000
+# The groupings that are shown to a model. The local judge's guesses are left out.
+TRUSTED = Q(key__startswith="model:") | Q(kind=Grouping.Kind.ENTRY) | Q(pattern__pinned=True)
 
 
 class JudgeTask(ModelTask[JudgeAnswer]):
@@ -35,7 +38,7 @@ class JudgeTask(ModelTask[JudgeAnswer]):
 
     def find_questions(self, scope: Scope, max_size: int) -> Iterator[Question]:
         """Yield the unjudged turns in batches, the newest conversations first."""
-        waiting = _turns_in_scope(scope).order_by("-conversation__started", "conversation", "time", "line")
+        waiting = turns_in_scope(scope).order_by("-conversation__started", "conversation", "time", "line")
         ids = list(waiting.values_list("pk", flat=True))  # fixed now, because answers arrive while this runs
         for start in range(0, len(ids), max_size):
             if not (turns := list(waiting.filter(pk__in=ids[start : start + max_size]))):
@@ -43,7 +46,7 @@ class JudgeTask(ModelTask[JudgeAnswer]):
             known = _known_patterns(scope.repository)
             rules = json_lines({"pattern": name, "rule": rule} for name, (_, rule) in known.items())
             yield Question(
-                sections={"Known patterns": rules or "None yet.", "Turns": json_lines(map(_describe_turn, turns))},
+                sections={"Known patterns": rules or "None yet.", "Turns": json_lines(describe_turns(scope, turns))},
                 size=len(turns),
                 turns=[turn.pk for turn in turns],
                 known={name: grouping_id for name, (grouping_id, _) in known.items()},
@@ -64,9 +67,9 @@ class JudgeTask(ModelTask[JudgeAnswer]):
 
     def estimate(self, scope: Scope) -> Estimate:
         """Add up the turns' lengths in the database, which is much faster than building every prompt."""
-        limits = {"text": _MAX_TEXT_LENGTH, "agent_said": _MAX_CONTEXT_LENGTH, "reply": _MAX_CONTEXT_LENGTH}
+        limits = {"text": START_LENGTH + END_LENGTH, "agent_said": CONTEXT_LENGTH, "reply": CONTEXT_LENGTH}
         lengths = {f"{name}_length": Sum(Least(Length(name), limit), default=0) for name, limit in limits.items()}
-        totals = _turns_in_scope(scope).aggregate(count=Count("pk"), **lengths)
+        totals = turns_in_scope(scope).aggregate(count=Count("pk"), **lengths)
         count = totals.pop("count")
         tokens_in = sum(totals.values()) // CHARACTERS_PER_TOKEN + count * _OVERHEAD_TOKENS_PER_TURN
         tokens_in += ceil(count / settings.JUDGE_BATCH) * _OVERHEAD_TOKENS_PER_BATCH
@@ -74,7 +77,7 @@ class JudgeTask(ModelTask[JudgeAnswer]):
 
     def measure_backlog(self, scope: Scope) -> Backlog | None:
         """Describe the unjudged turns. They are urgent if one tool failure or suspected pattern keeps repeating."""
-        turns, last_request = _turns_in_scope(scope), last_request_time(scope.repository)
+        turns, last_request = turns_in_scope(scope), last_request_time(scope.repository)
         failures = ToolFailure.objects.filter(conversation__in=turns.values("conversation"), blocked=False)
         repeats = max(
             _count_most_common(failures.filter(time__gt=last_request) if last_request else failures, "signature"),
@@ -92,7 +95,7 @@ def unjudged_turns(repository: Repository, session: str | None = None, since: da
     return turns.filter(time__gte=since) if since else turns
 
 
-def _turns_in_scope(scope: Scope) -> QuerySet[Turn]:
+def turns_in_scope(scope: Scope) -> QuerySet[Turn]:
     turns = unjudged_turns(scope.repository, scope.session, scope.since)
     return turns.filter(time__lt=scope.before) if scope.before else turns
 
@@ -116,40 +119,26 @@ def _link_groupings(repository: Repository, answer: JudgeAnswer, known: dict[str
 
 
 def _known_patterns(repository: Repository) -> dict[str, tuple[int, str]]:
-    """Return a grouping id and a rule for each pattern name. The local judge's guesses are left out."""
-    trusted = Q(key__startswith="model:") | Q(kind=Grouping.Kind.ENTRY) | Q(pattern__pinned=True)
-    groupings = Grouping.objects.filter(trusted, repository=repository, pattern__first_seen__isnull=False)
+    """Return a grouping id and a rule for each pattern name."""
+    groupings = Grouping.objects.filter(TRUSTED, repository=repository, pattern__first_seen__isnull=False)
     ranked = groupings.order_by("-pattern__recurrence", "-pattern__last_seen", "pattern", "pk")
     best: dict[int, Grouping] = {}
     for grouping in ranked.select_related("pattern").defer("vector", "terms").iterator():
         if not grouping.pattern_id or (grouping.pattern_id not in best and len(best) >= _MAX_KNOWN_PATTERNS):
             break
-        if not _name_given_by_model(best.setdefault(grouping.pattern_id, grouping)) and _name_given_by_model(grouping):
+        if not name_given_by_model(best.setdefault(grouping.pattern_id, grouping)) and name_given_by_model(grouping):
             best[grouping.pattern_id] = grouping
     return dict(map(_describe_pattern, best.values()))
 
 
-def _name_given_by_model(grouping: Grouping) -> str:
+def name_given_by_model(grouping: Grouping) -> str:
     return grouping.key.removeprefix("model:") if grouping.key.startswith("model:") else ""
 
 
 def _describe_pattern(grouping: Grouping) -> tuple[str, tuple[int, str]]:
     """Return the pattern's name, with the grouping's id and the rule."""
-    if name := _name_given_by_model(grouping):  # it keeps its first rule, so that it cannot widen with each batch
+    if name := name_given_by_model(grouping):  # it keeps its first rule, so that it cannot widen with each batch
         return name, (grouping.pk, grouping.wordings[0])
     assert grouping.pattern
     words = re.findall(r"[a-z0-9]{1,10}", grouping.pattern.key.lower())[:4]
     return "-".join([*words, f"p{grouping.pattern_id}"]), (grouping.pk, grouping.pattern.title)
-
-
-def _describe_turn(turn: Turn) -> dict[str, object]:
-    fields = {
-        "id": turn.pk,
-        "conversation": turn.conversation_id,
-        "agent_did": [f"{tool} {target}"[:120] for tool, target in turn.actions],
-        "agent_said": turn.agent_said[:_MAX_CONTEXT_LENGTH],
-        "how": {"refusal": "refusing that tool call", "queued": "while the agent worked"}.get(turn.kind),
-        "person": turn.text[:_MAX_TEXT_LENGTH],
-        "agent_replied": (turn.reply or turn.thinking)[:_MAX_CONTEXT_LENGTH],
-    }
-    return {name: value for name, value in fields.items() if value}
