@@ -206,6 +206,9 @@ def test_judging_needs_a_reviewer_of_that_repository(member, repo):
     assert post(reviewer, {"session": "no\0ne"}, "feedback/next").json()["text"] == ""
 
     prompt = post(reviewer, {"session": "s1"}, "feedback/next").json()["text"]
+    as_json = post(reviewer, {"session": "s1", "task": "all", "json": True}, "feedback/next").json()["text"]
+    assert json.loads(as_json)["prompt"] == prompt
+    assert post(reviewer, {"task": "sing"}, "feedback/next").status_code == 422
     answer = {"answer": json.dumps(answers.answer_to(prompt, {CORRECTION: ["uses-npm", "Install with pnpm."]}))}
 
     assert [post(reviewer, answer, "feedback/submit").status_code for _ in range(2)] == [200, 422]

@@ -31,6 +31,16 @@ def test_the_users_own_agent_can_judge_with_no_key(app, tmp_path):
     assert "Install packages with pnpm.\n  recurrence 2, process, suggested for CLAUDE.md" in report
 
 
+def test_the_next_batch_of_any_task_can_be_printed_as_json(app):
+    batch = app.json("feedback", "next", "--task", "all", "--json")
+
+    assert (batch["task"], batch["prompt"] + "\n") == ("judge", app("feedback", "next", "--repo", "app").stdout)
+    assert [turn["id"] for turn in batch["turns"]] == [turn["id"] for turn in answers.turns_in(batch["prompt"])]
+    assert all(turn["path"].endswith(".jsonl") and turn["line"] > 0 for turn in batch["turns"])
+    assert app("feedback", "next", "--task", "draft", "--json", "--repo", "app").stdout == ""
+    assert "must be one of" in app("feedback", "run", "--task", "sing", "--repo", "app", status=2).stderr
+
+
 def test_a_configured_command_judges_only_after_the_estimate_and_a_yes(app):
     command = shlex.join([sys.executable, answers.__file__, json.dumps(CORRECTIONS)])
     app.env |= {"NIDO_JUDGE": "command", "NIDO_JUDGE_COMMAND": command}

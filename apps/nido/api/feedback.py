@@ -1,29 +1,62 @@
 """The actions of `nido feedback` that the command and the API share."""
 
+import json
 from datetime import datetime
+from typing import Any
 
 from django.conf import settings
 
+from nido.errors import Refusal
 from nido.failures.judging.model.batches import open_batch, submit_answer
 from nido.failures.models import Occurrence, Pattern
-from nido.llm.task import Scope
-from nido.pipeline.model_tasks import DEFAULT_TASK, TASKS, find_task
+from nido.ingest.models import Turn
+from nido.llm.task import ModelTask, Scope
+from nido.pipeline.model_tasks import DEFAULT_TASK, TASKS
 from nido.proposals.models import Proposal
 from nido.repos.models import Repository
 
 MAX_ANSWER_LENGTH = 1_000_000
+_ALL_TASKS = "all"
+_RESERVED_TASKS = ("group", "match", "draft")  # scripts may name these; one that is not in TASKS has no questions
+
+
+class UnknownTask(Refusal):
+    pass
+
+
+def select_tasks(kind: str) -> list[ModelTask[Any]]:
+    """Return the tasks that the value of `--task` names, in the order in which they run."""
+    kinds = dict.fromkeys([*(task.name for task in TASKS), *_RESERVED_TASKS, _ALL_TASKS])
+    if kind not in kinds:
+        raise UnknownTask(f"The task must be one of: {', '.join(kinds)}.")
+    return [task for task in TASKS if kind in (task.name, _ALL_TASKS)]
 
 
 def next_batch(
-    repository: Repository, session: str | None, since: datetime | None, task_name: str = DEFAULT_TASK
+    repository: Repository,
+    session: str | None,
+    since: datetime | None,
+    kind: str = DEFAULT_TASK,
+    *,
+    as_json: bool = False,
 ) -> tuple[str, str]:
-    """Return the task's next prompt and a line of progress. Both are empty when nothing is left to ask."""
-    task, scope = find_task(task_name), Scope(repository, session, since)
-    question = next(task.find_questions(scope, settings.JUDGE_BATCH), None)
-    if question is None:
-        return "", ""
-    prompt = task.build_prompt(question, open_batch(repository, task, question).pk)
-    return prompt, f"{question.size} of {task.estimate(scope).items} unjudged {task.item_name}."
+    """Return the next prompt, bare or in JSON, and a line of progress. Both are empty when nothing is left to ask."""
+    scope = Scope(repository, session, since)
+    for task in select_tasks(kind):
+        if question := next(task.find_questions(scope, settings.JUDGE_BATCH), None):
+            batch = open_batch(repository, task, question)
+            text = task.build_prompt(question, batch.pk)
+            if as_json:
+                fields = {"batch": batch.pk, "task": task.name, "prompt": text, "schema": task.schema}
+                text = json.dumps(fields | {"turns": _locate_turns(question.turns)}, ensure_ascii=False)
+            return text, f"{question.size} of {task.estimate(scope).items} unjudged {task.item_name}."
+    return "", ""
+
+
+def _locate_turns(ids: list[int]) -> list[dict[str, object]]:
+    rows = Turn.objects.filter(pk__in=ids).values_list("pk", "source__path", "line")
+    located: dict[int, dict[str, object]] = {pk: {"id": pk, "path": path, "line": line} for pk, path, line in rows}
+    return [located[pk] for pk in ids]
 
 
 def submit(repository: Repository, text: str, judge: str) -> str:

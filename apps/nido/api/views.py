@@ -12,6 +12,7 @@ from nido.api import feedback
 from nido.api.auth import ApiError, endpoint, parse_body
 from nido.formats.upload import Upload, clean, clean_text, clean_time
 from nido.ingest.pushes import store_upload
+from nido.pipeline.model_tasks import DEFAULT_TASK
 from nido.pipeline.tasks import request_analysis
 
 
@@ -19,6 +20,11 @@ class Scope(Struct, forbid_unknown_fields=True):
     repository: str | None = None
     session: str | None = None
     since: datetime | None = None
+
+
+class BatchRequest(Scope, forbid_unknown_fields=True):
+    task: str = DEFAULT_TASK
+    json: bool = False
 
 
 class Submission(Struct, forbid_unknown_fields=True):
@@ -49,8 +55,9 @@ def uploads(request: HttpRequest, token: Token) -> dict[str, int]:
 
 @endpoint("POST", Role.REVIEWER)
 def next_batch(request: HttpRequest, token: Token) -> dict[str, str]:
-    prompt, progress = feedback.next_batch(token.repository, *_parse_scope(request, token))
-    return {"text": prompt, "progress": progress}
+    sent = parse_body(request, BatchRequest)
+    text, progress = feedback.next_batch(token.repository, *_clean_scope(sent, token), sent.task, as_json=sent.json)
+    return {"text": text, "progress": progress}
 
 
 @endpoint("POST", Role.REVIEWER)
@@ -65,11 +72,10 @@ def submit(request: HttpRequest, token: Token) -> dict[str, str]:
 
 @endpoint("POST", Role.REVIEWER)
 def report(request: HttpRequest, token: Token) -> dict[str, str]:
-    return {"text": feedback.report(token.repository, *_parse_scope(request, token))}
+    return {"text": feedback.report(token.repository, *_clean_scope(parse_body(request, Scope), token))}
 
 
-def _parse_scope(request: HttpRequest, token: Token) -> tuple[str, datetime | None]:
-    scope = parse_body(request, Scope)
+def _clean_scope(scope: Scope, token: Token) -> tuple[str, datetime | None]:
     _check_repository(scope.repository, token)
     since = token.repository.make_aware(scope.since)
     return clean_text(scope.session or "", 100, "session"), since and clean_time(since, "since")

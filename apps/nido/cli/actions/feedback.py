@@ -12,24 +12,29 @@ from nido.formats.redaction import redact
 from nido.llm.configuration import model_name
 from nido.llm.task import Scope
 from nido.pipeline.analysis import analyse
-from nido.pipeline.model_tasks import DEFAULT_TASK, find_task
 from nido.proposals.chores.install import propose_skill
 from nido.repos.models import Repository
 from nido.repos.registration import find_repository
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> int:
     repository = find_repository(options.repo)
     actions = {"next": _next, "submit": _submit, "run": _run, "report": _report, "install": _install}
-    actions[options.action](repository, options)
+    try:
+        actions[options.action](repository, options)
+    except feedback.UnknownTask as error:
+        print(f"nido: {error}", file=sys.stderr)
+        return 2
+    return 0
 
 
 def _next(repository: Repository, options: Namespace) -> None:
     analyse(repository, wait=True)
-    prompt, progress = feedback.next_batch(repository, options.session, repository.make_aware(options.since))
-    if prompt:
+    since = repository.make_aware(options.since)
+    text, progress = feedback.next_batch(repository, options.session, since, options.task, as_json=options.json)
+    if text:
         print(progress, file=sys.stderr)
-        print(prompt)
+        print(text)
 
 
 def _submit(repository: Repository, options: Namespace) -> None:
@@ -45,19 +50,20 @@ def _submit(repository: Repository, options: Namespace) -> None:
 
 def _run(repository: Repository, options: Namespace) -> None:
     analyse(repository, wait=True)
-    task, scope = find_task(DEFAULT_TASK), Scope(repository, options.session, repository.make_aware(options.since))
-    estimate = task.estimate(scope)
-    price = "" if estimate.dollars is None else f", about ${max(estimate.dollars, 0.01):.2f}"
-    work = f"{estimate.items:,} {task.item_name} to {task.name} with {model_name()}"
-    print(f"{work}: about {estimate.tokens:,} tokens{price}.", flush=True)
-    if not options.yes:
+    scope = Scope(repository, options.session, repository.make_aware(options.since))
+    tasks = feedback.select_tasks(options.task)
+    for task in tasks:
+        estimate = task.estimate(scope)
+        price = "" if estimate.dollars is None else f", about ${max(estimate.dollars, 0.01):.2f}"
+        work = f"{estimate.items:,} {task.item_name} to {task.name} with {model_name()}"
+        print(f"{work}: about {estimate.tokens:,} tokens{price}.", flush=True)
+        done = 0
+        for size in run_task(task, scope) if options.yes else []:
+            analyse(repository, wait=True)
+            done += size
+            print(f"Judged {done:,} of {estimate.items:,}.", file=sys.stderr)
+    if tasks and not options.yes:
         print("Nothing was sent. Add --yes to go ahead.", file=sys.stderr)
-        return
-    done = 0
-    for size in run_task(task, scope):
-        analyse(repository, wait=True)
-        done += size
-        print(f"Judged {done:,} of {estimate.items:,}.", file=sys.stderr)
 
 
 def _report(repository: Repository, options: Namespace) -> None:

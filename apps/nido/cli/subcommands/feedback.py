@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from nido.cli.options import add_repo_option, add_transcript_filters
+from nido.cli.options import add_json_option, add_repo_option, add_transcript_filters
 
 _ACTIONS = {
     "next": "Print the next batch of turns, with instructions for the model. Prints nothing when none is left.",
@@ -20,12 +20,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         add_repo_option(action)
         if name in ("next", "run", "report"):
             add_transcript_filters(action)
+        if name in ("next", "run"):
+            action.add_argument("--task", default="judge", metavar="KIND", help="judge (the default), group or all")
+    add_json_option(actions["next"])
     actions["submit"].add_argument("file", metavar="FILE", help="- is standard input")
     actions["submit"].add_argument("--judge", default="a coding agent", metavar="NAME", help="who answered")
     actions["run"].add_argument("--yes", action="store_true", help="without it, only the estimate is shown")
 
 
-def run(options: Namespace) -> None:
+def run(options: Namespace) -> int:
     from nido.cli.actions import feedback
 
-    feedback.run(options)
+    return feedback.run(options)

@@ -33,6 +33,8 @@ def run(login: Login, options: Namespace) -> None:
     else:
         _wait_for_analysis(login)
         payload = {"session": options.session, "since": options.since and options.since.isoformat()}
+    if options.action == "next" and (options.task != "judge" or options.json):  # an older server refuses these fields
+        payload |= {"task": options.task, "json": options.json}
     reply = call_api(login, f"feedback/{options.action}", payload | {"repository": options.repo}, required_field="text")
     if reply.get("progress"):
         print(reply["progress"], file=sys.stderr)
