@@ -59,7 +59,7 @@ def test_the_server_refuses_a_note_for_a_process_verdict(repo, signed_in, url):
     response = signed_in.post(f"{url}approve/", form)
 
     assert (response.status_code, Decision.objects.count()) == (422, 0)
-    assert "a note is refused" in response.text
+    assert "a note is not enough. Memory holds only notes" in response.text
 
 
 def test_a_rejection_keeps_the_diff_and_can_be_undone(repo, signed_in, url):

@@ -117,7 +117,8 @@ def test_only_mondays_report_has_the_week_and_a_regression_is_told_once(repo, cl
         lambda files: {SCRIPT: "pass\n"},
     ],
 )
-def test_a_guard_that_fails_its_self_test_becomes_a_proposal_that_mends_it(repo, checkout, damage):
+@pytest.mark.slow
+def test_a_guard_that_fails_its_self_test_becomes_a_proposal_that_fixes_it(repo, checkout, damage):
     files = guard_files(NO_NPM)
     files[GUARDS] = json.dumps(json.loads(files[GUARDS]))
     checkout.commit(files)
@@ -131,7 +132,7 @@ def test_a_guard_that_fails_its_self_test_becomes_a_proposal_that_mends_it(repo,
     repo.approve(repo.only_proposal())
     repo.deliver()
 
-    assert "failing, and so proposed for mending: 0" in run().markdown
+    assert "failed their self-test (a fix is proposed): 0" in run().markdown
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nido.formats.rulefiles import new_skill, rules_in
-from nido.proposals.editing.placement import skill_for
-from nido.proposals.editing.rule_text import write_remedy
+from nido.proposals.editing.placement.terms import skill_for
+from nido.proposals.editing.rule_file import write_remedy
 from nido.proposals.remedies import Remedy, Wording
 
 GUIDE = """# Shop

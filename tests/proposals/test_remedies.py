@@ -191,7 +191,7 @@ def test_evidence_never_becomes_an_import_or_a_command(repo):
     assert (imports_in(skill), "!`" in skill, " $ARGUMENTS" in skill) == ([], False, False)
 
 
-def test_each_regression_brings_a_firmer_remedy(repo):
+def test_each_regression_brings_a_stricter_remedy(repo):
     repo.ingest(corrected(VAGUE))
     remedies = []
     for year in (2097, 2098, 2099):

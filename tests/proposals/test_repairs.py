@@ -97,6 +97,7 @@ def test_the_check_runs_on_the_diff_alone(ask, checkout):
     assert ask("touch passed; echo Rule. >> CLAUDE.md", check_command="test -e passed").state == "failed"
 
 
+@pytest.mark.slow
 def test_an_agent_that_hangs_is_stopped_with_its_children(ask, settings, tmp_path):
     settings.REPAIR_SECONDS = 6
 

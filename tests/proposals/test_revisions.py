@@ -119,7 +119,9 @@ def test_the_reviewer_is_told_of_an_ignored_file_and_of_a_branch_that_is_not_che
     ]
 
     repo.checkout.write({MEMORY: "Private"})
-    assert preview(proposal).notices == [f"{MEMORY} exists but is ignored by git, so the commit would wait."]
+    assert preview(proposal).notices == [
+        f"{MEMORY} exists but is ignored by git, so Nido would wait before committing."
+    ]
 
     repo.checkout.git("switch", "--quiet", "--create", "feature")
     assert "goes to main, which is not checked out" in preview(proposal).notices[0]

@@ -18,7 +18,7 @@ from nido.repos.models import Repository
 
 
 def fetch_embeddings() -> str:
-    """Download the embedding model if that is due. Returns what Nido lacks without it, if it could not."""
+    """Download the embedding model if that is due. If the download failed, return a warning."""
     if embeddings.download_if_due():
         for repository in Repository.objects.all():
             repository.evidence_changed()
@@ -26,7 +26,7 @@ def fetch_embeddings() -> str:
 
 
 def analyse(repository: Repository, *, wait: bool = False, once: bool = False) -> None:
-    """Run until nothing is due, or `once`. Without `wait`, leave it to whoever is already at it."""
+    """Analyse until nothing is due, or `once`. Without `wait`, return if another process is analysing."""
     wake_snoozed(repository)
     repository.refresh_from_db()
     if not repository.analysis_is_due:
@@ -38,7 +38,7 @@ def analyse(repository: Repository, *, wait: bool = False, once: bool = False) -
             link_groupings(repository, keep_alive)
             regroup(repository)
             keep_alive()
-            recount(repository, then=partial(refresh_proposals, places=places_in(repository)))
+            recount(repository, then=partial(refresh_proposals, suggester=places_in(repository)))
             match_candidates(repository)
             offer_what_was_left_out(repository)
             place_proposals(repository)

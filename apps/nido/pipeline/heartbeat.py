@@ -1,4 +1,4 @@
-"""Whether background work is being done. A sweep that runs proves the scheduler, the broker and a worker."""
+"""Telling whether background work runs. A recent heartbeat proves the scheduler, the broker and a worker."""
 
 import os
 import socket
@@ -12,15 +12,15 @@ from django.utils import timezone
 from nido.repos.models import Lease
 
 _NAME = "heartbeat"
-_EVERY, _LASTS = timedelta(seconds=10), timedelta(seconds=45)
-_LOADED = timezone.now()
+_INTERVAL, _TIMEOUT = timedelta(seconds=10), timedelta(seconds=45)
+_STARTED = timezone.now()
 
 
 def beat() -> None:
     now = timezone.now()
-    if not settings.REDIS_URL or ((last := last_beat()) and now - last < _EVERY):
+    if not settings.REDIS_URL or ((last := last_beat()) and now - last < _INTERVAL):
         return
-    row = Lease(name=_NAME, host=socket.gethostname(), pid=os.getpid(), token=uuid.uuid4(), expires=now + _LASTS)
+    row = Lease(name=_NAME, host=socket.gethostname(), pid=os.getpid(), token=uuid.uuid4(), expires=now + _TIMEOUT)
     Lease.objects.bulk_create(
         [row], update_conflicts=True, unique_fields=["name"], update_fields=["host", "pid", "expires"]
     )
@@ -32,11 +32,11 @@ def expiry() -> QuerySet[Lease, datetime]:
 
 def last_beat() -> datetime | None:
     expires = expiry().first()
-    return expires and expires - _LASTS
+    return expires and expires - _TIMEOUT
 
 
 def is_beating() -> bool:
-    return (last := last_beat()) is not None and timezone.now() - last < _LASTS
+    return (last := last_beat()) is not None and timezone.now() - last < _TIMEOUT
 
 
 def trouble() -> str:
@@ -44,8 +44,8 @@ def trouble() -> str:
 
 
 def trouble_given(expires: datetime | None) -> str:
-    """A sentence for every page, or nothing. The workers get time to start along with the server."""
-    if not settings.REDIS_URL or timezone.now() - _LOADED < _LASTS or (expires and timezone.now() < expires):
+    """Return a warning if the heartbeat has expired, or "". The workers get time to start with the server."""
+    if not settings.REDIS_URL or timezone.now() - _STARTED < _TIMEOUT or (expires and timezone.now() < expires):
         return ""
     return (
         "Redis or the workers are down, so nothing is analysed or delivered for now. "

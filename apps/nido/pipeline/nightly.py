@@ -1,4 +1,4 @@
-"""Running the nightly maintenance: when it is due, and so that one failing step stops no other."""
+"""Running the nightly maintenance when it is due. One failing step stops no other."""
 
 import logging
 from collections.abc import Callable
@@ -23,7 +23,7 @@ _LEASE = timedelta(hours=2)
 
 
 def day_due(now: datetime, at: time) -> date:
-    """The latest UTC day whose run should have begun. After a long sleep, that one makes up for all."""
+    """Return the latest UTC day whose run should have begun. One run covers all missed days."""
     now = now.astimezone(UTC)
     return now.date() if now.time() >= at else now.date() - timedelta(days=1)
 
@@ -59,14 +59,14 @@ def _run(repositories: list[Repository], day: date, keep_alive: Callable[[], Non
         for name, step in STEPS.items():
             keep_alive()
             repository.refresh_from_db()
-            results.append(_result(name, step, repository))
+            results.append(_run_step(name, step, repository))
         reports.append(write_report(repository, day, results))
     post_due_reports()
     forget_what_has_expired()
     return [Report.objects.get(pk=report.pk) for report in reports]
 
 
-def _result(name: str, step: Callable[[Repository], str], repository: Repository) -> StepResult:
+def _run_step(name: str, step: Callable[[Repository], str], repository: Repository) -> StepResult:
     try:
         return StepResult(name, "done", step(repository))
     except Skipped as reason:

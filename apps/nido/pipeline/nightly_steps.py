@@ -1,4 +1,4 @@
-"""What the nightly maintenance does for one repository. No step writes to it. Each returns a sentence."""
+"""What the nightly maintenance does for one repository. Each step returns a sentence for the report."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from nido.accounts.models import Invitation, Tally
 from nido.failures.models import JudgeChoice, Pattern
+from nido.failures.verdict import Verdict
 from nido.health.models import Outcome
 from nido.ingest.discovery import find_repository_files
 from nido.ingest.importer import describe_files, filter_changed, import_files
@@ -24,6 +25,7 @@ from nido.proposals.chores.obsolete_rules import propose_retirements
 from nido.proposals.chores.sync import offer_what_was_left_out
 from nido.proposals.models import Repair
 from nido.proposals.queue import queue
+from nido.proposals.remedies import Remedy
 from nido.proposals.repairs.requests import ask_an_agent
 from nido.proposals.repairs.running import run_queued_repairs
 from nido.register.models import UNACKNOWLEDGED, Guardrail
@@ -42,7 +44,7 @@ class Skipped(Exception):
 
 def fetch(repository: Repository) -> str:
     if not repository.clone:
-        raise Skipped("Commits go to the local checkout.")
+        raise Skipped("There is nothing to fetch, because commits go to the local checkout.")
     with lease(write_lease_name(repository), wait=True):
         clones.update_clone(repository)
     return "Nido's clone is up to date."
@@ -54,7 +56,7 @@ def import_news(repository: Repository) -> str:
 
 
 def judge(repository: Repository) -> str:
-    _check_paid_for("judge")
+    _skip_unless_enabled("judge")
     if not JudgeChoice.objects.filter(repository=repository, uses_model=True).exists():
         raise Skipped("Nobody has chosen the model as this repository's judge.")
     return f"Turns judged: {run_scheduled_tasks(repository)}."
@@ -71,7 +73,7 @@ def register(repository: Repository) -> str:
     sync_register(repository, wait=True)
     rows, retiring = Guardrail.objects.filter(repository=repository), propose_retirements(repository)
     rules, flagged = rows.filter(in_force=True).count(), rows.filter(UNACKNOWLEDGED).count()
-    return f"Rules in force: {rules}; changed outside the gate: {flagged}; proposed for retiring: {retiring}."
+    return f"Rules in force: {rules}; changed without a review in Nido: {flagged}; proposed for retiring: {retiring}."
 
 
 def outcomes(repository: Repository) -> str:
@@ -82,7 +84,7 @@ def outcomes(repository: Repository) -> str:
 
 def guards(repository: Repository) -> str:
     count, faults = run_self_test(repository)
-    return f"Guards: {count}; failing, and so proposed for mending: {len(faults)}."
+    return f"Guards: {count}; failed their self-test (a fix is proposed): {len(faults)}."
 
 
 def ideas(repository: Repository) -> str:
@@ -90,20 +92,21 @@ def ideas(repository: Repository) -> str:
 
 
 def repair(repository: Repository) -> str:
-    """Failing guards first, then what recurs and has no guard. Each is asked about once."""
-    _check_paid_for("repair")
+    """Ask an agent, once each, about failing guards and then about recurring patterns that have no guard."""
+    _skip_unless_enabled("repair")
     if not settings.REPAIR_COMMAND:
         raise Skipped("NIDO_REPAIR_COMMAND is not set.")
-    mechanical = (p for p in queue(repository) if p.can_be_repaired and p.tab == "process" and p.remedy != "guard")
-    unasked = (proposal for proposal in mechanical if not proposal.chosen_destination and not proposal.repairs.exists())
+    recurring = (proposal for proposal in queue(repository) if proposal.tab == Verdict.PROCESS)
+    repairable = (proposal for proposal in recurring if proposal.can_be_repaired and proposal.remedy != Remedy.GUARD)
+    unasked = (proposal for proposal in repairable if not proposal.chosen_destination and not proposal.repairs.exists())
     asked = [ask_an_agent(proposal, "the nightly run").pk for proposal in islice(unasked, _REPAIRS_A_NIGHT)]
     run_queued_repairs()
-    return f"Asked: {len(asked)}; drafted: {Repair.objects.filter(pk__in=asked, state='drafted').count()}."
+    return f"Asked: {len(asked)}; drafted: {Repair.objects.filter(pk__in=asked, state=Repair.State.DRAFTED).count()}."
 
 
 def expire(repository: Repository) -> str:
     count = expire_turns(repository, timezone.now() - timedelta(settings.KEEP_TURNS_DAYS))
-    return f"Turns older than {settings.KEEP_TURNS_DAYS} days that lost their text: {count}."
+    return f"Turns whose text was deleted after {settings.KEEP_TURNS_DAYS} days: {count}."
 
 
 def forget_what_has_expired() -> None:
@@ -113,9 +116,9 @@ def forget_what_has_expired() -> None:
     Tally.objects.filter(until__lt=now - timedelta(hours=1)).delete()
 
 
-def _check_paid_for(step: str) -> None:
+def _skip_unless_enabled(step: str) -> None:
     if step not in settings.NIGHTLY_PAID:
-        raise Skipped(f"It costs money, and NIDO_NIGHTLY_PAID does not list `{step}`.")
+        raise Skipped(f"This step costs money. To turn it on, add `{step}` to NIDO_NIGHTLY_PAID.")
 
 
 STEPS: dict[str, Callable[[Repository], str]] = {

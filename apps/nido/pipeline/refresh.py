@@ -1,4 +1,4 @@
-"""Keeping the register and the figures level with the branch and the evidence."""
+"""Refreshing the guardrail register and the health figures."""
 
 from nido.health.figures import get_figures
 from nido.pipeline.analysis import analyse

@@ -14,12 +14,12 @@ from nido.repos.models import Repository
 
 logger = logging.getLogger(__name__)
 
-_A_LONG_IMPORT, _HEAD_START_SECONDS = 50, 8
+_MANY_FILES, _HEAD_START_SECONDS = 50, 8
 _PAUSE_SECONDS, _PAUSE_AFTER_ERROR = 1.5, 10
 
 
 def watch() -> None:
-    """By polling: it needs no service of the system, and works on network and container mounts."""
+    """Import changed files forever. It polls, because that also works on network and container mounts."""
     reported: set[SourceWarning] = set()
     while True:
         close_old_connections()
@@ -40,7 +40,7 @@ def look_for_news(repository: Repository) -> list[SourceWarning]:
     if not files:
         return []
     # A long import keeps the database busy, so it lets its first batch become proposals before it goes on.
-    head_start = iter([_HEAD_START_SECONDS] if len(files) > _A_LONG_IMPORT else [])
+    head_start = iter([_HEAD_START_SECONDS] if len(files) > _MANY_FILES else [])
 
     def after_batch() -> None:
         request_analysis(repository)

@@ -17,7 +17,7 @@ class FileChange(Struct, frozen=True, omit_defaults=True):
 
 
 class PinnedChange(Struct, frozen=True):
-    """Pinned to a log's entry: `file` is only how it looked in the diff, and `edit` is spliced in at delivery."""
+    """An edit of one log entry. `edit` is applied at delivery; `file` only records how it looked in the diff."""
 
     file: FileChange
     edit: EntryEdit
@@ -38,33 +38,34 @@ class Change(Struct, frozen=True):
     remedy: str
     day: date
     files: tuple[FileChange, ...]  # the one that receives the rule comes first
-    ledger: PinnedChange | None = None  # in older revisions; now one of `logs`
+    ledger: PinnedChange | None = None  # only in older revisions; newer ones use `logs`
     logs: tuple[PinnedChange, ...] = ()
     counts: tuple[WrittenCount, ...] = ()
-    left_out: tuple[str, ...] = ()  # marks that are owed to a log which could not be written
+    left_out: tuple[str, ...] = ()  # the updates skipped because their log could not be written
     rule: str = ""  # as it was written
 
     @property
-    def pinned(self) -> list[PinnedChange]:
+    def log_changes(self) -> list[PinnedChange]:
         return [*filter(None, [self.ledger]), *self.logs]
 
     @property
     def shown(self) -> list[FileChange]:
-        return merged([*self.files, *(pinned.file for pinned in self.pinned)])
+        """Every file in the diff that the reviewer sees, including the logs."""
+        return merged([*self.files, *(log.file for log in self.log_changes)])
 
     @property
     def digest(self) -> str:
-        pinned = [(pinned.file.path, pinned.edit) for pinned in self.pinned]
-        return hashlib.sha256(msgspec.json.encode((self.remedy, self.files, pinned))).hexdigest()
+        entry_edits = [(log.file.path, log.edit) for log in self.log_changes]
+        return hashlib.sha256(msgspec.json.encode((self.remedy, self.files, entry_edits))).hexdigest()
 
     def builds_on(self, earlier: "Change") -> bool:
-        """Two edits that are pinned to entries can land in either order."""
+        """Return whether both change the same file. Edits of log entries do not count: they work in either order."""
         pairs = [(self.files, earlier.shown), (self.shown, earlier.files)]
         return any(own.path == other.path for ours, theirs in pairs for own in ours for other in theirs)
 
 
 def merged(files: list[FileChange]) -> list[FileChange]:
-    """Successive changes of one file, as one."""
+    """Combine successive changes of the same file into one."""
     by_path: dict[str, FileChange] = {}
     for file in files:
         by_path[file.path] = msgspec.structs.replace(by_path.get(file.path, file), after=file.after)

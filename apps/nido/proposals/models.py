@@ -18,12 +18,12 @@ from nido.repos.models import Repository
 
 LIVE = ("pending", "approved", "committed", "snoozed", "muted")
 UNPLACED = b""
-_IS_LIVE = models.Q(state__in=LIVE)
+_IS_OPEN = models.Q(state__in=LIVE)
 
 
 class ProposalQuerySet(models.QuerySet["Proposal"]):
     def mark_for_placing(self, **changes: Any) -> int:
-        """Have their places in the queue worked out again, and store any changes in the same query."""
+        """Clear their sort keys so that these are computed again, and store `changes` in the same query."""
         return self.update(place=UNPLACED, **changes)
 
     def due_for_placing(self) -> Self:
@@ -46,12 +46,12 @@ class Proposal(models.Model):
     repository = models.ForeignKey(Repository, models.PROTECT)
     # Regrouping removes only patterns that nobody has acted on, and their drafts go with them.
     pattern = models.ForeignKey(Pattern, models.CASCADE, null=True, related_name="proposals")
-    chore = models.CharField(max_length=20, blank=True, help_text="The remedy of one that has no pattern.")
+    chore = models.CharField(max_length=20, blank=True, help_text="The remedy, if the proposal has no pattern.")
     chore_key = models.TextField(blank=True, help_text="What the chore is about.")
     details: "models.JSONField[Details, Details]" = models.JSONField(
-        default=dict, help_text="Whatever else its kind needs."
+        default=dict, help_text="Extra data; see `Details`."
     )
-    guard = models.JSONField(default=dict, help_text="As its form holds it; `guards.examples` completes it.")
+    guard = models.JSONField(default=dict, help_text="The guard form's fields; `complete_guard` adds the rest.")
     snoozed_until = models.DateTimeField(null=True)
     fix = models.OneToOneField(Fix, models.PROTECT, null=True)
     state = models.CharField(max_length=10, choices=State, default=State.PENDING)
@@ -63,25 +63,25 @@ class Proposal(models.Model):
     when = models.TextField(blank=True)
     check_text = models.TextField(blank=True)
     skill_name = models.CharField(max_length=64, blank=True)
-    logged_rule = models.TextField(blank=True, help_text="A structural fix that a log words; it can go in as it is.")
+    logged_rule = models.TextField(blank=True, help_text="A structural fix from a log, usable without changes.")
     chosen_destination = models.TextField(blank=True)
     suggested_destination = models.TextField()
     suggestion_reason = models.TextField()
     suggestion_confidence = models.CharField(max_length=10)
     returned_because = models.TextField(blank=True, help_text="Why an approval came back for review.")
     created = models.DateTimeField(auto_now_add=True)
-    place = models.BinaryField(default=UNPLACED, help_text="Sorts it in the queue. Cleared when it is out of date.")
-    placed_as_of = models.DateField(null=True, help_text="The day from which its place measures age.")
+    place = models.BinaryField(default=UNPLACED, help_text="The queue's sort key. Cleared when it is out of date.")
+    placed_as_of = models.DateField(null=True, help_text="The day from which the sort key measures age.")
 
     objects = ProposalQuerySet.as_manager()
 
     class Meta:
         indexes = [models.Index(fields=["repository", "state", "place", "id"], name="proposals_in_order")]
         constraints = [
-            models.UniqueConstraint(fields=["pattern"], condition=_IS_LIVE, name="one_live_proposal"),
+            models.UniqueConstraint(fields=["pattern"], condition=_IS_OPEN, name="one_live_proposal"),
             models.UniqueConstraint(
                 fields=["repository", "chore", "chore_key"],
-                condition=_IS_LIVE & ~models.Q(chore=""),
+                condition=_IS_OPEN & ~models.Q(chore=""),
                 name="one_live_chore",
             ),
             models.CheckConstraint(
@@ -94,7 +94,7 @@ class Proposal(models.Model):
         return reverse("proposal", args=[self.pk])
 
     def refresh_from_db(self, *args: Any, **kwargs: Any) -> None:
-        vars(self).pop("_entries", None)  # what `heals.entry_behind` kept
+        vars(self).pop("_entries", None)  # the cache of `heals.source_entry`
         super().refresh_from_db(*args, **kwargs)
 
     @property
@@ -137,7 +137,7 @@ class Proposal(models.Model):
 
     @property
     def text(self) -> str:
-        """What it would put in force."""
+        """The rule or guard that it would put in force."""
         if self.remedy is Remedy.REPAIR:
             return self.rule or "Prevent a failure that keeps recurring"
         return describe(self.guard) if self.guard and self.remedy is Remedy.GUARD else self.rule
@@ -156,7 +156,7 @@ class Proposal(models.Model):
 
 
 class Repair(models.Model):
-    """One request to a coding agent, and what came of it."""
+    """One request to a coding agent, and its result."""
 
     class State(models.TextChoices):
         QUEUED = "queued"
@@ -219,8 +219,8 @@ class Decision(Permanent):
     reason = models.TextField(blank=True)
     commit = models.CharField(max_length=64, blank=True, help_text="Where it was fixed elsewhere.")
     until = models.DateTimeField(null=True, help_text="The end of a snooze.")
-    recurrence = models.PositiveBigIntegerField(help_text="The pattern's, at that time.")
-    verdict_reason = models.TextField(help_text="As the reviewer read it.")
+    recurrence = models.PositiveBigIntegerField(help_text="The pattern's recurrence at that time.")
+    verdict_reason = models.TextField(help_text="The reason that the reviewer saw.")
     reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT)
     reviewer_name = models.TextField()
     reviewer_email = models.TextField()
@@ -238,5 +238,5 @@ class Decision(Permanent):
 
     @property
     def can_be_undone(self) -> bool:
-        """An approval is up to its delivery."""
+        """Whether Undo applies. For an approval, see `Delivery.can_be_undone`."""
         return self.kind not in (self.Kind.APPROVED, self.Kind.UNDONE) and self.proposal.state == self.kind

@@ -12,7 +12,7 @@ class Remedy(StrEnum):
     PROCEDURE = "procedure"
     GUARD = "guard"
     REPAIR = "repair"  # code that an agent drafted
-    # Chores, which mend no pattern:
+    # Chores, which are not for a pattern:
     INSTALL = "install"
     REVERT = "revert"
     SYNC = "sync"

@@ -28,15 +28,15 @@ def change_state(proposal: Proposal, state: State, *, returned_because: str = ""
     """Move one proposal to `state`, judging by its stored state. Repeating a change is harmless."""
     row = Proposal.objects.filter(pk=proposal.pk)
     values = {"state": state, "returned_because": returned_because}
-    if not row.filter(state__in=[state, *_sources(state)]).mark_for_placing(**values):
+    if not row.filter(state__in=[state, *_states_leading_to(state)]).mark_for_placing(**values):
         raise IllegalTransition(f"Proposal {proposal.pk} cannot go from {row.get().state} to {state}.")
     vars(proposal).update(values, place=UNPLACED)
 
 
 def change_states(proposals: ProposalQuerySet, state: State) -> None:
     """Move to `state` those of the proposals that may go there, and leave the others alone."""
-    proposals.filter(state__in=_sources(state)).mark_for_placing(state=state)
+    proposals.filter(state__in=_states_leading_to(state)).mark_for_placing(state=state)
 
 
-def _sources(state: State) -> list[State]:
+def _states_leading_to(state: State) -> list[State]:
     return [source for source, targets in TRANSITIONS.items() if state in targets]

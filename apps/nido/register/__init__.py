@@ -1,1 +1,1 @@
-"""The guardrail register: which rules bind the agents, where, and why."""
+"""The guardrail register: which rules are in force, where, and why."""

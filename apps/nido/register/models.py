@@ -1,4 +1,4 @@
-"""The rules in force, as of the last look at the branch."""
+"""The rules in force, as of the last scan of the branch."""
 
 from django.conf import settings
 from django.db import models
@@ -24,15 +24,15 @@ class Guardrail(models.Model):
     line = models.PositiveIntegerField()
     kind = models.CharField(max_length=12, choices=Kind)
     text = models.TextField()
-    details = models.JSONField(default=list, help_text="What stands under it; for a guard, its name and data.")
+    details = models.JSONField(default=list, help_text="The lines under the rule; for a guard, its name and data.")
     always_loaded = models.BooleanField(default=False)
-    commit = models.CharField(max_length=64, blank=True, help_text="The last that changed it.")
+    commit = models.CharField(max_length=64, blank=True, help_text="The last commit that changed the rule.")
     in_force = models.BooleanField(default=True)
     approval = models.ForeignKey(
-        "proposals.Decision", models.PROTECT, null=True, help_text="The one that first wrote it."
+        "proposals.Decision", models.PROTECT, null=True, help_text="The approval that first wrote the rule."
     )
     is_as_approved = models.BooleanField(default=False)
-    flag = models.CharField(max_length=10, choices=Flag, blank=True, help_text="What was done to it outside the gate.")
+    flag = models.CharField(max_length=10, choices=Flag, blank=True, help_text="How it changed without a review.")
     earlier_text = models.TextField(blank=True)
     flagged = models.DateTimeField(null=True)
     acknowledged_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True)

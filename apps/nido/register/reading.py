@@ -22,7 +22,7 @@ _AT_THE_ROOT = (".claude", ".agents", "CLAUDE.md", "AGENTS.md")
 
 @dataclass(frozen=True)
 class Found:
-    """Two are the same rule wherever in their file they stand."""
+    """A rule found in a file. Two are equal even if they stand on different lines."""
 
     path: str
     text: str
@@ -34,7 +34,9 @@ class Found:
 
 def rules_of(tree: Tree) -> list[Found]:
     listed = find_guardrails(lambda path: _read(tree, path), _rule_files(tree))
-    found = [_found(rule.path, rule.text, rule.details, rule.line, rule.kind, rule.always_loaded) for rule in listed]
+    found = [
+        _build_rule(rule.path, rule.text, rule.details, rule.line, rule.kind, rule.always_loaded) for rule in listed
+    ]
     return found + _guards(GUARDS, decode(_read(tree, GUARDS) or b""))
 
 
@@ -43,8 +45,12 @@ def rules_in_file(path: str, content: bytes | None) -> set[Found]:
     if path.endswith("guards.json"):
         return set(_guards(path, text))
     if path.endswith("settings.json"):
-        return {_found(path, rule) for _, _, rule in settings_in(text)}
-    return {_found(path, rule.text, rule.details) for rule in rules_in(text)} if path.lower().endswith(".md") else set()
+        return {_build_rule(path, rule) for _, _, rule in settings_in(text)}
+    return (
+        {_build_rule(path, rule.text, rule.details) for rule in rules_in(text)}
+        if path.lower().endswith(".md")
+        else set()
+    )
 
 
 @lru_cache(maxsize=64)
@@ -61,13 +67,15 @@ def commits_by_line(tree: Tree, path: str) -> dict[int, str]:
 def _guards(path: str, text: str) -> list[Found]:
     with suppress(Uneditable):  # then none of them runs
         return [
-            _found(path, describe(guard), (str(guard.get("name")), json.dumps(guard, sort_keys=True)), line, "guard")
+            _build_rule(
+                path, describe(guard), (str(guard.get("name")), json.dumps(guard, sort_keys=True)), line, "guard"
+            )
             for line, guard in read_guards(text)
         ]
     return []
 
 
-def _found(
+def _build_rule(
     path: str, text: str, details: tuple[str, ...] = (), line: int = 0, kind: str = "", always: bool = False
 ) -> Found:
     text, *rest = (redact(_UNSTORABLE.sub("\ufffd", each)) for each in (text, *details))
@@ -75,7 +83,7 @@ def _found(
 
 
 def _rule_files(tree: Tree, *under: str) -> list[str]:
-    """A link is left out: its target is found in its own right, or through what points to it."""
+    """Return the files that may hold rules. Symlinks are left out, since their targets are found anyway."""
     rows = tree.git.text("ls-tree", "-r", "-z", tree.commit, "--", *under).split("\0") if tree.commit else []
     paths = (row.partition("\t")[2] for row in rows if row.startswith("100") and row.endswith((".md", ".json")))
     return [path for path in paths if may_hold_rules(path) and not _UNSTORABLE.search(path)]

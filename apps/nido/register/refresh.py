@@ -1,4 +1,4 @@
-"""Bringing the register level with the branch, and flagging what did not come through the gate."""
+"""Updating the register from the branch, and flagging the changes that were not reviewed in Nido."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from nido.repos.leases import LeaseBusy, lease
 from nido.repos.models import Repository
 from nido.repos.tree import Tree
 
-_ALIKE, _MAX_COMPARED = 0.6, 2500
+_MIN_SIMILARITY, _MAX_COMPARED = 0.6, 2500
 
 
 @dataclass
@@ -33,7 +33,7 @@ class ApprovedRules:
     retired_texts: set[str] = field(default_factory=set)
 
     def explains_removal(self, rule: Found) -> bool:
-        """The second case is one of two equal lines in a file, which was retired while the other stays."""
+        """Return whether an approval removed the rule, or retired it as one of two equal lines in a file."""
         return rule in self.removed or (rule in self.shown and rule.text in self.retired_texts)
 
 
@@ -53,8 +53,8 @@ def refresh_register(
     if scans.filter(commit=tree.commit or "").exists():
         return False
     with suppress(LeaseBusy), lease(f"register {repository.pk}", wait=wait):
-        # The first look finds what was there all along, so it flags nothing.
-        rows = _reconciled(repository, Tree.at_tip(repository), read_approved, is_first=not scans.exists())
+        # The first scan finds what was there all along, so it flags nothing.
+        rows = _changed_rows(repository, Tree.at_tip(repository), read_approved, is_first=not scans.exists())
         with transaction.atomic():
             for row in rows:
                 row.save()
@@ -74,13 +74,13 @@ def acknowledge(guardrails: QuerySet[Guardrail], reviewer: User) -> None:
             )
 
 
-def _reconciled(
+def _changed_rows(
     repository: Repository, tree: Tree, read_approved: Callable[[], ApprovedRules], *, is_first: bool
 ) -> list[Guardrail]:
-    """The rows that have to be saved."""
+    """Compare the stored rules with the tree's, and return the rows that have to be saved."""
     stored: dict[Found, list[Guardrail]] = defaultdict(list)
     for row in Guardrail.objects.filter(repository=repository, in_force=True):
-        stored[_as_found(row)].append(row)
+        stored[_to_scanned_rule(row)].append(row)
     known_paths, touched, new = {found.path for found in stored}, [], []
     for found in rules_of(tree):
         if not stored[found]:
@@ -92,16 +92,20 @@ def _reconciled(
     if not (new or gone):
         return touched
     approved, blame = read_approved(), cache(lambda path: _blame(tree, path))
-    lost = [row for row in gone if not approved.explains_removal(_as_found(row))]
+    unexplained = [row for row in gone if not approved.explains_removal(_to_scanned_rule(row))]
     for found in new:
         approval = approved.added.get(found)
-        earlier = None if approval or len(new) * len(lost) > _MAX_COMPARED else _earlier_form(found, lost)
+        earlier = (
+            None
+            if approval or len(new) * len(unexplained) > _MAX_COMPARED
+            else _find_earlier_version(found, unexplained)
+        )
         row = earlier or Guardrail(repository=repository)
         # A file that an approved pointer brings in was there for the reviewer to see.
         if not (approval or is_first or (found.path not in known_paths and found in approved.shown)):
             _flag(row, Guardrail.Flag.CHANGED if earlier else Guardrail.Flag.ADDED)
         if earlier:
-            lost.remove(earlier)
+            unexplained.remove(earlier)
             gone.remove(earlier)
         row.path, row.text, row.details = found.path, found.text, list(found.details)
         row.line, row.kind, row.always_loaded = found.line, found.kind, found.always_loaded
@@ -111,25 +115,25 @@ def _reconciled(
     for row in gone:
         row.in_force, row.flag = False, ""
         row.commit = tree.git.text("rev-list", "--max-count=1", tree.commit, "--", row.path) if tree.commit else ""
-        if row in lost and not is_first:
+        if row in unexplained and not is_first:
             _flag(row, Guardrail.Flag.REMOVED)
     return touched + gone
 
 
-def _as_found(row: Guardrail) -> Found:
+def _to_scanned_rule(row: Guardrail) -> Found:
     return Found(row.path, row.text, tuple(row.details))
 
 
-def _earlier_form(found: Found, lost: list[Guardrail]) -> Guardrail | None:
-    def likeness(row: Guardrail) -> float:
+def _find_earlier_version(found: Found, unexplained: list[Guardrail]) -> Guardrail | None:
+    def similarity(row: Guardrail) -> float:
         if found.kind == row.kind == Guardrail.Kind.GUARD:
             return float(found.details[0] == row.details[0])
         if row.path != found.path:
             return 0.99 * (row.text == found.text)  # it was moved
         return SequenceMatcher(None, row.text[:500], found.text[:500]).ratio()
 
-    best = max(lost, key=likeness, default=None)
-    return best if best and likeness(best) >= _ALIKE else None
+    best = max(unexplained, key=similarity, default=None)
+    return best if best and similarity(best) >= _MIN_SIMILARITY else None
 
 
 def _flag(row: Guardrail, flag: Guardrail.Flag) -> None:

@@ -11,7 +11,7 @@ from nido.proposals.models import Decision, Proposal
 from nido.writeback import completion
 from nido.writeback.models import UNDO_TIME, Delivery, Step
 
-_FRESH_BUDGET = {"state": Delivery.State.WAITING, "attempts": 0, "outages": 0}
+_RESET_ATTEMPTS = {"state": Delivery.State.WAITING, "attempts": 0, "outages": 0}
 _TOO_LATE = "It is too late to undo: the commit has been made. Cancel or revert it from this page."
 
 
@@ -35,7 +35,7 @@ def undo(decision: Decision, reviewer: User) -> None:
 
 @transaction.atomic
 def cancel(delivery: Delivery, reviewer: User) -> None:
-    """If a commit may have landed, a worker has to look, and to take back what it finds."""
+    """Cancel a delivery. If it has a commit, a worker must find out whether that was delivered, and undo it."""
     if completion.undone(delivery, reviewer, only={"commit": ""}):
         return
     delivery.refresh_from_db()
@@ -44,15 +44,15 @@ def cancel(delivery: Delivery, reviewer: User) -> None:
     if delivery.cancelled_by_id:
         _abandon(delivery, reviewer)
         return
-    _wake(delivery, "Cancelling: Nido is taking back what it has written.", cancelled_by=reviewer, cause="")
+    _schedule_now(delivery, "Cancelling: Nido is undoing what it has written.", cancelled_by=reviewer, cause="")
     record_audit_event(reviewer, delivery.repository, "delivery cancelled", f"decision {delivery.decision_id}")
     delivery.record(Step.PERSON, f"Cancelled by {decisions.signature(reviewer, delivery.repository)[0]}.")
 
 
 def _abandon(delivery: Delivery, reviewer: User) -> None:
-    """A second Cancel, after the first has failed: the way out when a remote is gone for good."""
-    place = delivery.side_branch.name if delivery.side_branch else delivery.repository.branch
-    delivery.record(Step.PERSON, f"Given up. Commit {delivery.commit[:7]} may be left on {place}.", went_well=False)
+    """Give up on cleaning up. This is a second Cancel after the first failed, as when a remote is gone for good."""
+    branch = delivery.side_branch.name if delivery.side_branch else delivery.repository.branch
+    delivery.record(Step.PERSON, f"Cancelled. Commit {delivery.commit[:7]} may still be on {branch}.", went_well=False)
     completion.undone(delivery, reviewer)
 
 
@@ -62,11 +62,11 @@ def retry(delivery: Delivery, reviewer: User) -> None:
     delivery.refresh_from_db()
     if not delivery.can_be_retried:
         raise Refusal("This delivery has nothing to retry.")
-    _wake(delivery, "Trying again.")
+    _schedule_now(delivery, "Trying again.")
     record_audit_event(reviewer, delivery.repository, "delivery retried", f"decision {delivery.decision_id}")
     delivery.record(Step.PERSON, f"{decisions.signature(reviewer, delivery.repository)[0]} asked for another try.")
 
 
-def _wake(delivery: Delivery, detail: str, **fields: object) -> None:
-    Delivery.objects.filter(pk=delivery.pk).update(due=timezone.now(), detail=detail, **_FRESH_BUDGET, **fields)
+def _schedule_now(delivery: Delivery, detail: str, **fields: object) -> None:
+    Delivery.objects.filter(pk=delivery.pk).update(due=timezone.now(), detail=detail, **_RESET_ATTEMPTS, **fields)
     delivery.refresh_from_db()

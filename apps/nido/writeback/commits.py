@@ -36,7 +36,7 @@ def _write_blob(tree: Tree, file: FileChange, delivery: Delivery) -> Item | None
     else:
         check_writable(file.path)
     if tree.resolve(file.path) != file.path:
-        raise ForbiddenPath(f"{file.path} now leads to another file.")
+        raise ForbiddenPath(f"{file.path} is now a link to a different file.")
     if file.after is None:
         if not delivery.repository.may_delete:
             raise ForbiddenPath(f"Nido may no longer delete files here, such as {file.path}.")
@@ -66,6 +66,4 @@ def _verify(parent: Tree, commit: str, files: Sequence[FileChange]) -> None:
     built = Tree(parent.git, commit)
     same_paths = set(filter(None, listed.split("\0"))) == {file.path for file in files}
     if not same_paths or any(built.read(file.path) != file.after for file in files):
-        raise DeliveryError(
-            Cause.REFUSED, "The commit that git built differs from the approved diff, so it was not used."
-        )
+        raise DeliveryError(Cause.REFUSED, "Git built a commit that differs from the approved diff. It was not used.")

@@ -1,4 +1,4 @@
-"""The ways in which a delivery comes to rest. Each changes the delivery and its proposal together, once."""
+"""The final states of a delivery. Each function changes the delivery and its proposal together, once."""
 
 from contextlib import suppress
 from typing import Any
@@ -21,30 +21,29 @@ State = Delivery.State
 
 @transaction.atomic
 def live(delivery: Delivery, commit: str) -> None:
-    late = " It had landed before it could be cancelled; Revert takes it out." if delivery.cancelled_by_id else ""
-    if _settle(
-        delivery, State.DELIVERED, f"Live on {delivery.repository.branch}, in {commit[:7]}.{late}", commit=commit
-    ):
+    late = " It was delivered before it could be cancelled; Revert removes it." if delivery.cancelled_by_id else ""
+    text = f"Live on {delivery.repository.branch}, in {commit[:7]}.{late}"
+    if _finish(delivery, State.DELIVERED, text, commit=commit):
         went_live(delivery.decision.proposal, delivery.change, commit)
 
 
 @transaction.atomic
 def committed(delivery: Delivery) -> None:
-    text = f"Committed, not live: it binds the agent once the {delivery.repository.request_noun} is merged."
-    # One that has been cancelled meanwhile stays with the worker, who takes it back.
-    if _settle(delivery, State.COMMITTED, text, only={"cancelled_by": None}):
+    text = f"Committed, not live: it takes effect once the {delivery.repository.request_noun} is merged."
+    # One that has been cancelled meanwhile stays with the worker, which undoes it.
+    if _finish(delivery, State.COMMITTED, text, only={"cancelled_by": None}):
         change_state(delivery.decision.proposal, Proposal.State.COMMITTED)
 
 
 @transaction.atomic
 def requeued(delivery: Delivery, reason: str) -> None:
-    if _settle(delivery, State.QUEUED, reason, due=timezone.now()):
+    if _finish(delivery, State.QUEUED, reason, due=timezone.now()):
         change_state(delivery.decision.proposal, Proposal.State.APPROVED)
 
 
 @transaction.atomic
 def returned(delivery: Delivery, reason: str, *, only: dict[str, Any] | None = None) -> None:
-    if _settle(delivery, State.RETURNED, f"Back for review: {reason}", only=only, detail=reason, commit=""):
+    if _finish(delivery, State.RETURNED, f"Back for review: {reason}", only=only, detail=reason, commit=""):
         change_state(delivery.decision.proposal, Proposal.State.PENDING, returned_because=reason)
         if pattern := delivery.decision.proposal.pattern:
             pattern.mark_for_counting()  # which drafts it again, from what has come in meanwhile
@@ -52,15 +51,15 @@ def returned(delivery: Delivery, reason: str, *, only: dict[str, Any] | None = N
 
 @transaction.atomic
 def undone(delivery: Delivery, reviewer: User, *, only: dict[str, Any] | None = None) -> bool:
-    if not _settle(delivery, State.UNDONE, "Undone, and back in the queue.", only=only, commit=""):
+    if not _finish(delivery, State.UNDONE, "Undone, and back in the queue.", only=only, commit=""):
         return False
     decisions.reopen(delivery.decision, reviewer)
-    with suppress(GitError):  # then each comes back when it is its turn
-        _return_those_built_on(delivery)
+    with suppress(GitError):  # then each is returned when the worker reaches it
+        _return_dependent_deliveries(delivery)
     return True
 
 
-def _return_those_built_on(undone: Delivery) -> None:
+def _return_dependent_deliveries(undone: Delivery) -> None:
     repository = undone.repository
     queued = list(Delivery.objects.filter(repository=repository, state__in=UNFINISHED).order_by("pk"))
     if not any(later.pk > undone.pk for later in queued):
@@ -75,7 +74,8 @@ def _return_those_built_on(undone: Delivery) -> None:
                 gone.update(later.paths)
 
 
-def _settle(delivery: Delivery, state: State, text: str, only: dict[str, Any] | None = None, **fields: Any) -> bool:
+def _finish(delivery: Delivery, state: State, text: str, only: dict[str, Any] | None = None, **fields: Any) -> bool:
+    """Change the state and record an event. Return False if it has that state, has ended or does not match `only`."""
     delivery.repository.lock()
     row = Delivery.objects.filter(pk=delivery.pk, state__in=NOT_LIVE, **only or {}).exclude(state=state)
     if not row.update(**{"state": state, "detail": "", "cause": "", "signature": "", "attempts": 0} | fields):

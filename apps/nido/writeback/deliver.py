@@ -62,11 +62,9 @@ def _next_delivery(repository: Repository, waiting: set[int]) -> Delivery | None
             return delivery
         if earlier := next((e for e in deliveries[:position] if delivery.change.builds_on(e.change)), None):
             if earlier.state in (State.WAITING, State.FAILED):
-                _pause(
-                    delivery, f"It builds on an earlier approval for {earlier.revision.path}, which has to land first."
-                )
+                _pause(delivery, f"An earlier approval for {earlier.revision.path} must be delivered first.")
         elif not delivery.cause and any(other.pk < delivery.pk for other in failing):
-            _pause(delivery, "Paused, as it would fail like an earlier delivery. It continues once that one succeeds.")
+            _pause(delivery, "Paused, because an earlier delivery failed for a reason that affects this one too.")
         else:
             return delivery
     return None

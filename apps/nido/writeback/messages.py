@@ -1,4 +1,4 @@
-"""The words of a commit, and of the request that carries it."""
+"""Commit messages, and the title and description of a pull request."""
 
 import textwrap
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from nido.repos.forges import MAX_BODY, code_block, code_span
 from nido.writeback.models import Delivery
 
 TRAILER = "Nido-Delivery"
-_WIDTH, _QUOTES, _QUOTE_LENGTH = 72, 3, 400
+_WIDTH, _MAX_QUOTES, _QUOTE_LENGTH = 72, 3, 400
 _OPENING = (
     "Each change below is one commit that a person approved in Nido. Merge this in any way to put them in force; "
     "close it to send them back for review."
@@ -21,11 +21,11 @@ def commit_message(delivery: Delivery) -> str:
     paragraphs += [decision.verdict_reason, f"Reviewer's reason: {decision.reason}" if decision.reason else ""]
     body = [textwrap.fill(text, _WIDTH, break_long_words=False, break_on_hyphens=False) for text in paragraphs if text]
     trailers = f"Nido-Revision: {revision.digest}\n{TRAILER}: {delivery.token}\n"
-    return "\n\n".join([_shortened(_subject(delivery)), *body, trailers])
+    return "\n\n".join([_shorten(_subject(delivery)), *body, trailers])
 
 
 def request_title(deliveries: Sequence[Delivery]) -> str:
-    """No rule is quoted: a title has no way to keep a mention or a reference inert."""
+    """Return the title. No rule is quoted: a title has no way to keep a mention or a reference inert."""
     return f"Agent rules: {len(deliveries)} approved change{'' if len(deliveries) == 1 else 's'}"
 
 
@@ -48,7 +48,7 @@ def _section(delivery: Delivery) -> list[str]:
         code_block(decision.verdict_reason) if pattern is None else f"Recurrence {decision.recurrence}. The evidence:",
     ]
     # Only what the reviewer could have seen leaves Nido.
-    seen = pattern.survivor.occurrences().filter(time__lte=decision.time)[:_QUOTES] if pattern else []
+    seen = pattern.survivor.occurrences().filter(time__lte=decision.time)[:_MAX_QUOTES] if pattern else []
     for occurrence in seen:
         place = code_span(f"{occurrence.evidence.source.name}:{occurrence.evidence.line}")
         day = occurrence.time.astimezone(delivery.repository.zone).date()
@@ -61,7 +61,7 @@ def _subject(delivery: Delivery) -> str:
     return rule if delivery.decision.proposal.chore else f"Add {Remedy(delivery.revision.remedy).label.lower()}: {rule}"
 
 
-def _shortened(subject: str) -> str:
+def _shorten(subject: str) -> str:
     if len(subject) <= _WIDTH:
         return subject
     by_words = textwrap.shorten(subject, _WIDTH, placeholder="…")

@@ -26,15 +26,15 @@ class SideBranch(models.Model):
 
     repository = models.ForeignKey(Repository, models.PROTECT)
     name = models.CharField(max_length=100)
-    base = models.CharField(max_length=64, help_text="The target's commit that it began from.")
+    base = models.CharField(max_length=64, help_text="The target branch's commit that it started from.")
     state = models.CharField(max_length=10, choices=State, default=State.OPEN)
     number = models.PositiveBigIntegerField(null=True)
     url = models.TextField(blank=True)
     head = models.CharField(max_length=64, blank=True, help_text="Its last commit, as the forge saw it.")
     merge_commit = models.CharField(max_length=64, blank=True)
     described = models.CharField(max_length=64, blank=True, help_text="A digest of the body that the forge has.")
-    tidied = models.BooleanField(default=False, help_text="It has ended, and nothing of it is left to remove.")
-    trouble = models.TextField(blank=True, help_text="Why Nido could not look at it the last time.")
+    tidied = models.BooleanField(default=False, help_text="The request has ended and was cleaned up.")
+    trouble = models.TextField(blank=True, help_text="The error from the last check of the request.")
 
     class Meta:
         constraints = [
@@ -50,14 +50,14 @@ class Cause(models.TextChoices):
     OUTAGE = "outage"
     CREDENTIALS = "credentials"
     REFUSED = "refused"
-    LEFTOVER = "leftover"  # a compensation failed
+    LEFTOVER = "leftover"  # cleaning up after a failure also failed
 
 
 class Delivery(models.Model):
     class State(models.TextChoices):
         QUEUED = "queued"
         WRITING = "writing"
-        WAITING = "waiting"  # it goes on by itself; `detail` says when
+        WAITING = "waiting"  # it continues by itself; `detail` says when
         FAILED = "failed", "Needs a person"
         COMMITTED = "committed", "Committed, not live"
         DELIVERED = "delivered", "Live"
@@ -70,14 +70,14 @@ class Delivery(models.Model):
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     detail = models.TextField(blank=True)
     due = models.DateTimeField()
-    token = models.UUIDField(default=uuid.uuid4, help_text="In the commit's trailer, by which a retry finds it.")
+    token = models.UUIDField(default=uuid.uuid4, help_text="Written in the commit's trailer, so that a retry finds it.")
     commit = models.CharField(max_length=64, blank=True, help_text="Saved before any branch moves to it.")
-    base = models.CharField(max_length=64, blank=True, help_text="Its commit can only have landed after this one.")
+    base = models.CharField(max_length=64, blank=True, help_text="The search for its commit starts after this one.")
     side_branch = models.ForeignKey(SideBranch, models.SET_NULL, null=True, related_name="deliveries")
     cause = models.CharField(max_length=12, choices=Cause, blank=True)
-    signature = models.TextField(blank=True, help_text="Of its failure; equal ones are one trouble.")
-    attempts = models.PositiveSmallIntegerField(default=0, help_text="Those that failed.")
-    outages = models.PositiveSmallIntegerField(default=0, help_text="Times that no attempt could begin.")
+    signature = models.TextField(blank=True, help_text="The error text without numbers; groups similar failures.")
+    attempts = models.PositiveSmallIntegerField(default=0, help_text="The number of failed attempts.")
+    outages = models.PositiveSmallIntegerField(default=0, help_text="How often the remote was unreachable.")
     cancelled_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True)
 
     class Meta:
@@ -101,7 +101,7 @@ class Delivery(models.Model):
 
     @property
     def can_be_undone(self) -> bool:
-        """At once, since there is nothing to take back."""
+        """Whether it can be undone at once, because it has no commit yet."""
         return self.state in UNFINISHED and not self.commit
 
     @property
@@ -113,7 +113,7 @@ class Delivery(models.Model):
         return self.state == self.State.FAILED or (self.state == self.State.WAITING and bool(self.cause))
 
     def record(self, step: "Step", text: str, *, went_well: bool = True) -> None:
-        """A wait that goes on is one event, however often it is looked at."""
+        """Add an event to the delivery's history, unless it repeats the last one."""
         if self.events.values_list("text", flat=True).last() != text:
             self.events.create(step=step, text=text, went_well=went_well)
 
@@ -128,7 +128,7 @@ class Step(models.TextChoices):
     MOVE = "move", "Move the branch"
     PUSH = "push"
     REQUEST = "request"
-    COMPENSATE = "compensate", "Take back"
+    COMPENSATE = "compensate", "Undo"
     PERSON = "person"
     END = "end", "Result"
 

@@ -1,4 +1,4 @@
-"""The life of a repository's pull or merge requests: opened, described, followed to their end, and tidied away."""
+"""Opening, updating, following and cleaning up a repository's pull or merge requests."""
 
 import hashlib
 from contextlib import suppress
@@ -54,39 +54,39 @@ class Requests:
             _update(side, described=digest)
 
     def follow(self) -> None:
+        """Fetch, ask the forge about the open request, update its deliveries, and clean up the ended requests."""
         side = self.current()
         try:
             try:
                 # The forge is asked first, so that a merge that it reports is in the fetch.
-                request = self._ask(side) if side else None
+                request = self._find_request(side) if side else None
             finally:
                 clones.update_clone(self.repository)
-                settle_commits(self.repository)  # git alone can tell that much while the forge is away
+                settle_commits(self.repository)  # this needs only git, so it works when the forge is down
             if side:
-                self._advance(side, request)
+                self._apply_request_state(side, request)
         except Refusal as error:
             self._sides.filter(state=State.OPEN).update(trouble=str(error))
             raise
         self._sides.exclude(trouble="").update(trouble="")
         for ended in self._sides.filter(tidied=False).exclude(state=State.OPEN):
             try:
-                self._tidy(ended)
+                self._clean_up(ended)
             except Refusal:
-                # A request that Nido has given up must not stay open beside the next. Others are only litter.
+                # A request that Nido has given up must not stay open beside the next. Other leftovers do no harm.
                 if ended.state == State.WITHDRAWN:
                     raise
 
     def withdraw(self, side: SideBranch) -> str:
-        """A commit cannot be taken off a branch without force, so the whole request goes, and the others are redone."""
+        """Close the request and requeue its other deliveries, since removing one commit would need a force push."""
         with transaction.atomic():
             _update(side, state=State.WITHDRAWN)
             for other in side.deliveries.filter(state=Delivery.State.COMMITTED).order_by("pk"):
-                completion.requeued(
-                    other, f"Its {self.noun} was withdrawn for another change's sake; it gets a new one."
-                )
-        return self._tidy(side)
+                reason = f"Its {self.noun} was closed because another change in it was cancelled. Nido opens a new one."
+                completion.requeued(other, reason)
+        return self._clean_up(side)
 
-    def _ask(self, side: SideBranch) -> forges.PullRequest | None:
+    def _find_request(self, side: SideBranch) -> forges.PullRequest | None:
         if side.number:
             return self._get(side, side.number)
         was_pushed = side.deliveries.exclude(commit="").exists()  # and so a request may exist, its answer lost
@@ -100,7 +100,7 @@ class Requests:
                 raise
             return forges.PullRequest(number, side.url, "closed", side.head, "")  # someone has deleted it
 
-    def _advance(self, side: SideBranch, request: forges.PullRequest | None) -> None:
+    def _apply_request_state(self, side: SideBranch, request: forges.PullRequest | None) -> None:
         has_branch = clones.remote_tip(self.repository, side.name) is not None
         if request is None:
             if not has_branch and not side.deliveries.exclude(commit="").exists():
@@ -119,8 +119,8 @@ class Requests:
             _update(side, state=request.state)
         settle_commits(self.repository)
 
-    def _tidy(self, side: SideBranch) -> str:
-        """In reverse: the request is closed, and then its branch deleted."""
+    def _clean_up(self, side: SideBranch) -> str:
+        """Close the request, then delete its branch. Return a description of what was done."""
         repository, done = self.repository, []
         tip = clones.remote_tip(repository, side.name)
         left = [f"close {self.noun} {side.number}"] if side.number else []
@@ -137,11 +137,11 @@ class Requests:
             left += [f"run `git push origin --delete {side.name}`"] if tip else []
             raise DeliveryError(
                 Cause.LEFTOVER,
-                f"Nido could not take back the branch {side.name}. {error} Nothing of it is on {repository.branch}. "
-                f"Retry, or first mend it by hand: {', and '.join(left)}.",
+                f"Nido could not remove the branch {side.name}. {error} Nothing of it is on {repository.branch}. "
+                f"Retry, or first fix it by hand: {', and '.join(left)}.",
             ) from None
         _update(side, tidied=True)
-        return " ".join(done) or "There was nothing to take back."
+        return " ".join(done) or "There was nothing to undo."
 
     def _close(self, side: SideBranch) -> bool:
         if side.number is None:
@@ -159,9 +159,9 @@ class Requests:
         return not self.repository.git.commits(tip, "--invert-grep", f"--grep=^{TRAILER}: ", since=since)
 
     def _description(self, side: SideBranch) -> tuple[str, str, str]:
-        carried = list(side.deliveries.exclude(commit="").order_by("pk"))
-        digest = hashlib.sha256(" ".join(delivery.commit for delivery in carried).encode()).hexdigest()
-        return request_title(carried), request_body(carried), digest
+        deliveries = list(side.deliveries.exclude(commit="").order_by("pk"))
+        digest = hashlib.sha256(" ".join(delivery.commit for delivery in deliveries).encode()).hexdigest()
+        return request_title(deliveries), request_body(deliveries), digest
 
 
 def _update(side: SideBranch, **fields: Any) -> None:

@@ -1,4 +1,4 @@
-"""Changing a repository's settings, on the record."""
+"""Changing a repository's settings and route, and recording the changes in the audit log."""
 
 from typing import Any
 from urllib.parse import urlsplit

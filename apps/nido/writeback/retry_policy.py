@@ -57,9 +57,8 @@ def classify(error: Refusal, *, is_remote: bool) -> ClassifiedError:
     if isinstance(error, DeliveryError):
         return ClassifiedError(error.cause, message)
     unknown = Cause.OUTAGE if is_remote else Cause.TRANSIENT
-    return ClassifiedError(
-        next((cause for cause, pattern in _GIT_ERRORS if re.search(pattern, message)), unknown), message
-    )
+    cause = next((cause for cause, pattern in _GIT_ERRORS if re.search(pattern, message)), unknown)
+    return ClassifiedError(cause, message)
 
 
 def pause_before_retry(error: ClassifiedError, failures: int, limit: int) -> timedelta | None:

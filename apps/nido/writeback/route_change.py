@@ -9,9 +9,9 @@ from nido.writeback.models import NOT_LIVE, Delivery, SideBranch
 
 
 def check_nothing_in_flight(repository: Repository) -> None:
-    """An approval is for the branch and the route that its reviewer knew of."""
+    """Refuse while any approval is not live, since it was given for the current branch and route."""
     if Delivery.objects.filter(repository=repository, state__in=NOT_LIVE).exists():
-        raise Refusal(f"{repository.name} has approvals that are not live yet. Let them land, or cancel them first.")
+        raise Refusal(f"{repository.name} has approvals that are not live yet. Wait for them, or cancel them first.")
 
 
 def switch_route(repository: Repository, route: str, *, forge: str = "", forge_url: str = "") -> None:
@@ -20,6 +20,7 @@ def switch_route(repository: Repository, route: str, *, forge: str = "", forge_u
             check_nothing_in_flight(repository)
             if repository.clone:
                 repository.git.run("update-ref", "-d", SIDE_REF)
-            SideBranch.objects.filter(repository=repository, state="open").update(state="withdrawn")
+            open_branches = SideBranch.objects.filter(repository=repository, state=SideBranch.State.OPEN)
+            open_branches.update(state=SideBranch.State.WITHDRAWN)
         choose_route(repository, route, forge=forge, forge_url=forge_url)
         repository.save(update_fields=["route", "url", "clone", "forge", "forge_url"])

@@ -1,1 +1,1 @@
-"""Chores: proposals that mend no pattern. They pass the same gate. Each kind has a module with a `build` function."""
+"""Chores: proposals that are not for a pattern. Each kind has a module with a `build` function."""

@@ -16,8 +16,7 @@ from nido.guards.hook.project import GUARDS
 from nido.guards.script import is_nido_script
 from nido.proposals.chores.offers import offer_once, withdraw_all_but
 from nido.proposals.editing.edits import Edits
-from nido.proposals.editing.guard import write_guard
-from nido.proposals.editing.guard_files import SCRIPT, SETTINGS, find_added_guard, with_hook
+from nido.proposals.editing.guard_files import SCRIPT, SETTINGS, find_added_guard, with_hook, write_guard
 from nido.proposals.editing.workspace import Workspace
 from nido.proposals.models import Proposal, Revision
 from nido.proposals.remedies import Remedy
@@ -34,7 +33,7 @@ def run_self_test(repository: Repository) -> tuple[int, dict[str, str]]:
     offered = []
     for name, fault in faults.items():
         key = hashlib.sha256(json.dumps([name, fault]).encode()).hexdigest()
-        title = f"Mend the guard {name}" if name else "Mend the guards file"
+        title = f"Fix the guard {name}" if name else "Fix the guards file"
         offered.append(offer_once(repository, Remedy.MEND, key, title=title, reason=fault, path=GUARDS, name=name))
     withdraw_all_but(repository, Remedy.MEND, [proposal.pk for proposal in offered if proposal])
     return count, faults

@@ -1,26 +1,28 @@
-"""Which rules have had their day. Silence is no reason: a rule that works leaves no evidence."""
+"""Proposing to remove obsolete rules. A lack of evidence is no reason, because a rule that works leaves none."""
 
+import hashlib
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
+from nido.errors import Refusal
 from nido.formats.encoding import Uneditable, decode
-from nido.formats.rulefiles import paths_mentioned, rules_in
+from nido.formats.rulefiles import paths_mentioned, remove_rule, rules_in
 from nido.guards.guards_file import read_guards
 from nido.guards.hook.project import GUARDS
 from nido.proposals.chores.guard_self_test import find_faults
-from nido.proposals.chores.offers import withdraw_all_but
-from nido.proposals.chores.retire import propose_retiring
+from nido.proposals.chores.offers import offer_once, withdraw_all_but
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.rule_comparison import compare, duplicates
 from nido.proposals.editing.workspace import Workspace
+from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
 from nido.register.models import Guardrail
 from nido.repos.models import Repository
 from nido.repos.policy import is_writable
 from nido.repos.tree import Tree
 
-_AT_A_TIME = 5  # they must not crowd the queue
+_MAX_PENDING = 5  # they must not crowd the queue
 _SHORTEST_DUPLICATE = 20
 _GENERAL = re.compile(
     r"|(general |important )?(rules|notes|conventions|guidelines)|general|ルール|規約|规则|约定", re.I
@@ -31,16 +33,20 @@ Reasons = Iterator[tuple[Guardrail, str]]
 
 
 def propose_retirements(repository: Repository) -> int:
-    """Returns how many are waiting."""
+    """Propose removing the obsolete rules, and return how many such proposals are pending."""
     rows = list(Guardrail.objects.filter(repository=repository, in_force=True).select_related("approval__proposal"))
     written = [row for row in rows if row.kind == Guardrail.Kind.INSTRUCTION and is_writable(row.path)]
     tree = Tree.at_tip(repository)
     enforcing = _enforcing_guards(Edits(repository, Workspace(tree)))
     guards = [r for r in rows if r.kind == Guardrail.Kind.GUARD and r.is_as_approved and r.details[0] in enforcing]
     waiting: list[int] = []
-    for reasons in (_replaced(written, guards), _repeated(written, tree), _about_nothing(written, tree)):
+    for reasons in (
+        _replaced_by_guards(written, guards),
+        _duplicate_rules(written, tree),
+        _about_deleted_files(written, tree),
+    ):
         for row, reason in reasons:
-            if len(waiting) < _AT_A_TIME and (offered := propose_retiring(repository, row.path, row.text, reason)):
+            if len(waiting) < _MAX_PENDING and (offered := _propose_removal(repository, row.path, row.text, reason)):
                 waiting.append(offered.pk)
     withdraw_all_but(repository, Remedy.RETIRE, waiting)
     return len(set(waiting))
@@ -56,7 +62,7 @@ def _enforcing_guards(edits: Edits) -> set[str]:
     return {str(guard.get("name")) for guard in guards if guard.get("action", "block") != "warn"} - faults.keys()
 
 
-def _replaced(written: Sequence[Guardrail], guards: Sequence[Guardrail]) -> Reasons:
+def _replaced_by_guards(written: Sequence[Guardrail], guards: Sequence[Guardrail]) -> Reasons:
     """Yield the written rules that one of these guards enforces."""
     texts = [row.text for row in written]
     for guard in guards:
@@ -71,8 +77,8 @@ def _replaced(written: Sequence[Guardrail], guards: Sequence[Guardrail]) -> Reas
             yield row, f"A guard now enforces this, at no cost in tokens. {guard.text}"
 
 
-def _repeated(written: Sequence[Guardrail], tree: Tree) -> Reasons:
-    """Only among the files that are loaded together, and not under headings that may give each a scope of its own."""
+def _duplicate_rules(written: Sequence[Guardrail], tree: Tree) -> Reasons:
+    """Yield the rules that repeat another always-loaded rule, unless their headings give them different scopes."""
     rows = [row for row in written if row.always_loaded and not row.details and len(row.text) >= _SHORTEST_DUPLICATE]
     for first, repeat in duplicates([row.text for row in rows]):
         kept, other = (_heading_of(rows[index], tree) for index in (first, repeat))
@@ -85,17 +91,33 @@ def _heading_of(row: Guardrail, tree: Tree) -> str:
     return next((rule.heading for rule in rules if rule.line == row.line), "")
 
 
-def _about_nothing(written: Sequence[Guardrail], tree: Tree) -> Reasons:
-    for row in (row for row in written if not _FORBIDDING.search(row.text)):  # the file's absence may be its doing
+def _about_deleted_files(written: Sequence[Guardrail], tree: Tree) -> Reasons:
+    for row in (row for row in written if not _FORBIDDING.search(row.text)):  # such a rule may be why the file is gone
         named = [path.strip("/") for path in paths_mentioned(" ".join([row.text, *row.details]))]
         folder = posixpath.dirname(row.path)
         places = sorted({posixpath.normpath(posixpath.join(start, path)) for path in named for start in ("", folder)})
         if not (tree.commit and named) or any(path.startswith("..") or tree.item(path) for path in places):
             continue
         # One that was never tracked may be built, ignored, or only an example.
-        if all(tree.git.text("rev-list", "--max-count=1", tree.commit, "--", *_ending(places, p)) for p in named):
+        if all(
+            tree.git.text("rev-list", "--max-count=1", tree.commit, "--", *_paths_ending_with(places, p)) for p in named
+        ):
             yield row, f"It is about {', '.join(named)}, which the repository no longer has."
 
 
-def _ending(places: list[str], path: str) -> list[str]:
+def _paths_ending_with(places: list[str], path: str) -> list[str]:
     return [place for place in places if place.endswith(posixpath.normpath(path))] or places
+
+
+def _propose_removal(repository: Repository, path: str, text: str, reason: str) -> Proposal | None:
+    key = hashlib.sha256(f"{path}\n{text}".encode()).hexdigest()
+    return offer_once(
+        repository, Remedy.RETIRE, key, title=f"Retire: {text[:200]}", reason=reason, path=path, text=text
+    )
+
+
+def build(proposal: Proposal, edits: Edits) -> None:
+    rules = [rule for rule in rules_in(edits.text(proposal.destination)) if rule.text == proposal.details["text"]]
+    if not rules:
+        raise Refusal(f"{proposal.destination} no longer has this rule.")
+    edits.edit(proposal.destination, lambda text: remove_rule(text, rules[-1]))  # of two that are equal, the repeat

@@ -32,12 +32,12 @@ def offer(
     return proposal
 
 
-def offer_once(repository: Repository, chore: Remedy, key: str, **facts: Any) -> Proposal | None:
-    """For what Nido thinks of by itself. None if a person has already answered it."""
+def offer_once(repository: Repository, chore: Remedy, key: str, **fields: Any) -> Proposal | None:
+    """Propose the chore, or return None if a person has already decided on it."""
     earlier = Proposal.objects.filter(repository=repository, chore=chore, chore_key=key)
     if earlier.exclude(state__in=[Proposal.State.PENDING, Proposal.State.WITHDRAWN]).exists():
         return None
-    return offer(repository, chore, key, **facts)
+    return offer(repository, chore, key, **fields)
 
 
 def withdraw_all_but(repository: Repository, chore: Remedy, still_due: Collection[int]) -> None:

@@ -17,14 +17,14 @@ from nido.proposals.states import change_state
 
 def propose_revert(delivered: Proposal, commit: str) -> Proposal:
     if not delivered.can_be_reverted:
-        raise Refusal("Only a change that is live, and is no revert itself, can be reverted.")
+        raise Refusal("Only a change that is live, and is not itself a revert, can be reverted.")
     revision = delivered.revisions.latest("pk")
     return offer(
         delivered.repository,
         Remedy.REVERT,
         str(delivered.pk),
         title=f"Revert: {revision.rule}",
-        reason=f"This takes out what commit {commit[:7]} wrote, with a new commit. Later edits stay.",
+        reason=f"This removes what commit {commit[:7]} wrote, with a new commit. Later edits stay.",
         path=revision.path,
         reverts_a_repair=revision.remedy == Remedy.REPAIR,
     )
@@ -34,18 +34,18 @@ def build(proposal: Proposal, edits: Edits) -> None:
     change = Proposal.objects.get(pk=proposal.chore_key).revisions.latest("pk").change
     edits.allows_code = change.remedy == Remedy.REPAIR
     main, *others = change.shown
-    is_last_of_its_kind = edits.read(main.path) == main.after
-    if change.remedy == Remedy.GUARD and not is_last_of_its_kind:
+    is_unchanged_since = edits.read(main.path) == main.after
+    if change.remedy == Remedy.GUARD and not is_unchanged_since:
         edits.edit(main.path, partial(_without_guard, main))
     else:
         _undo(main, edits)
-    logs = {pinned.file.path for pinned in change.pinned}
+    logs = {log.file.path for log in change.log_changes}
     if edits.allows_code:  # its files work only together
         for file in change.files[1:]:
             _undo(file, edits)
-        is_last_of_its_kind = False
+        is_unchanged_since = False
     # A pointer or a script that came with the rule also serves the rules that followed it.
-    for file in (file for file in others if is_last_of_its_kind or file.path in logs):
+    for file in (file for file in others if is_unchanged_since or file.path in logs):
         try:
             _undo(file, edits)
         except Refusal as refusal:
@@ -60,7 +60,7 @@ def delivered(proposal: Proposal) -> None:
 
 
 def _without_guard(file: FileChange, text: str) -> str:
-    """If it replaced a guard of its name, that one comes back."""
+    """Remove the guard that the change added. If it replaced one of the same name, restore that one."""
     name = find_added_guard([file]).get("name", "")
     earlier = next((guard for _, guard in read_guards(decode(file.before or b"")) if guard.get("name") == name), None)
     return with_guard(text, earlier) if earlier else without_guard(text, name)

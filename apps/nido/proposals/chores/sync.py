@@ -1,4 +1,4 @@
-"""Syncing the ledger with Nido's counts and statuses, and making up the marks that logs are still owed."""
+"""Syncing the ledger with Nido's counts and statuses, and making the log updates that earlier commits left out."""
 
 from contextlib import suppress
 from datetime import date
@@ -26,12 +26,12 @@ from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
 from nido.repos.models import Repository
 
-_OPENINGS = {"en": "# Failure ledger\n", "ja": "# 失敗台帳\n"}
-_REASON = "This writes Nido's counts and statuses into the ledger. Reading them back changes no count."
+_LEDGER_TITLES = {"en": "# Failure ledger\n", "ja": "# 失敗台帳\n"}
+_REASON = "This writes Nido's counts and statuses into the ledger. Importing it afterwards does not count them twice."
 
 
 def propose_sync(repository: Repository, *, may_start_ledger: bool = True) -> Proposal:
-    """Raises the reason, if there is nothing to sync."""
+    """Propose syncing the ledger. Raise Refusal with the reason if there is nothing to sync."""
     edits = Edits(repository, Workspace.after_queue(repository))
     _build(edits, may_start_ledger)
     edits.change(Remedy.SYNC)
@@ -47,12 +47,12 @@ def propose_sync(repository: Repository, *, may_start_ledger: bool = True) -> Pr
 
 
 def offer_what_was_left_out(repository: Repository) -> None:
-    """Once for each fix, as soon as the log that it had to leave out can be written."""
-    owing = list(_owing(repository).filter(details__sync_offered__isnull=True))
+    """Propose a sync, once for each fix, as soon as the log that its commit left out can be written."""
+    proposals = list(_with_skipped_updates(repository).filter(details__sync_offered__isnull=True))
     with suppress(Refusal):
-        if owing:
+        if proposals:
             propose_sync(repository, may_start_ledger=False)
-        for proposal in owing:
+        for proposal in proposals:
             Proposal.objects.filter(pk=proposal.pk).update(details=proposal.details | {"sync_offered": True})
 
 
@@ -66,18 +66,19 @@ def _build(edits: Edits, may_start_ledger: bool) -> None:
         _sync_ledger(edits, may_start_ledger)
     except LeftOut as refusal:
         obstacle = refusal
-    for owed in _owing(edits.repository):
-        revision = owed.revisions.latest("pk")
-        for mark in (mark for mark in (SKILL_REVIEW, HANDOFF) if mark in owed.details["left_out"]):
+    for proposal in _with_skipped_updates(edits.repository):
+        revision = proposal.revisions.latest("pk")
+        for mark in (mark for mark in (SKILL_REVIEW, HANDOFF) if mark in proposal.details["left_out"]):
             with suppress(Refusal):
-                mark_log(edits, owed, mark, rule=revision.rule, target=revision.path, day=revision.change.day)
+                mark_log(edits, proposal, mark, rule=revision.rule, target=revision.path, day=revision.change.day)
     if edits.is_empty:
         raise obstacle or Refusal("The ledger is up to date.")
     edits.notices += [f"The ledger is left out: {obstacle}"] if obstacle else []
 
 
-def _owing(repository: Repository) -> QuerySet[Proposal]:
-    return Proposal.objects.filter(repository=repository, state="delivered", details__has_key="left_out").order_by("pk")
+def _with_skipped_updates(repository: Repository) -> QuerySet[Proposal]:
+    delivered = Proposal.objects.filter(repository=repository, state=Proposal.State.DELIVERED)
+    return delivered.filter(details__has_key="left_out").order_by("pk")
 
 
 def _sync_ledger(edits: Edits, may_start: bool) -> None:
@@ -86,7 +87,7 @@ def _sync_ledger(edits: Edits, may_start: bool) -> None:
         raise LeftOut(f"{LEDGER} is not a failure ledger, so Nido never writes to it.")
     if not current and not may_start:
         return
-    ledger = start = current or _OPENINGS[repository.language].encode()
+    ledger = start = current or _LEDGER_TITLES[repository.language].encode()
     entries, own = {entry.heading: entry for entry in read_log(ledger, LEDGER).entries}, CountsWrittenByNido(repository)
     relevant = Q(verdict=Verdict.PROCESS) | ~Q(status=Status.OPEN) | Q(grouping__ledger_heading__gt="")
     patterns = Pattern.objects.filter(repository=repository, dismissed=False, merged_into=None).exclude(first_seen=None)
@@ -94,16 +95,16 @@ def _sync_ledger(edits: Edits, may_start: bool) -> None:
         for pattern in patterns.filter(relevant).distinct().order_by("first_seen", "pk"):
             listed = [entries[heading] for heading in dict.fromkeys(ledger_headings(pattern)) if heading in entries]
             for entry in listed:
-                ledger = _updated(ledger, entry, pattern, edits, own)
-            ledger = ledger if listed else _added(ledger, pattern, edits)
+                ledger = _update_entry(ledger, entry, pattern, edits, own)
+            ledger = ledger if listed else _add_entry(ledger, pattern, edits)
     except Uneditable as error:
         raise LeftOut(f"{LEDGER}: {error}") from None
     if ledger != start:
         edits.put(LEDGER, ledger)
 
 
-def _updated(ledger: bytes, entry: LogEntry, pattern: Pattern, edits: Edits, own: CountsWrittenByNido) -> bytes:
-    day, destination = (None if entry.applied_as == pattern.status else _applied(pattern)) or (None, "")
+def _update_entry(ledger: bytes, entry: LogEntry, pattern: Pattern, edits: Edits, own: CountsWrittenByNido) -> bytes:
+    day, destination = (None if entry.applied_as == pattern.status else _when_and_where_applied(pattern)) or (None, "")
     count, seen, status = pattern.recurrence, pattern.last_seen, pattern.status
     edit = sync_entry(
         ledger, entry.heading, count=count, last_seen=seen, status=status, applied_on=day, destination=destination
@@ -116,21 +117,23 @@ def _updated(ledger: bytes, entry: LogEntry, pattern: Pattern, edits: Edits, own
     return after
 
 
-def _added(ledger: bytes, pattern: Pattern, edits: Edits) -> bytes:
-    """Under the rule that was proposed for it, since a pattern's title may quote a person."""
+def _add_entry(ledger: bytes, pattern: Pattern, edits: Edits) -> bytes:
+    """Return the ledger with a new entry. Its heading is the rule, since a pattern's title may quote a person."""
     proposal = pattern.proposals.exclude(state=Proposal.State.REJECTED).order_by("pk").last()
     is_worth_it = pattern.verdict == Verdict.PROCESS or pattern.status != Status.OPEN
     if not (is_worth_it and proposal and (title := escape_rule_text(proposal.rule or proposal.text, in_skill=False))):
         return ledger
     is_written = proposal.state == Proposal.State.DELIVERED and pattern.status == Status.STRUCTURED
     fix = escape_rule_text(proposal.revisions.latest("pk").rule, in_skill=False) if is_written else "-"
-    edit = entry_for(pattern, edits, ledger, title=title, fix=fix, status=pattern.status, applied=_applied(pattern))
+    edit = entry_for(
+        pattern, edits, ledger, title=title, fix=fix, status=pattern.status, applied=_when_and_where_applied(pattern)
+    )
     if not (after := apply_edit(ledger, edit)):
         edits.counts.pop()  # another pattern has that heading
     return after or ledger
 
 
-def _applied(pattern: Pattern) -> tuple[date, str] | None:
+def _when_and_where_applied(pattern: Pattern) -> tuple[date, str] | None:
     if pattern.status == Status.OPEN:
         return None
     fixed = Proposal.objects.filter(fix__pattern=pattern, fix__ended=None).select_related("fix").order_by("pk").last()

@@ -25,4 +25,4 @@ class GuardFile(Destination):
         return f"Guard in {GUARDS}, run from .claude/settings.json"
 
     def when_loaded(self, text: str | None) -> str:
-        return "Never loaded, so it costs no tokens: it runs on the tool call."
+        return "A guard is a hook that checks the agent's tool calls. It adds nothing to the agent's context."

@@ -1,4 +1,4 @@
-"""A tracked memory file, for facts and tastes that bind nothing."""
+"""A tracked memory file, for facts and preferences."""
 
 import posixpath
 

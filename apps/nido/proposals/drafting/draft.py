@@ -28,26 +28,29 @@ from nido.proposals.remedies import Remedy, Wording
 
 
 def draft(
-    proposal: Proposal, occurrences: Sequence[Occurrence], places: Places, review: Occurrence | None = None
+    proposal: Proposal, occurrences: Sequence[Occurrence], suggester: Places, review: Occurrence | None = None
 ) -> None:
-    """`review` is the entry of a Skill Review Proposal that waits. A reviewer's own words are left alone."""
+    """Fill in the proposal, but keep a reviewer's wording. `review` is a pending Skill Review Proposal."""
     pattern = proposal.pattern
     assert pattern, "a chore is not drafted"
-    source = review or _source(occurrences, pattern)
+    source = review or _best_source(occurrences, pattern)
     failed = failed_remedy(pattern)
     entry = source.entry if source else None
     proposal.details = {"entry": entry.pk, "is_skill_review": review is not None} if entry else {}
-    proposal.logged_rule = (
-        " ".join(entry.rule.split()) if entry and not review and not _is_nidos(entry, pattern) else ""
-    )
+    has_logged_rule = entry and not review and not _was_written_by_nido(entry, pattern)
+    proposal.logged_rule = " ".join(entry.rule.split()) if entry and has_logged_rule else ""
     if not proposal.reworded:
         is_logged = bool(proposal.logged_rule)
-        proposal.wording = _wording(source, places, is_review=review is not None, is_logged=is_logged)
+        proposal.wording = _draft_wording(source, suggester, is_review=review is not None, is_logged=is_logged)
         if proposal.logged_rule:
             proposal.wording = replace(proposal.wording, when="", check="")
         wants_guard = pattern.verdict == Verdict.PROCESS or failed or proposal.chosen_destination == GUARDS
         proposal.guard = firmer_guard(failed) or (guard_for(proposal, occurrences) if wants_guard else {})
-    suggestion = _for_review(review, places) if review else _suggest(proposal, pattern, occurrences, places, failed)
+    suggestion = (
+        _suggest_for_skill_review(review, suggester)
+        if review
+        else _suggest(proposal, pattern, occurrences, suggester, failed)
+    )
     proposal.suggested_destination, proposal.suggestion_reason = suggestion.path, suggestion.reason
     proposal.suggestion_confidence = suggestion.confidence
     if suggestion.overrides:
@@ -58,38 +61,40 @@ def draft(
 
 
 def guard_for(proposal: Proposal, occurrences: Sequence[Occurrence]) -> dict[str, object]:
-    """As its form holds it, so that its name, message and examples follow later edits."""
+    """Draft a guard with only its form's fields, so that its name, message and examples follow later edits."""
     guard = draft_guard(proposal.rule, occurrences, proposal.repository)
     return from_form(to_form(guard)) if guard else {}
 
 
 def redrafted(before: Wording, typed: Wording) -> Wording:
-    """As the reviewer rewrites a rule, the fields that were only drafted from it follow."""
+    """Return the typed wording. If the rule changed, the fields that the reviewer left alone are drafted again."""
     if typed.rule == before.rule:
         return typed
-    drafted = _completed(Wording(before.rule))
+    drafted = _fill_blanks(Wording(before.rule))
     untouched = [name for name in ("when", "check", "skill_name") if getattr(typed, name) == getattr(drafted, name)]
-    return _completed(replace(typed, **dict.fromkeys(untouched, "")))
+    return _fill_blanks(replace(typed, **dict.fromkeys(untouched, "")))
 
 
-def _source(occurrences: Sequence[Occurrence], pattern: Pattern) -> Occurrence | None:
-    """A rule that a log has distilled comes first, then a fix that was proven. What Nido wrote there is neither."""
-    worded = occurrence_with_best_rule([o for o in occurrences if not (o.entry and _is_nidos(o.entry, pattern))])
+def _best_source(occurrences: Sequence[Occurrence], pattern: Pattern) -> Occurrence | None:
+    """Return the evidence to draft from: a log's rule first, then a verified fix, but never what Nido wrote."""
+    worded = occurrence_with_best_rule(
+        [o for o in occurrences if not (o.entry and _was_written_by_nido(o.entry, pattern))]
+    )
     return worded if worded and (not worded.entry or worded.entry.rule) else proven_heal(occurrences) or worded
 
 
-def _is_nidos(entry: Entry, pattern: Pattern) -> bool:
-    def bare(text: str) -> list[str]:
+def _was_written_by_nido(entry: Entry, pattern: Pattern) -> bool:
+    def words(text: str) -> list[str]:
         return re.findall(r"\w+", text)
 
     if not pattern.pinned:  # then nobody has approved anything
         return False
     added = pattern.ledger_counts.filter(replaced__isnull=True, heading=entry.heading)
     written = Revision.objects.filter(proposal__fix__pattern=pattern).exclude(rule=F("proposal__logged_rule"))
-    return added.exists() or bare(entry.rule) in map(bare, written.values_list("rule", flat=True))
+    return added.exists() or words(entry.rule) in map(words, written.values_list("rule", flat=True))
 
 
-def _wording(source: Occurrence | None, places: Places, *, is_review: bool, is_logged: bool) -> Wording:
+def _draft_wording(source: Occurrence | None, suggester: Places, *, is_review: bool, is_logged: bool) -> Wording:
     if source is None:
         return Wording()
     wording, entry = Wording(" ".join(source.rule.split())), source.entry
@@ -99,10 +104,10 @@ def _wording(source: Occurrence | None, places: Places, *, is_review: bool, is_l
     if entry and not is_logged and proven_heal([source]):
         steps = procedure_in(entry.text)
         wording = Wording(steps.fix or wording.rule, steps.when, steps.check, _skill_name(entry.title))
-    return _completed(wording, [source], places)
+    return _fill_blanks(wording, [source], suggester)
 
 
-def _completed(wording: Wording, occurrences: Sequence[Occurrence] = (), places: Places | None = None) -> Wording:
+def _fill_blanks(wording: Wording, occurrences: Sequence[Occurrence] = (), suggester: Places | None = None) -> Wording:
     """Fill what is blank from the rule itself, and from what the agent had just done."""
     if not wording.rule:
         return wording
@@ -110,7 +115,9 @@ def _completed(wording: Wording, occurrences: Sequence[Occurrence] = (), places:
     drafted = draft_checklist(
         wording.rule,
         command=next((target for tool, target in actions if tool in SHELL_TOOLS), ""),
-        path=next((places.relative(target) for tool, target in actions if places and tool in EDITING_TOOLS), ""),
+        path=next(
+            (suggester.relative_path(target) for tool, target in actions if suggester and tool in EDITING_TOOLS), ""
+        ),
         verification=next((o.entry.verification for o in occurrences if o.entry and o.entry.verification), ""),
     )
     name = wording.skill_name or _skill_name(wording.rule)
@@ -122,36 +129,36 @@ def _skill_name(text: str) -> str:
     return "-".join(list(dict.fromkeys(words))[:5])[:64].strip("-") or f"procedure-{crc32(text.encode()) % 10_000}"
 
 
-def _for_review(source: Occurrence, places: Places) -> Suggestion:
+def _suggest_for_skill_review(source: Occurrence, suggester: Places) -> Suggestion:
     review = source.entry.skill_review if source.entry else None
-    named = places.skill_named(review.skill, "The log's review names this skill.", "high") if review else None
+    named = suggester.skill_named(review.skill, "The log's review names this skill.", "high") if review else None
     return named or Suggestion(NEW_SKILL, "The skill under review is not in this repository.", "low")
 
 
 def _suggest(
-    proposal: Proposal, pattern: Pattern, evidence: Sequence[Occurrence], places: Places, failed: Failed | None
+    proposal: Proposal, pattern: Pattern, evidence: Sequence[Occurrence], suggester: Places, failed: Failed | None
 ) -> Suggestion:
     recurs = pattern.verdict == Verdict.PROCESS
-    guard = Suggestion(GUARDS, "A program can check this.", "high") if proposal.guard and (recurs or failed) else None
+    is_guard = proposal.guard and (recurs or failed)
     is_heal = recurs and not proposal.logged_rule and proven_heal(evidence)
     choices = [
-        places.named_by_a_log(evidence, pattern.verdict),
-        guard,
-        places.fitting_skill(evidence, proposal.rule),
-        Suggestion(NEW_SKILL, "A proven fix with its check makes a procedure.", "medium") if is_heal else None,
-        places.narrowest_file(evidence, proposal.rule),
+        suggester.named_by_a_log(evidence, pattern.verdict),
+        Suggestion(GUARDS, "A hook can check this rule automatically.", "high") if is_guard else None,
+        suggester.fitting_skill(evidence, proposal.rule),
+        Suggestion(NEW_SKILL, "The log's verified fix and check fit a procedure.", "medium") if is_heal else None,
+        suggester.narrowest_file(evidence, proposal.rule),
     ]
     if failed is None:
         return next(filter(None, choices))
     choices += [Suggestion(NEW_SKILL, "", "low"), Suggestion(GUARDS, "", "low")]
-    firmer = (c for c in choices if c and failed.is_beaten_by(destination_at(c.path).remedy(pattern.verdict)))
-    choice = next(firmer)
-    return replace(choice, reason=f"{_what_failed(failed)} {choice.reason}".strip())
+    stricter = (c for c in choices if c and failed.is_weaker_than(destination_at(c.path).remedy(pattern.verdict)))
+    choice = next(stricter)
+    return replace(choice, reason=f"{_describe_failure(failed)} {choice.reason}".strip())
 
 
-def _what_failed(failed: Failed) -> str:
+def _describe_failure(failed: Failed) -> str:
     if failed.remedy is not Remedy.GUARD:
-        return f"A {failed.remedy.label.lower()} did not hold, so this is firmer."
+        return f"A {failed.remedy.label.lower()} did not stop the problem, so this remedy is stricter."
     if failed.guard.get("action", "block") != "block":
         return "The guard only warned or asked; now it blocks."
-    return "The guard let this through, so widen it."
+    return "The existing guard did not catch this, so it should cover more."

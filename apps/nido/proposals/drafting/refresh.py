@@ -20,31 +20,31 @@ from nido.repos.git import GitError
 from nido.repos.models import Repository
 from nido.repos.tree import Tree
 
-_FIXED_ON_THE_SPOT = frozenset({"verified", "resolved", "fixed", "done", "closed"})
+_RESOLVED_STATUSES = frozenset({"verified", "resolved", "fixed", "done", "closed"})
 
 
-def refresh_proposals(occurrences: dict[int, list[Occurrence]], places: Places) -> None:
-    """Call under the repository's lock, with the evidence of the patterns that were just recounted."""
+def refresh_proposals(occurrences: dict[int, list[Occurrence]], suggester: Places) -> None:
+    """Create, update or withdraw the proposals of patterns just recounted. Call under the repository's lock."""
     patterns = Pattern.objects.filter(pk__in=occurrences).select_related("repository").order_by("pk")
     recounted = list(patterns.prefetch_related("proposals__decisions", "fixes", "absorbed"))
     for pattern in recounted:
-        _refresh(pattern, occurrences[pattern.pk], places)
+        _refresh(pattern, occurrences[pattern.pk], suggester)
     if recounted:
         Proposal.objects.filter(pattern__in=occurrences).mark_for_placing()
         place_proposals(recounted[0].repository)
 
 
 def request_proposal(pattern: Pattern) -> Proposal:
-    """A reviewer wants a proposal for a pattern that has none."""
-    places = places_in(pattern.repository)
+    """Return the pattern's open proposal, creating one if it has none."""
+    suggester = places_in(pattern.repository)
     with transaction.atomic():
         pattern.repository.lock()
-        if live := pattern.proposals.filter(state__in=LIVE).first():
-            return live
+        if current := pattern.proposals.filter(state__in=LIVE).first():
+            return current
         if not Pattern.objects.filter(pk=pattern.pk).exists():
             raise Refusal("This pattern has just been merged into another.")
         proposal = Proposal(repository=pattern.repository, pattern=pattern, requested=True)
-        draft(proposal, list(pattern.occurrences()), places)
+        draft(proposal, list(pattern.occurrences()), suggester)
         proposal.save()
         pattern.pin()
         place_proposals(pattern.repository)
@@ -55,34 +55,34 @@ def places_in(repository: Repository) -> Places:
     try:
         return Places(Tree.at_tip(repository))
     except GitError:
-        return Places(Tree(repository.git, None))  # counting goes on while a checkout is away
+        return Places(Tree(repository.git, None))  # counting goes on while the checkout is missing
 
 
-def _refresh(pattern: Pattern, occurrences: Sequence[Occurrence], places: Places) -> None:
+def _refresh(pattern: Pattern, occurrences: Sequence[Occurrence], suggester: Places) -> None:
     proposals = list(pattern.proposals.all())
-    live = next((proposal for proposal in proposals if proposal.state in LIVE), None)
-    if live and live.state != Proposal.State.PENDING:
+    current = next((proposal for proposal in proposals if proposal.state in LIVE), None)
+    if current and current.state != Proposal.State.PENDING:
         return
     review = waiting_skill_review(occurrences, proposals)
-    is_wanted = review or (live and live.requested) or _is_due(pattern, occurrences, proposals)
+    is_wanted = review or (current and current.requested) or _is_due(pattern, occurrences, proposals)
     if pattern.dismissed or not occurrences or not is_wanted:
-        if live and pattern.pinned:
-            change_state(live, Proposal.State.WITHDRAWN)  # a person may have worded it
-        elif live:
-            live.delete()
+        if current and pattern.pinned:
+            change_state(current, Proposal.State.WITHDRAWN)  # a person may have worded it
+        elif current:
+            current.delete()
         return
     withdrawn = (proposal for proposal in proposals if proposal.state == Proposal.State.WITHDRAWN)
-    proposal = live or next(withdrawn, None) or Proposal(pattern=pattern)
+    proposal = current or next(withdrawn, None) or Proposal(pattern=pattern)
     proposal.repository = pattern.repository
     if proposal.state == Proposal.State.WITHDRAWN:
         change_state(proposal, Proposal.State.PENDING)
-    before = _stored(proposal)
-    draft(proposal, occurrences, places, review)
-    if _stored(proposal) != before:
+    before = _field_values(proposal)
+    draft(proposal, occurrences, suggester, review)
+    if _field_values(proposal) != before:
         proposal.save()
 
 
-def _stored(proposal: Proposal) -> dict[str, object]:
+def _field_values(proposal: Proposal) -> dict[str, object]:
     return deepcopy({name: value for name, value in vars(proposal).items() if not name.startswith("_")})
 
 
@@ -90,7 +90,7 @@ def _is_due(pattern: Pattern, occurrences: Sequence[Occurrence], proposals: Sequ
     fixes = {fix.status for fix in pattern.fixes.all() if not fix.ended}
     reverted = max((fix.ended for fix in pattern.fixes.all() if fix.ended), default=None)
     if reverted and all(occurrence.time < reverted for occurrence in occurrences):
-        return False  # a revert is as good as a rejection
+        return False  # a revert counts as a rejection
     needs_more_than_its_note = fixes == {Status.PATCHED} and pattern.verdict == Verdict.PROCESS
     # A fix that has no status change yet was delivered since the last recount.
     is_open = pattern.has_regressed if fixes else pattern.status == Status.OPEN
@@ -98,7 +98,7 @@ def _is_due(pattern: Pattern, occurrences: Sequence[Occurrence], proposals: Sequ
         return False
     if pattern.verdict == Verdict.PATCH and all(_needs_no_rule_yet(occurrence) for occurrence in occurrences):
         return False
-    # A merge does not forget that one of its two was rejected.
+    # Rejections of the patterns that were merged into this one count too.
     rejected = [*proposals, *(proposal for absorbed in pattern.absorbed.all() for proposal in absorbed.proposals.all())]
     decisions = (
         d for proposal in rejected if proposal.state == Proposal.State.REJECTED for d in proposal.decisions.all()
@@ -109,4 +109,4 @@ def _is_due(pattern: Pattern, occurrences: Sequence[Occurrence], proposals: Sequ
 def _needs_no_rule_yet(occurrence: Occurrence) -> bool:
     entry = occurrence.entry
     is_repair = entry is not None and entry.kind in (EntryKind.HEAL, EntryKind.ERROR)
-    return entry is not None and (entry.status == "wont_fix" or (is_repair and entry.status in _FIXED_ON_THE_SPOT))
+    return entry is not None and (entry.status == "wont_fix" or (is_repair and entry.status in _RESOLVED_STATUSES))

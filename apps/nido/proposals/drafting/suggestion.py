@@ -1,4 +1,4 @@
-"""Suggesting the firmest and narrowest destination that covers a pattern's evidence."""
+"""Suggesting the strictest and narrowest destination that covers a pattern's evidence."""
 
 import posixpath
 import re
@@ -12,7 +12,7 @@ from nido.formats.transcripts.agents import EDITING_TOOLS
 from nido.proposals.destinations import KINDS, destination_at, is_destination
 from nido.proposals.destinations.instructions import claude_md
 from nido.proposals.destinations.skill import NEW_SKILL, SKILLS, override_name, skill_paths
-from nido.proposals.editing.placement import skill_for
+from nido.proposals.editing.placement.terms import skill_for
 from nido.repos.tree import Tree
 
 _PLUGIN_SKILL = re.compile(r"[\w.-]{1,60}:[\w.:-]{1,60}", re.ASCII)
@@ -27,7 +27,7 @@ class Suggestion:
 
 
 class Places:
-    """A repository's destinations, read once for all of its patterns."""
+    """Suggests destinations in one repository. It reads the files once for all patterns."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
@@ -38,12 +38,12 @@ class Places:
         return {path: decode(self.tree.read(self.tree.resolve(path)) or b"") for path in skill_paths(self.tree)}
 
     def named_by_a_log(self, occurrences: Sequence[Occurrence], verdict: str) -> Suggestion | None:
-        paths = (self._named(o.entry.suggested_destination) for o in occurrences if o.entry)
+        paths = (self._resolve_logged_name(o.entry.suggested_destination) for o in occurrences if o.entry)
         path = next((path for path in paths if path and not destination_at(path).is_forbidden(verdict)), None)
         return Suggestion(path, "The log names it.", "high") if path else None
 
     def skill_named(self, name: str, reason: str, confidence: str) -> Suggestion | None:
-        """`name` is a skill's name or its path."""
+        """Suggest the skill with this name or path. For a plugin's skill, suggest one that overrides it."""
         folder = posixpath.basename(name.strip("` ").removesuffix("/SKILL.md").rstrip("/"))
         if (path := f"{SKILLS}/{folder}/SKILL.md") in self._skills:
             return Suggestion(path, reason, confidence)
@@ -55,7 +55,8 @@ class Places:
 
     def fitting_skill(self, occurrences: Sequence[Occurrence], rule: str) -> Suggestion | None:
         used = {occurrence.turn.skill if occurrence.turn else "" for occurrence in occurrences}
-        if len(used) == 1 and (found := self.skill_named(used.pop(), "It was in use at every correction.", "medium")):
+        reason = "This skill was in use at every correction."
+        if len(used) == 1 and (found := self.skill_named(used.pop(), reason, "medium")):
             return found
         path = skill_for(rule, self._skills) if rule else None
         return Suggestion(path, "This skill does the job that the rule is about.", "medium") if path else None
@@ -66,15 +67,15 @@ class Places:
         if folder and any(part.lower().removesuffix("s") in rule.lower() for part in folder.split("/") if part[3:]):
             path = f"{folder}/CLAUDE.md" if self.tree.item(f"{folder}/CLAUDE.md") else f"{folder}/README.md"
             return Suggestion(path, "All of the evidence is about files in this folder.", "medium")
-        return Suggestion(claude_md(self.tree), "The evidence points to no one skill or folder.", "low")
+        return Suggestion(claude_md(self.tree), "The evidence is not specific to one skill or folder.", "low")
 
-    def relative(self, path: str) -> str:
-        """A transcript's paths begin in someone's checkout, wherever that was."""
+    def relative_path(self, path: str) -> str:
+        """Return a transcript's absolute path as a path in the repository, or else only the file name."""
         parts = path.replace("\\", "/").split("/")
         tails = ("/".join(parts[start:]) for start in range(len(parts) - 1))
         return next((tail for tail in tails if posixpath.dirname(tail) in self._directories), parts[-1])
 
-    def _named(self, suggested: str) -> str | None:
+    def _resolve_logged_name(self, suggested: str) -> str | None:
         if not (name := suggested.strip("` ").removeprefix("./")):
             return None
         for path, words in (named for kind in KINDS for named in kind.named_in_logs.items()):
@@ -90,7 +91,7 @@ class Places:
             paths = occurrence.entry.related_files if occurrence.entry else []
             if occurrence.turn:
                 paths = [target for tool, target in occurrence.turn.actions[-1:] if tool in EDITING_TOOLS]
-            folders += [posixpath.dirname(self.relative(path)) for path in paths] or [""]
+            folders += [posixpath.dirname(self.relative_path(path)) for path in paths] or [""]
         folder = posixpath.commonpath(folders) if folders and all(folders) else ""
         while folder and not is_destination(self.tree, f"{folder}/README.md"):
             folder = posixpath.dirname(folder)

@@ -1,4 +1,4 @@
-"""Collecting a revision's edits. Every one passes the path policy here."""
+"""Collecting a revision's edits, and checking each one against the path policy."""
 
 import posixpath
 from collections.abc import Callable
@@ -31,39 +31,39 @@ class Edits:
         self.counts: list[WrittenCount] = []
         self.left_out: list[str] = []
         self._files: dict[str, FileChange] = {}
-        self._pinned: list[PinnedChange] = []
+        self._log_changes: list[PinnedChange] = []
 
     def read(self, path: str) -> bytes | None:
         target = self.tree.resolve(path)
-        edited = self._files | {pinned.file.path: pinned.file for pinned in self._pinned}
+        edited = self._files | {log.file.path: log.file for log in self._log_changes}
         return edited[target].after if target in edited else self.workspace.read(target)
 
     def text(self, path: str) -> str:
         return decode(self.read(path) or b"")
 
     def edit(self, path: str, change: Callable[[str], str]) -> str:
-        """Returns the file that is written, which may be a symlink's target."""
+        """Apply `change` to the file's text. Return the path that is written, which may be a symlink's target."""
         target, current = self.tree.resolve(path), self.read(path)
         try:
-            self.put(path, edit_text(self._opening(target) if current is None else current, change))
+            self.put(path, edit_text(self._initial_content(target) if current is None else current, change))
         except Uneditable as error:
             raise Refusal(f"{target}: {error}") from None
         return target
 
     def put(self, path: str, content: bytes | None, *, executable: bool = False) -> None:
-        """None deletes the file, or empties it where the repository allows no deleting."""
+        """Set the file's content. None deletes the file, or empties it where the repository allows no deleting."""
         target = self.tree.resolve(path)
         if self.allows_code and target == path:
             check_repairable(path, self.repository.open_paths)
         else:
             check_writable(target, through=path)
         if content is None and not self.repository.may_delete:
-            content = b"{}\n" if target.endswith(".json") else self._opening(target)
-            self.notices.append(f"{target} is left behind, as Nido may delete no file here (see --allow-deleting).")
+            content = b"{}\n" if target.endswith(".json") else self._initial_content(target)
+            self.notices.append(f"{target} is kept, because deleting files is not allowed here (see --allow-deleting).")
         self._files[target] = FileChange(target, self.workspace.read(target), content, executable)
 
     def read_log(self, path: str) -> bytes | None:
-        """Raises LeftOut unless the log is committed as it stands, or is not there at all."""
+        """Return the log, or None if there is none. Raise `LeftOut` if it is untracked or has local edits."""
         target, checkout = self.tree.resolve(path), self.repository.checkout
         check_writable(target, through=path)
         content = self.read(path)
@@ -73,8 +73,8 @@ class Edits:
             raise LeftOut(f"{target} has uncommitted edits.")
         return content
 
-    def pin(self, path: str, find: Callable[[bytes], EntryEdit | None]) -> bool:
-        """An edit of one log entry, to be spliced in again at delivery. Says whether there was one to make."""
+    def edit_log_entry(self, path: str, find: Callable[[bytes], EntryEdit | None]) -> bool:
+        """Record an edit of one log entry, to be applied again at delivery. Return whether it changes anything."""
         target, before = self.tree.resolve(path), self.read_log(path)
         try:
             edit = find(before) if before is not None else None
@@ -83,7 +83,7 @@ class Edits:
             raise LeftOut(f"{target}: {error}") from None
         if not edit or after in (None, before):
             return False
-        self._pinned.append(PinnedChange(FileChange(target, before, after), edit))
+        self._log_changes.append(PinnedChange(FileChange(target, before, after), edit))
         return True
 
     def change(self, remedy: str) -> Change:
@@ -91,19 +91,19 @@ class Edits:
         if self.is_empty:
             raise Refusal("The repository already has this, so there is nothing to change.")
         return Change(
-            remedy, self.day, files, None, tuple(self._pinned), tuple(self.counts), tuple(self.left_out), self.rule
+            remedy, self.day, files, None, tuple(self._log_changes), tuple(self.counts), tuple(self.left_out), self.rule
         )
 
     @property
     def is_empty(self) -> bool:
-        return not self._pinned and all(file.after == file.before for file in self._files.values())
+        return not self._log_changes and all(file.after == file.before for file in self._files.values())
 
     def check_changed(self, message: str) -> None:
         if self.is_empty:
             raise Refusal(message)
 
-    def _opening(self, path: str) -> bytes:
-        """A CLAUDE.md hides the AGENTS.md beside it from Claude Code, unless it imports that."""
+    def _initial_content(self, path: str) -> bytes:
+        """Return a new file's first bytes. A CLAUDE.md must import the AGENTS.md beside it, or it hides it."""
         folder, name = posixpath.split(path)
         hides_agents = name == CLAUDE_MD and self.tree.item(posixpath.join(folder, AGENTS_MD))
         return f"@{AGENTS_MD}\n".encode() if hides_agents else b""

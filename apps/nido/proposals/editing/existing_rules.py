@@ -7,24 +7,27 @@ from nido.formats.rulefiles import Rule, escape_rule_text, rules_in
 from nido.proposals.destinations.instructions import AGENTS_MD, claude_md
 from nido.proposals.destinations.memory import MEMORY
 from nido.proposals.editing.edits import Edits
-from nido.proposals.editing.placement import is_reversed
+from nido.proposals.editing.placement.terms import is_reversed
 from nido.proposals.editing.rule_comparison import compare
 from nido.proposals.models import Proposal, Revision
 from nido.repos.policy import ForbiddenPath
 
-_QUOTED, _SHOWN = 160, 3
+_MAX_QUOTE_LENGTH, _MAX_NOTICES = 160, 3
 
 
 def rule_to_replace(proposal: Proposal, edits: Edits, path: str = "") -> Rule | None:
-    """Looks in `path` and in what is always loaded, and tells the reviewer what it finds. Only `path` is edited."""
+    """Return the rule in `path` that the new one replaces.
+
+    Add notices about similar or contradicting rules there and in the files that are always loaded.
+    """
     fixes = Revision.objects.filter(proposal__fix__pattern=proposal.pattern, proposal__fix__ended=None)
     own = {
-        escape_rule_text(rule, in_skill=there)
+        escape_rule_text(rule, in_skill=in_skill)
         for rule in fixes.values_list("rule", flat=True)
-        for there in (True, False)
+        for in_skill in (True, False)
     }
     replaced, notices = None, []
-    for file in _distinct(edits, [path, claude_md(edits.tree), AGENTS_MD, MEMORY]):
+    for file in _resolve_paths(edits, [path, claude_md(edits.tree), AGENTS_MD, MEMORY]):
         rules = _rules(edits.text(file))
         found = compare(proposal.rule, [rule.text for rule in rules]) if proposal.rule else None
         alike = [rule for rule in rules if rule.text in own] + [rules[index] for index in (found.same if found else [])]
@@ -35,11 +38,11 @@ def rule_to_replace(proposal: Proposal, edits: Edits, path: str = "") -> Rule | 
             notices.append(f"This note did not work: {_quote(file, rule)}{' The diff replaces it.' * replaces}")
         opposed = [rules[index] for index in (found.contradicting if found else []) if rules[index] not in alike]
         notices += [f"This may contradict the new rule: {_quote(file, rule)}" for rule in opposed]
-    edits.notices += notices[:_SHOWN]
+    edits.notices += notices[:_MAX_NOTICES]
     return replaced
 
 
-def _distinct(edits: Edits, paths: list[str]) -> list[str]:
+def _resolve_paths(edits: Edits, paths: list[str]) -> list[str]:
     targets = []
     for path in filter(None, paths):
         with suppress(ForbiddenPath):
@@ -53,4 +56,4 @@ def _rules(document: str) -> list[Rule]:
 
 
 def _quote(path: str, rule: Rule) -> str:
-    return f"{path}:{rule.line} says “{rule.text[:_QUOTED]}{'…' * (len(rule.text) > _QUOTED)}”"
+    return f"{path}:{rule.line} says “{rule.text[:_MAX_QUOTE_LENGTH]}{'…' * (len(rule.text) > _MAX_QUOTE_LENGTH)}”"

@@ -22,11 +22,11 @@ from nido.proposals.remedies import Wording
 from nido.repos.policy import is_writable
 
 HANDOFF, SKILL_REVIEW = "handoff", "skill review"
-_MAX_SCRIPT = 64_000
+_MAX_SCRIPT_BYTES = 64_000
 
 
 def proven_heal(occurrences: Sequence[Occurrence]) -> Occurrence | None:
-    """The latest, unless a later attempt at the same failure was abandoned."""
+    """Return the latest heal with a sound proof, unless a later attempt at the same failure was abandoned."""
     given_up = [o.time for o in occurrences if o.entry and o.entry.status == "abandoned"]
     heals = [o for o in occurrences if o.entry and o.entry.proof and o.entry.proof.grade == "sound"]
     heals = [heal for heal in heals if all(heal.time >= time for time in given_up)]
@@ -34,7 +34,7 @@ def proven_heal(occurrences: Sequence[Occurrence]) -> Occurrence | None:
 
 
 def waiting_skill_review(occurrences: Sequence[Occurrence], proposals: Sequence[Proposal]) -> Occurrence | None:
-    """One that was decided here stays decided, though its log may still call it pending."""
+    """Return a Skill Review Proposal that is pending in its log and has not been decided in Nido."""
     undecided = (Proposal.State.PENDING, Proposal.State.WITHDRAWN)
     decided = {p.details.get("entry") for p in proposals if p.is_skill_review and p.state not in undecided}
     reviews = ((o, o.entry.skill_review) for o in occurrences if o.entry and o.entry.pk not in decided)
@@ -42,7 +42,7 @@ def waiting_skill_review(occurrences: Sequence[Occurrence], proposals: Sequence[
 
 
 def entry_behind(proposal: Proposal) -> Entry | None:
-    """The log entry that its words were drafted from. One page asks several times, so the row keeps it."""
+    """Return the log entry that the proposal was drafted from. It is cached on the proposal."""
     if not (wanted := proposal.details.get("entry")):
         return None
     known: dict[int, Entry | None] = vars(proposal).setdefault("_entries", {})
@@ -52,11 +52,12 @@ def entry_behind(proposal: Proposal) -> Entry | None:
 
 
 def log_marks(proposal: Proposal, pattern: Pattern) -> list[str]:
+    """Return the updates that the heal log needs when the proposal is approved."""
     return [SKILL_REVIEW] * proposal.is_skill_review + [HANDOFF] * pattern.promotion_due
 
 
 def mark_log(edits: Edits, proposal: Proposal, mark: str, *, rule: str, target: str, day: date) -> None:
-    """Pins the mark to the proposal's entry. Raises LeftOut if that log cannot be written."""
+    """Add the mark to the proposal's log entry. Raise `LeftOut` if that log cannot be written."""
     entry = entry_behind(proposal)
     if entry is None or entry.kind == EntryKind.LEDGER:
         entries = Entry.objects.filter(occurrence__grouping__pattern=proposal.pattern).exclude(kind=EntryKind.LEDGER)
@@ -70,16 +71,16 @@ def mark_log(edits: Edits, proposal: Proposal, mark: str, *, rule: str, target: 
         else approve_skill_review
     )
     find = partial(write, entry_id=entry.entry_id, heading=entry.heading, day=day, text=entry.text)
-    if not edits.pin(path, find):
-        raise LeftOut(f"{path} has no such entry, or is marked already.")
+    if not edits.edit_log_entry(path, find):
+        raise LeftOut(f"{path} does not contain the entry, or the entry is already marked.")
 
 
 def with_scripts_moved(edits: Edits, proposal: Proposal, wording: Wording) -> tuple[Wording, list[tuple[str, str]]]:
-    """The wording with its helper scripts' new paths, and the moves that make it true."""
+    """Return the wording with its helper scripts' new paths, and the (old, new) path of each script."""
     entry, moves = entry_behind(proposal), []
     for old in helper_scripts(entry.text) if entry else []:
         try:
-            content = _script(edits, old)
+            content = _read_script(edits, old)
         except Refusal as refusal:
             edits.notices.append(f"The helper script {old} is left out: {refusal}")
             continue
@@ -95,7 +96,7 @@ def with_scripts_moved(edits: Edits, proposal: Proposal, wording: Wording) -> tu
 
 
 def move_script(edits: Edits, old: str, new: str) -> None:
-    content = _script(edits, old)
+    content = _read_script(edits, old)
     edits.put(new, content, executable=content.startswith(b"#!"))
     if edits.read(old) is not None and edits.repository.may_delete:
         edits.put(old, None)
@@ -103,17 +104,17 @@ def move_script(edits: Edits, old: str, new: str) -> None:
         edits.notices.append(f"{old} is copied to {new}; Nido does not delete the original.")
 
 
-def _script(edits: Edits, path: str) -> bytes:
-    """A heal's folder is often ignored by git, so the checkout's own file will do."""
+def _read_script(edits: Edits, path: str) -> bytes:
+    """Return a helper script from git, or else from the checkout, since git often ignores a heal's folder."""
     content, root = edits.workspace.read(path), Path(edits.repository.path)
     file = root / path
     if content is None and file.is_file() and file.resolve() == root.resolve() / path:
         with file.open("rb") as opened:
-            content = opened.read(_MAX_SCRIPT + 1)
+            content = opened.read(_MAX_SCRIPT_BYTES + 1)
     if content is None:
         raise Refusal("it is not in the repository.")
     text = content.decode(errors="replace")
-    if len(content) > _MAX_SCRIPT or {"\0", "\ufffd"} & set(text):
+    if len(content) > _MAX_SCRIPT_BYTES or {"\0", "\ufffd"} & set(text):
         raise Refusal("it is too long to review, or is not text.")
     if redact(text) != text:
         raise Refusal("it seems to hold a secret.")

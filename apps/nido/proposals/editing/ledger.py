@@ -23,10 +23,8 @@ def mark_ledger(edits: Edits, pattern: Pattern, remedy: Remedy, rule: str, desti
     on_disk = Path(edits.repository.path, LEDGER)
     if not is_ledger(edits.read(LEDGER) or (on_disk.read_bytes() if on_disk.is_file() else b"")):
         return
-    status, title = (
-        remedy.status_after.value,
-        escape_rule_text(rule, in_skill=False),
-    )  # not the pattern's title, which may quote a person
+    status = remedy.status_after.value
+    title = escape_rule_text(rule, in_skill=False)  # not the pattern's title, which may quote a person
 
     def find(ledger: bytes) -> EntryEdit:
         headings = [*ledger_headings(pattern), title]
@@ -36,11 +34,11 @@ def mark_ledger(edits: Edits, pattern: Pattern, remedy: Remedy, rule: str, desti
             pattern, edits, ledger, title=title, fix=fix, status=status, applied=(edits.day, destination)
         )
 
-    edits.pin(LEDGER, find)
+    edits.edit_log_entry(LEDGER, find)
 
 
 def ledger_headings(pattern: Pattern) -> list[str]:
-    """Those that were read, then those that Nido wrote."""
+    """Return the headings of the pattern's ledger entries: the imported ones, then those that Nido wrote."""
     entries = Entry.objects.filter(occurrence__grouping__pattern=pattern, kind=EntryKind.LEDGER)
     read, written = (
         rows.annotate(part=Value(part)).values_list("part", "pk", "heading")
@@ -78,6 +76,6 @@ def entry_for(
 
 
 def _symptom(pattern: Pattern) -> str:
-    """What a log or a tool said went wrong. A person's own words stay out of the repository."""
+    """Return what a log or a tool said went wrong. A person's own words stay out of the repository."""
     described = occurrences_newest_first(pattern).filter(turn=None).select_related("failure", "entry").first()
     return escape_rule_text(described.text.strip().partition("\n")[0][:_MAX_SYMPTOM]) if described else "-"

@@ -1,4 +1,4 @@
-"""Which existing rules say the same as a new one, or the opposite. The same one gets replaced, so doubt says no."""
+"""Finding the rules that say the same as a new one, or the opposite. A match is replaced, so matching is strict."""
 
 import re
 import unicodedata
@@ -9,12 +9,12 @@ from functools import lru_cache
 from nido.formats.rulefiles.blocks import CODE_SPAN
 from nido.language.words.prose import sentences
 from nido.language.words.similarity import TermSets, are_opposed, extract_terms
-from nido.proposals.editing.placement import PATTERNS, WORDS, plain
+from nido.proposals.editing.placement.terms import PATTERNS, WORDS, plain
 
-_READ_LENGTH = 500  # a gist reads little more, and what it has not read may be the difference
-_UNREAD_SCRIPT = re.compile(r"(?![a-zà-ÿぁ-ヿ一-鿿々])[^\W\d_]")
+_READ_LENGTH = 500  # longer rules are never called the same, since the rest may differ
+_UNSUPPORTED_LETTER = re.compile(r"(?![a-zà-ÿぁ-ヿ一-鿿々])[^\W\d_]")
 _LITERAL = re.compile(r"`([^`]+)`|(https?://[!-~]*\w|(?<!\S)-\w+|[<>≤≥]=?)")
-_MEANS = re.compile(r" (?:with|using|via) `[^`]+`| ?\(`[^`]+`\)")
+_WITH_COMMAND = re.compile(r" (?:with|using|via) `[^`]+`| ?\(`[^`]+`\)")
 _WORD = re.compile(r"[ぁ-ヿ一-鿿]|[^\sぁ-ヿ一-鿿]+")
 _DECORATION = re.compile(r"[\"“”「」、。]|[.,;:!](?=\s|$)")
 _LEAD_IN = re.compile(r".*[:：]\**|\*\*[^*]*[^*.!。]\*\*")
@@ -27,7 +27,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _ParsedRule:
     words: tuple[str, ...]
     whole: TermSets  # empty where the terms do not tell all that it says
     sentences: tuple[TermSets, ...]  # in English
@@ -38,11 +38,11 @@ class _Reading:
 
 
 def compare(rule: str, existing: Sequence[str]) -> Comparison:
-    new = _read(rule)
+    new = _parse_rule(rule)
     # The new rule may say more than the old: a further sentence, or the command to do it with.
-    forms = [new, *map(_read, [_MEANS.sub("", rule), *sentences(rule[:_READ_LENGTH])])]
+    forms = [new, *map(_parse_rule, [_WITH_COMMAND.sub("", rule), *sentences(rule[:_READ_LENGTH])])]
     same, contradicting = [], []
-    for index, old in enumerate(map(_read, existing)):
+    for index, old in enumerate(map(_parse_rule, existing)):
         if old.words and old.words == new.words:
             same.append((-2.0, index))
         elif common := len(new.terms & old.terms):
@@ -55,7 +55,7 @@ def compare(rule: str, existing: Sequence[str]) -> Comparison:
 
 
 def duplicates(texts: Sequence[str]) -> list[tuple[int, int]]:
-    """Each repeat with its first occurrence, as (first, repeat). Only case, emphasis and padding may differ."""
+    """Return the indexes (first, repeat) of each repeated text. Only case, emphasis and filler words may differ."""
     firsts: dict[tuple[str, ...], int] = {}
     pairs = []
     for index, text in enumerate(texts):
@@ -66,8 +66,11 @@ def duplicates(texts: Sequence[str]) -> list[tuple[int, int]]:
     return pairs
 
 
-def _covers(new: _Reading, old: _Reading, rule: str) -> bool:
-    """Fewer terms are no proof: "Never push" says more than "Never push to main"."""
+def _covers(new: _ParsedRule, old: _ParsedRule, rule: str) -> bool:
+    """Return whether the new rule says all that the old one does.
+
+    Fewer terms are no proof: "Never push" says more than "Never push to main".
+    """
     ours, theirs = new.whole, old.whole
     return (
         bool(theirs.terms)
@@ -81,12 +84,12 @@ def _covers(new: _Reading, old: _Reading, rule: str) -> bool:
 
 
 @lru_cache(maxsize=8192)
-def _read(text: str) -> _Reading:
+def _parse_rule(text: str) -> _ParsedRule:
     bare = text[:_READ_LENGTH].replace("**", "")
     lowered = plain(bare)
-    is_read = len(text) <= _READ_LENGTH and not _UNREAD_SCRIPT.search(lowered)
+    is_read = len(text) <= _READ_LENGTH and not _UNSUPPORTED_LETTER.search(lowered)
     parts = tuple(extract_terms(sentence) for sentence in sentences(bare))
-    return _Reading(
+    return _ParsedRule(
         words=_words(text),
         whole=extract_terms(bare) if is_read else TermSets(),
         sentences=parts,
@@ -98,7 +101,7 @@ def _read(text: str) -> _Reading:
 
 
 def _words(text: str) -> tuple[str, ...]:
-    """Code keeps its case and its punctuation."""
+    """Split the text into lower-case words. Code keeps its case and its punctuation."""
     text, position = unicodedata.normalize("NFKC", text), 0
     words: list[str] = []
     for code in CODE_SPAN.finditer(text):

@@ -1,16 +1,20 @@
 """Writing a note, a checklist item or a step into its file, with the pointer that makes the agent load it."""
 
 import re
+from functools import partial
 
 from nido.errors import Refusal
-from nido.formats.rulefiles import append
+from nido.formats.rulefiles import Item, Rule, append, escape_rule_text, remove_rule, replace_rule
 from nido.proposals.destinations.base import Destination, Pointer
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.existing_rules import rule_to_replace
 from nido.proposals.editing.heals import move_script, with_scripts_moved
-from nido.proposals.editing.rule_text import write_remedy
+from nido.proposals.editing.placement.headings import place_rule
+from nido.proposals.editing.placement.steps import place_step
+from nido.proposals.editing.placement.terms import is_reversed
 from nido.proposals.models import Proposal
-from nido.proposals.remedies import Remedy
+from nido.proposals.phrases import headings_for, phrase
+from nido.proposals.remedies import Remedy, Wording
 
 
 def write_text(proposal: Proposal, edits: Edits, destination: Destination) -> str:
@@ -45,3 +49,19 @@ def _add_pointer(edits: Edits, pointer: Pointer, target: str) -> None:
     mention = re.compile(rf"(?<![\w/.])(?:\./)?{re.escape(pointer.mention)}")  # not another folder's file of that name
     if edits.tree.resolve(pointer.file) != target and not mention.search(edits.text(pointer.file)):
         edits.edit(pointer.file, lambda text: append(text, [pointer.line]))
+
+
+def write_remedy(document: str, remedy: Remedy, wording: Wording, *, replacing: Rule | None = None) -> str:
+    plain = partial(escape_rule_text, in_skill=remedy is Remedy.PROCEDURE)
+    fields = [] if remedy is Remedy.NOTE else [("when", wording.when), ("check", wording.check)]
+    details = tuple(phrase(name, wording).format(plain(text)) for name, text in fields if text)
+    box = "[ ] " if remedy is Remedy.CHECKLIST else ""
+    item = Item(box + plain(wording.rule), details)
+    if replacing and not is_reversed(replacing):
+        return replace_rule(document, replacing, item)
+    if replacing:
+        document = remove_rule(document, replacing)
+    place = place_step if remedy is Remedy.PROCEDURE else place_rule
+    return place(
+        document, item, wording.rule, "" if remedy is Remedy.NOTE else wording.when, headings_for(remedy, wording)
+    )

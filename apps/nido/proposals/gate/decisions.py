@@ -23,12 +23,13 @@ from nido.proposals.states import change_state
 from nido.repos.git import GitError
 from nido.repos.models import Repository
 
+State = Proposal.State
 _BLANK_GUARD = {"kind": "forbid_command"}
 
 
 class StaleRevision(Refusal):
     def __init__(self) -> None:
-        super().__init__("The diff changed since you saw it, so nothing was approved. This is the fresh one.")
+        super().__init__("The diff changed since you saw it, so nothing was approved. Review the current diff below.")
 
 
 class AlreadyDecided(Refusal):
@@ -57,12 +58,12 @@ def revise(proposal: Proposal, choice: Choice) -> None:
             return
         is_forbidden = destination_at(choice.destination).is_forbidden(proposal.verdict)
         kept_destination = proposal.chosen_destination
-        _take(proposal, replace(choice, wording=redrafted(proposal.wording, choice.wording)))
+        _apply_choice(proposal, replace(choice, wording=redrafted(proposal.wording, choice.wording)))
         if proposal.pattern and proposal.remedy is Remedy.GUARD and not proposal.guard:
             proposal.guard = guard_for(proposal, list(proposal.pattern.occurrences())) or from_form(_BLANK_GUARD)
         proposal.save()
         Proposal.objects.filter(pk=proposal.pk).mark_for_placing()
-        _pin(proposal)
+        _pin_pattern(proposal)
         if is_forbidden:  # the page says why; the proposal itself never becomes a note
             Proposal.objects.filter(pk=proposal.pk).update(chosen_destination=kept_destination)
         place_proposals(proposal.repository)
@@ -76,13 +77,13 @@ def approve(proposal: Proposal, choice: Choice, *, digest: str, reviewer: User, 
     """
     with transaction.atomic():
         reload_pending(proposal)
-        _take(proposal, choice)
+        _apply_choice(proposal, choice)
         current = preview(proposal, with_notices=False)
         if isinstance(current.obstacle, NoteForbidden) or (current.obstacle and not digest):
             raise current.obstacle
         if current.change is None or current.change.digest != digest:
             raise StaleRevision
-        _remember_counts(current.change)
+        _save_ledger_counts(current.change)
         return decide(proposal, Decision.Kind.APPROVED, reviewer, reason, current.change)
 
 
@@ -96,22 +97,21 @@ def reject(proposal: Proposal, *, digest: str, reviewer: User, reason: str = "")
 
 
 def reopen(decision: Decision, reviewer: User) -> None:
-    """Take a decision back. For an approval, the caller has stopped its delivery."""
+    """Undo a decision. For an approval, the caller must have stopped its delivery."""
     proposal = decision.proposal
     with transaction.atomic():
         proposal.repository.lock()
         proposal.refresh_from_db()
         if proposal.decisions.first() != decision:
             raise Refusal("That decision has been followed by another, so it cannot be undone.")
-        alike = Proposal.objects.filter(repository=proposal.repository, pattern=proposal.pattern, chore=proposal.chore)
-        successors = alike.filter(chore_key=proposal.chore_key, state__in=[*LIVE, "delivered", "fixed"]).exclude(
-            pk=proposal.pk
-        )
+        others = Proposal.objects.filter(repository=proposal.repository).exclude(pk=proposal.pk)
+        alike = others.filter(pattern=proposal.pattern, chore=proposal.chore, chore_key=proposal.chore_key)
+        successors = alike.filter(state__in=[*LIVE, State.DELIVERED, State.FIXED])
         if decision.kind == Decision.Kind.UNDONE or (
             decision.kind != Decision.Kind.APPROVED
             and successors.filter(Q(state__in=LIVE) | Q(pk__gt=proposal.pk)).exists()
         ):
-            raise Refusal("That has been proposed again since.")
+            raise Refusal("This cannot be undone, because a newer proposal exists.")
         fix, proposal.fix = proposal.fix, None
         decide(proposal, Decision.Kind.UNDONE, reviewer, "")
         if fix:  # the decision keeps its commit
@@ -122,26 +122,26 @@ def reopen(decision: Decision, reviewer: User) -> None:
 
 def reload_pending(proposal: Proposal) -> None:
     proposal.repository.lock()
-    current = Proposal.objects.filter(pk=proposal.pk, state=Proposal.State.PENDING)
+    current = Proposal.objects.filter(pk=proposal.pk, state=State.PENDING)
     if not current.exists():
         raise AlreadyDecided
     proposal.refresh_from_db(from_queryset=current.select_related("pattern", "repository"))
 
 
-def _remember_counts(change: Change) -> None:
-    """Now, since the ledger may be read back before the delivery is known to be live."""
+def _save_ledger_counts(change: Change) -> None:
+    """Store the counts at approval, since the ledger may be imported before the delivery is known to be live."""
     for written in change.counts:
         fields = msgspec.structs.asdict(written)
         LedgerCount.objects.create(pattern_id=fields.pop("pattern"), **fields)
     Pattern.objects.filter(pk__in=[written.pattern for written in change.counts]).update(pinned=True)
 
 
-def _pin(proposal: Proposal) -> None:
+def _pin_pattern(proposal: Proposal) -> None:
     if proposal.pattern:
         proposal.pattern.pin()
 
 
-def _take(proposal: Proposal, choice: Choice) -> None:
+def _apply_choice(proposal: Proposal, choice: Choice) -> None:
     if proposal.chore:
         return
     proposal.reworded |= choice.wording != proposal.wording
@@ -153,9 +153,9 @@ def _take(proposal: Proposal, choice: Choice) -> None:
 
 
 def decide(
-    proposal: Proposal, kind: Decision.Kind, reviewer: User, reason: str, change: Change | None = None, **facts: object
+    proposal: Proposal, kind: Decision.Kind, reviewer: User, reason: str, change: Change | None = None, **fields: object
 ) -> Decision:
-    """Call under the lock that `reload_pending` takes."""
+    """Store the decision and change the proposal's state. Call under the lock that `reload_pending` takes."""
     revision = (
         None
         if change is None
@@ -169,8 +169,8 @@ def decide(
         )
     )
     proposal.save()
-    change_state(proposal, Proposal.State.PENDING if kind == Decision.Kind.UNDONE else Proposal.State(kind))
-    _pin(proposal)
+    change_state(proposal, State.PENDING if kind == Decision.Kind.UNDONE else State(kind))
+    _pin_pattern(proposal)
     place_proposals(proposal.repository)
     name, email = signature(reviewer, proposal.repository)
     return Decision.objects.create(
@@ -183,12 +183,12 @@ def decide(
         reviewer=reviewer,
         reviewer_name=name,
         reviewer_email=email,
-        **facts,
+        **fields,
     )
 
 
 def signature(reviewer: User, repository: Repository) -> tuple[str, str]:
-    """The owner is the person at this machine, whom git already knows."""
+    """Return the name and email for the reviewer's commits. The local owner's come from git's settings."""
     name, email = reviewer.get_full_name(), reviewer.email
     if reviewer.username == OWNER_USERNAME and not email:
         try:

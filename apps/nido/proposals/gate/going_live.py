@@ -1,4 +1,4 @@
-"""What it means for a proposal that its change has gone live."""
+"""Updating a proposal and its pattern when its change goes live."""
 
 from django.utils import timezone
 
@@ -13,10 +13,10 @@ from nido.proposals.states import change_state
 
 
 def went_live(proposal: Proposal, change: Change, commit: str) -> None:
-    """Call under the repository's lock."""
+    """Mark the proposal as delivered and record its fix. Call under the repository's lock."""
     change_state(proposal, Proposal.State.DELIVERED)
     if proposal.pattern_id is None:
-        CHORES[proposal.chore].delivered(proposal)
+        CHORES[proposal.chore].on_delivered(proposal)
     else:
         fix = Fix.objects.create(
             pattern=Pattern.objects.get(pk=proposal.pattern_id).survivor,
@@ -27,7 +27,7 @@ def went_live(proposal: Proposal, change: Change, commit: str) -> None:
             guard=find_added_guard(change.files).get("name", "") if change.remedy == Remedy.GUARD else "",
             ledger_day=change.day,
         )
-        owed: Details = {"left_out": list(change.left_out)} if change.left_out else {}
-        Proposal.objects.filter(pk=proposal.pk).update(fix=fix, details=proposal.details | owed)
+        skipped: Details = {"left_out": list(change.left_out)} if change.left_out else {}
+        Proposal.objects.filter(pk=proposal.pk).update(fix=fix, details=proposal.details | skipped)
         Pattern.objects.filter(pk=fix.pattern_id).mark_for_counting()
     proposal.repository.evidence_changed()

@@ -9,23 +9,23 @@ from nido.repos.tree import Tree
 
 def route_notices(repository: Repository, files: Sequence[FileChange]) -> list[str]:
     if repository.route == Route.LOCAL:
-        return _about_the_checkout(repository, files)
-    return _about_the_request(repository, files) if repository.route == Route.REQUEST else []
+        return _checkout_notices(repository, files)
+    return _pull_request_notices(repository, files) if repository.route == Route.REQUEST else []
 
 
-def _about_the_checkout(repository: Repository, files: Sequence[FileChange]) -> list[str]:
+def _checkout_notices(repository: Repository, files: Sequence[FileChange]) -> list[str]:
     checkout = repository.checkout
     if checkout is None:
         return [f"The commit goes to {repository.branch}, which is not checked out, so no working file changes."]
     obstacles = checkout.uncommitted_paths([file.path for file in files])
-    notices = [f"{path} {state}, so the commit would wait." for path, state in obstacles.items()]
+    notices = [f"{path} {state}, so Nido would wait before committing." for path, state in obstacles.items()]
     ignored = checkout.ignored_paths(
         [file.path for file in files if file.before is None and file.path not in obstacles]
     )
     return notices + [f"{path} is ignored by git; this commit would start tracking it." for path in ignored]
 
 
-def _about_the_request(repository: Repository, files: Sequence[FileChange]) -> list[str]:
+def _pull_request_notices(repository: Repository, files: Sequence[FileChange]) -> list[str]:
     noun, live, side = repository.request_noun, Tree.at_tip(repository), Tree.for_writing(repository)
     notices = [f"This goes into a {noun}, whose description quotes the evidence."]
     if live.commit and side.commit and side != live:

@@ -1,18 +1,17 @@
 """Turning a proposal into exact bytes. This only reads the repository."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 
 from nido.errors import Refusal
 from nido.failures.models import Pattern
-from nido.proposals.change import Change
+from nido.proposals.change import Change, decode_change
 from nido.proposals.chores.kinds import CHORES
 from nido.proposals.destinations import destination_at, is_destination
-from nido.proposals.editing.agent_draft import write_draft
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.existing_rules import rule_to_replace
-from nido.proposals.editing.guard import write_guard
+from nido.proposals.editing.guard_files import write_guard
 from nido.proposals.editing.heals import log_marks, mark_log
 from nido.proposals.editing.ledger import mark_ledger
 from nido.proposals.editing.rule_file import write_text
@@ -28,7 +27,7 @@ class NoteForbidden(Refusal):
 
 @dataclass
 class Preview:
-    """A proposal as it stands now: its change, or what stands in the way of one."""
+    """A proposal's current change, or the error that prevents one."""
 
     change: Change | None = None
     obstacle: Refusal | None = None
@@ -40,15 +39,14 @@ def preview(proposal: Proposal, *, with_notices: bool = True) -> Preview:
     try:
         edits = Edits(repository, Workspace.after_queue(repository))
         if proposal.pattern is None and proposal.remedy is Remedy.REPAIR:
-            write_draft(proposal, edits)
+            _write_agent_draft(proposal, edits)
         elif proposal.pattern is None:
             CHORES[proposal.chore].build(proposal, edits)
         else:
             _build(proposal, proposal.pattern, edits)
         change = edits.change(proposal.remedy.value)
-        return Preview(
-            change, notices=edits.notices + (route_notices(repository, change.files) if with_notices else [])
-        )
+        notices = route_notices(repository, change.files) if with_notices else []
+        return Preview(change, notices=edits.notices + notices)
     except Refusal as refusal:
         return Preview(obstacle=refusal)
 
@@ -59,31 +57,41 @@ def _build(proposal: Proposal, pattern: Pattern, edits: Edits) -> None:
         raise Refusal(f"{proposal.destination} is not a destination in this repository; pick one from the list.")
     if destination.is_forbidden(proposal.verdict):
         raise NoteForbidden(
-            "This has recurred, so a note is refused. Memory takes only notes; pick another destination."
+            "This problem has recurred, so a note is not enough. Memory holds only notes; pick another destination."
         )
     if proposal.remedy is Remedy.REPAIR:
-        path = write_draft(proposal, edits)
+        path = _write_agent_draft(proposal, edits)
     elif proposal.remedy is Remedy.GUARD:
         path = write_guard(proposal.guard, edits)
         rule_to_replace(proposal, edits)
     else:
         path = write_text(proposal, edits, destination)
-    _mark(
-        edits,
-        "ledger",
-        partial(mark_ledger, edits, pattern, proposal.remedy, edits.rule or proposal.rule or proposal.text, path),
-    )
+    with _skip_if_refused(edits, "ledger"):
+        mark_ledger(edits, pattern, proposal.remedy, edits.rule or proposal.rule or proposal.text, path)
     for mark in log_marks(proposal, pattern):
-        _mark(
-            edits,
-            mark,
-            partial(mark_log, edits, proposal, mark, rule=edits.rule or proposal.text, target=path, day=edits.day),
-        )
+        with _skip_if_refused(edits, mark):
+            mark_log(edits, proposal, mark, rule=edits.rule or proposal.text, target=path, day=edits.day)
 
 
-def _mark(edits: Edits, name: str, write: Callable[[], None]) -> None:
+@contextmanager
+def _skip_if_refused(edits: Edits, name: str) -> Iterator[None]:
     try:
-        write()
+        yield
     except Refusal as refusal:
-        edits.notices.append(f"The {name} is left out: {refusal} “Sync the ledger” can make up for it later.")
+        edits.notices.append(f"The {name} is left out: {refusal} “Sync the ledger” can add it later.")
         edits.left_out.append(name)
+
+
+def _write_agent_draft(proposal: Proposal, edits: Edits) -> str:
+    """Add the draft's files to the edits, and return the first one's path."""
+    if not (repair := proposal.agent_draft):
+        raise Refusal("No agent has drafted a repair for this.")
+    edits.allows_code = True
+    files = decode_change(bytes(repair.content)).files
+    for file in files:
+        if edits.read(file.path) != file.before:
+            raise Refusal(f"{file.path} has changed since the agent's draft was checked. Ask an agent again.")
+        if file.after is None and not edits.repository.may_delete:
+            raise Refusal(f"The draft deletes {file.path}, and Nido may no longer delete files here.")
+        edits.put(file.path, file.after, executable=file.executable)
+    return files[0].path

@@ -1,4 +1,4 @@
-"""The answers that write nothing: fixed elsewhere, snooze and mute."""
+"""The decisions that write nothing to the repository: fixed elsewhere, snooze and mute."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -19,8 +19,8 @@ from nido.repos.models import Repository
 
 def fixed_elsewhere(proposal: Proposal, commit: str, *, reviewer: User, reason: str = "") -> Decision:
     if proposal.pattern is None:
-        raise Refusal("Only a behaviour can be fixed elsewhere. Reject this instead.")
-    commit, time = _live_commit(proposal.repository, commit)
+        raise Refusal("Only a proposal for a pattern can be marked as fixed elsewhere. Reject this instead.")
+    commit, time = _resolve_commit(proposal.repository, commit)
     with transaction.atomic():
         reload_pending(proposal)
         proposal.fix = Fix.objects.create(
@@ -59,8 +59,8 @@ def wake_snoozed(repository: Repository) -> None:
             Pattern.objects.filter(proposals__in=woken).mark_for_counting()
 
 
-def _live_commit(repository: Repository, typed: str) -> tuple[str, datetime]:
-    """Takes an id or a link to one. The fix counts from when the commit reached the branch."""
+def _resolve_commit(repository: Repository, typed: str) -> tuple[str, datetime]:
+    """Return the commit that an id or link names, and the time when it reached the branch."""
     git, branch = repository.git, repository.branch
     if not (found := re.findall(r"\b[0-9a-f]{7,64}\b", typed.lower())):
         raise Refusal("Give the commit that fixed it: its id, or a link to it.")

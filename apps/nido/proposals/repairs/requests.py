@@ -1,4 +1,4 @@
-"""Asking for a repair, and laying its result before the reviewer."""
+"""Asking a coding agent for a repair."""
 
 from django.conf import settings
 from django.contrib.auth.models import User

@@ -1,4 +1,4 @@
-"""Reading what an agent has changed, and holding it to the path policy and the limits."""
+"""Reading what an agent has changed, and checking it against the path policy and the limits."""
 
 import os
 import re
@@ -15,38 +15,38 @@ from nido.repos.policy import check_repairable
 from nido.repos.tree import EXECUTABLE, REGULAR, Tree
 
 _ABSENT, _MAX_FILES, _MAX_BYTES = "000000", 30, 200_000
-_WORTH_KEEPING = re.compile(
+_MUST_NOT_BE_IGNORED = re.compile(
     r"(\.claude/(hooks|skills|rules)|scripts)/(?!.*node_modules/).*\.(md|sh|py|js|mjs|ts)|\.claude/(guards|settings)\.json"
 )
 
 
 def changes_in(work: Path, fresh: Git, tree: Tree, repository: Repository) -> list[FileChange]:
-    """`fresh` is a clone that the agent has never seen: git would obey whatever it wrote into its own `.git`.
+    """Return the changes in `work` and copy them into `fresh`, or raise Refusal with what is wrong.
 
-    Afterwards `fresh` holds exactly these changes, and nothing that git ignores. Raises what is wrong with them.
+    `fresh` is a clone that the agent has never seen: git would obey whatever it wrote into its own `.git`.
     """
     fresh.run(f"--work-tree={work}", "add", "--all")
     fields = fresh.text("diff-index", "--cached", "--no-renames", "-z", "HEAD").split("\0")[:-1]
-    changed = {path: facts.lstrip(":").split() for facts, path in zip(fields[::2], fields[1::2], strict=True)}
+    changed = {path: info.lstrip(":").split() for info, path in zip(fields[::2], fields[1::2], strict=True)}
     # A file that was committed before its line-end attribute looks changed to git, though nobody touched it.
-    for path in [path for path, facts in changed.items() if facts[0] == facts[1] and _is_untouched(work, path, tree)]:
+    for path in [path for path, info in changed.items() if info[0] == info[1] and _is_untouched(work, path, tree)]:
         fresh.run("reset", "--quiet", "HEAD", "--", path)
         del changed[path]
     ignored = fresh.text(
         f"--work-tree={work}", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", ".claude", "scripts"
     )
-    for path in (path for path in ignored.split("\0") if _WORTH_KEEPING.fullmatch(path)):
+    for path in (path for path in ignored.split("\0") if _MUST_NOT_BE_IGNORED.fullmatch(path)):
         raise Refusal(f"git ignores {path}, so it cannot be part of the change.")
     if not changed:
         raise Refusal("No file was changed.")
     for path, (old_mode, mode, *_) in changed.items():
-        _check_place(path, old_mode, mode, tree, repository)
+        _check_path_and_mode(path, old_mode, mode, tree, repository)
     counts = fresh.text("diff-index", "--cached", "--no-renames", "--numstat", "HEAD").splitlines()
     lines = sum(int(count) for row in counts for count in row.split("\t")[:2] if count.isdecimal())
     if lines > settings.REPAIR_MAX_LINES or len(changed) > _MAX_FILES:
         most = f"{settings.REPAIR_MAX_LINES} lines in {_MAX_FILES} files"
         raise Refusal(f"The change has {lines} lines in {len(changed)} files; the most that is reviewed is {most}.")
-    files = [_file(path, facts[1], facts[3], fresh, tree) for path, facts in changed.items()]
+    files = [_read_change(path, info[1], info[3], fresh, tree) for path, info in changed.items()]
     for file in files:
         if file.after is None:
             (fresh.directory / file.path).unlink()
@@ -59,7 +59,7 @@ def _is_untouched(work: Path, path: str, tree: Tree) -> bool:
     return (work / path).is_file() and (work / path).read_bytes() == tree.read(path)
 
 
-def _check_place(path: str, old_mode: str, mode: str, tree: Tree, repository: Repository) -> None:
+def _check_path_and_mode(path: str, old_mode: str, mode: str, tree: Tree, repository: Repository) -> None:
     check_repairable(path, repository.open_paths)
     if not {old_mode, mode} <= {REGULAR, EXECUTABLE, _ABSENT} or tree.resolve(path) != path:
         raise Refusal(f"{path} is not a regular file.")
@@ -69,7 +69,7 @@ def _check_place(path: str, old_mode: str, mode: str, tree: Tree, repository: Re
         raise Refusal(f"The mode of {path} was changed, which a diff here cannot show.")
 
 
-def _file(path: str, mode: str, blob: str, fresh: Git, tree: Tree) -> FileChange:
+def _read_change(path: str, mode: str, blob: str, fresh: Git, tree: Tree) -> FileChange:
     if mode == _ABSENT:
         return FileChange(path, tree.read(path), None)
     if int(fresh.text("cat-file", "-s", blob)) > _MAX_BYTES:
@@ -80,7 +80,7 @@ def _file(path: str, mode: str, blob: str, fresh: Git, tree: Tree) -> FileChange
         raise Refusal(f"{path} is not text in UTF-8.")
     if after.startswith("\ufeff") != before.startswith("\ufeff"):
         raise Refusal(f"The byte-order mark of {path} was changed, which a diff here cannot show.")
-    lent = (value for name in settings.REPAIR_ENV if len(value := os.environ.get(name, "")) > 12 and value[0] != "/")
-    if redact(after).count(REDACTED) > redact(before).count(REDACTED) or any(value in after for value in lent):
+    secrets = (value for name in settings.REPAIR_ENV if len(value := os.environ.get(name, "")) > 12 and value[0] != "/")
+    if redact(after).count(REDACTED) > redact(before).count(REDACTED) or any(value in after for value in secrets):
         raise Refusal(f"{path} seems to hold a secret.")
     return file

@@ -32,7 +32,7 @@ class _GiveUp(Refusal):
 
 
 def run_queued_repairs() -> None:
-    """One at a time on the whole server, since each takes a worker for minutes."""
+    """Run the queued repairs, one at a time on the whole server, since each takes a worker for minutes."""
     with suppress(LeaseBusy), lease("repair", duration=timedelta(seconds=settings.REPAIR_SECONDS + 600)) as keep_alive:
         # It costs money, so one that a crash cut short is not started again unasked.
         interrupted = Repair.objects.filter(state=Repair.State.RUNNING)
@@ -41,12 +41,12 @@ def run_queued_repairs() -> None:
             keep_alive()
             Repair.objects.filter(pk=repair.pk, state=Repair.State.QUEUED).update(state=Repair.State.RUNNING)
             try:
-                _offer(repair, _drafted(repair))
+                _save_draft(repair, _run_agent(repair))
             except Refusal as refusal:
-                _keep(repair, state=Repair.State.FAILED, detail=str(refusal).encode(errors="replace").decode())
+                _save_progress(repair, state=Repair.State.FAILED, detail=str(refusal).encode(errors="replace").decode())
 
 
-def _drafted(repair: Repair) -> list[FileChange]:
+def _run_agent(repair: Repair) -> list[FileChange]:
     proposal = repair.proposal
     if proposal.state != Proposal.State.PENDING:
         raise Refusal("The proposal was decided before the agent began.")
@@ -55,25 +55,27 @@ def _drafted(repair: Repair) -> list[FileChange]:
         work = sandbox.clone(tree, Path(scratch, "work")).directory
         while True:
             repair.attempts, repair.check_output = repair.attempts + 1, ""
-            if not _keep(repair):
-                raise Refusal("It was called off.")
+            if not _save_progress(repair):
+                raise Refusal("It was cancelled.")
             task, left = task_for(proposal, feedback), deadline - time.monotonic()
-            ran = sandbox.run(settings.REPAIR_COMMAND, work, seconds=left, stdin=task, passing=settings.REPAIR_ENV)
-            repair.agent_output = ran.output
-            if ran.status != 0:
+            result = sandbox.run(settings.REPAIR_COMMAND, work, seconds=left, stdin=task, passing=settings.REPAIR_ENV)
+            repair.agent_output = result.output
+            if result.status != 0:
                 raise Refusal(
-                    _too_slow("The agent") if ran.status is None else f"The agent ended with status {ran.status}."
+                    _timeout_message("The agent")
+                    if result.status is None
+                    else f"The agent ended with status {result.status}."
                 )
             try:
-                return _checked(repair, work, tree, deadline)
+                return _check_changes(repair, work, tree, deadline)
             except Refusal as refusal:
                 if isinstance(refusal, _GiveUp) or repair.attempts == MAX_ATTEMPTS:
                     raise
                 feedback = f"{refusal}\n\n{repair.check_output}"
 
 
-def _checked(repair: Repair, work: Path, tree: Tree, deadline: float) -> list[FileChange]:
-    """The policy comes first, so that the check is never one that the agent was not allowed to change."""
+def _check_changes(repair: Repair, work: Path, tree: Tree, deadline: float) -> list[FileChange]:
+    """Return the changes if they pass. The path policy comes first, so a forbidden edit to the check never runs."""
     repository = repair.proposal.repository
     with tempfile.TemporaryDirectory(prefix="nido-check-", ignore_cleanup_errors=True) as scratch:
         fresh = sandbox.clone(tree, Path(scratch, "fresh"))
@@ -81,14 +83,14 @@ def _checked(repair: Repair, work: Path, tree: Tree, deadline: float) -> list[Fi
         _check_guards(repair.proposal, files, tree)
         repair.check_command = repository.check_command
         if repository.check_command:
-            ran = sandbox.run(
+            result = sandbox.run(
                 ["sh", "-c", repository.check_command], fresh.directory, seconds=deadline - time.monotonic()
             )
-            repair.check_output = ran.output
-            if ran.status is None:
-                raise _GiveUp(_too_slow("The check"))
-            if ran.status:
-                raise Refusal(f"The check `{repository.check_command}` ended with status {ran.status}.")
+            repair.check_output = result.output
+            if result.status is None:
+                raise _GiveUp(_timeout_message("The check"))
+            if result.status:
+                raise Refusal(f"The check `{repository.check_command}` ended with status {result.status}.")
     return files
 
 
@@ -102,25 +104,25 @@ def _check_guards(proposal: Proposal, files: list[FileChange], tree: Tree) -> No
         if name not in known or (proposal.chore and name == proposal.details.get("name")):
             raise Refusal(f"The guard {name} fails its self-test. {fault}")
     if proposal.chore and left < count:
-        raise Refusal("A guard was removed. Mend it instead.")
+        raise Refusal("A guard was removed. Fix it instead.")
 
 
-def _too_slow(who: str) -> str:
+def _timeout_message(who: str) -> str:
     return f"{who} was stopped: a repair may take {settings.REPAIR_SECONDS} seconds."
 
 
 @transaction.atomic
-def _offer(repair: Repair, files: list[FileChange]) -> None:
+def _save_draft(repair: Repair, files: list[FileChange]) -> None:
     repair.proposal.repository.lock()
     content = encode_change(Change(Remedy.REPAIR.value, timezone.localdate(), tuple(files)))
-    if not _keep(repair, state=Repair.State.DRAFTED, content=content):
+    if not _save_progress(repair, state=Repair.State.DRAFTED, content=content):
         return
     Proposal.objects.filter(pk=repair.proposal_id, state=Proposal.State.PENDING).mark_for_placing(
         chosen_destination=AGENT_DRAFT
     )
 
 
-def _keep(repair: Repair, **result: object) -> bool:
-    """Unless it has been ended meanwhile, as when its evidence is erased."""
+def _save_progress(repair: Repair, **result: object) -> bool:
+    """Save the repair and return True, unless it has ended meanwhile, as when its evidence is erased."""
     progress = {name: getattr(repair, name) for name in ("attempts", "agent_output", "check_command", "check_output")}
     return bool(Repair.objects.filter(pk=repair.pk, state=Repair.State.RUNNING).update(**progress, **result))

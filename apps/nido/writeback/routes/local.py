@@ -5,10 +5,10 @@ from datetime import timedelta
 
 from nido.repos.git import Git, GitError
 from nido.repos.tree import Tree
-from nido.writeback.checkouts import check_idle, restore
 from nido.writeback.models import Cause, Delivery, Step
 from nido.writeback.retry_policy import DeliveryError, MustWait
 from nido.writeback.routes.base import Landing, Route
+from nido.writeback.routes.checkouts import check_idle, restore
 
 _FAST_FORWARD = ["--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures"]
 

@@ -15,7 +15,7 @@ from nido.proposals.chores.ideas.sequences import Habit, are_near_copies
 from nido.proposals.chores.ideas.steps import Step, StepName
 from nido.proposals.chores.ideas.words import PURPOSES
 from nido.proposals.details import IdeaEvidence
-from nido.proposals.editing.placement import skill_for
+from nido.proposals.editing.placement.terms import skill_for
 
 _MAX_EVIDENCE = 20
 _MAX_STEPS = 8
