@@ -27,7 +27,7 @@ from nido.ingest.importer import describe_files, filter_changed, import_files
 from nido.ingest.models import Conversation, Session, Source, ToolCall, Turn
 from nido.pipeline.analysis import analyse
 from nido.proposals.change import Change, FileChange, encode_change
-from nido.proposals.drafting.refresh import places_in, refresh_proposals
+from nido.proposals.drafting.refresh import build_suggester, refresh_proposals
 from nido.proposals.models import Decision, Proposal, Revision
 from nido.repos.registration import add_repository
 from nido.writeback.models import Delivery, Event
@@ -65,7 +65,7 @@ def build(folder, share=1.0, name="shop"):
         _copy_evidence(repository, people, habits, share, chance)
         _add_fixes(repository, people[0], rules, round(FIXES * share), chance)
     _vacuum()
-    recount(repository, then=partial(refresh_proposals, places=places_in(repository)))
+    recount(repository, then=partial(refresh_proposals, places=build_suggester(repository)))
     import_files(repository, filter_changed(repository, describe_files(list(find_repository_files(repository)))))
     analyse(repository)
     get_figures(repository)

@@ -116,13 +116,15 @@ def faults_in_deliveries(repository, since, approved):
     from nido.writeback.models import Delivery
 
     deliveries = Delivery.objects.exclude(revision__digest="")  # the built history has no digests
-    commits = repository.git.text("log", f"--format=%H %(trailers:key={TRAILER},valueonly,separator=+)", f"{since}..")
+    commits = repository.git.run_text(
+        "log", f"--format=%H %(trailers:key={TRAILER},valueonly,separator=+)", f"{since}.."
+    )
     if sorted(approved) != sorted(deliveries.values_list("decision__proposal", flat=True)):
         yield "the approvals that the reviewers were told of are not those stored"
     if sorted(commits.splitlines()) != sorted(f"{d.commit} {d.token}" for d in deliveries):
         yield "the branch has not exactly one commit for each approval"
     yield from (f"delivery {d.pk} is {d.state}: {d.detail}" for d in deliveries.exclude(state="delivered"))
-    if changes := repository.git.text("status", "--porcelain"):
+    if changes := repository.git.run_text("status", "--porcelain"):
         yield f"the checkout is not clean: {changes}"
 
 

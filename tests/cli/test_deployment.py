@@ -213,22 +213,22 @@ def test_the_banner_shows_only_once_a_teams_sweep_has_stopped(db, settings, monk
     after(0)
     monkeypatch.setattr(heartbeat, "_LOADED", timezone.now())
     settings.REDIS_URL = "redis://unused"
-    assert heartbeat.trouble() == ""  # just after start-up
+    assert heartbeat.outage_warning() == ""  # just after start-up
 
     after(60)
     with django_assert_num_queries(1):
-        assert "work is saved" in heartbeat.trouble()
+        assert "work is saved" in heartbeat.outage_warning()
     heartbeat.beat()
     first = heartbeat.last_beat()
     after(9)
     heartbeat.beat()
-    assert (heartbeat.trouble(), heartbeat.last_beat()) == ("", first)
+    assert (heartbeat.outage_warning(), heartbeat.last_beat()) == ("", first)
 
     after(60)
-    assert heartbeat.trouble()
+    assert heartbeat.outage_warning()
     heartbeat.beat()
-    assert heartbeat.trouble() == ""
+    assert heartbeat.outage_warning() == ""
 
     after(60)
     settings.REDIS_URL = ""
-    assert heartbeat.trouble() == ""
+    assert heartbeat.outage_warning() == ""

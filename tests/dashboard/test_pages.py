@@ -8,7 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from nido.dashboard.sign_in_links import LINK_MINUTES, sign_in_path
 from nido.ingest.models import Source
 from nido.pipeline.heartbeat import beat
-from nido.pipeline.watcher import look_for_news
+from nido.pipeline.watcher import import_changes
 from nido.repos.models import Repository
 from tests.support.checkout import Checkout
 from tests.support.logs import heal
@@ -88,7 +88,7 @@ def test_the_demo_goes_through_the_real_pipeline_and_is_marked(signed_in, repo):
     signed_in.post("/repositories/demo/")
     repo.row = Repository.objects.get(is_demo=True)
 
-    assert look_for_news(repo.row) == []
+    assert import_changes(repo.row) == []
     repo.import_paths()
 
     assert (repo.queue()[0].rule, repo.queue()[0].pattern.recurrence) == ("Use pnpm, not npm.", 4)

@@ -14,8 +14,8 @@ from nido.formats.locations import LEDGER
 from nido.ingest.models import ImportProgress
 from nido.pipeline import tasks
 from nido.pipeline.analysis import analyse
-from nido.proposals.chores.offers import offer
-from nido.proposals.models import UNPLACED, Proposal
+from nido.proposals.chores.offers import propose_chore
+from nido.proposals.models import NO_SORT_KEY, Proposal
 from nido.proposals.remedies import Remedy
 from nido.writeback import approvals
 from nido.writeback.models import Delivery
@@ -82,7 +82,7 @@ def test_the_pane_keeps_to_the_queues_order_through_every_change(repo, monkeypat
     repo.ingest(*said("Never use tabs.", 4, "2026-01-01"), *said("Never log passwords.", 3, "2026-04-01"))
     repo.ingest_log("".join(ledger_entry(title, fix="Ask.") for title in ("apple", "Zebra", "Éclair")), "ledger.md")
     for chore, key in ((Remedy.IDEA, "a"), (Remedy.IDEA, "b"), (Remedy.MEND, "c")):
-        offer(repo.row, chore, key, title="A chore", reason="", path="CLAUDE.md")
+        propose_chore(repo.row, chore, key, title="A chore", reason="", path="CLAUDE.md")
     before = check()
     repo.ingest(*said("Never push to main.", 2, "2026-12-01"))
     assert [title for title in check() if title in before] != before  # the others have aged
@@ -90,7 +90,7 @@ def test_the_pane_keeps_to_the_queues_order_through_every_change(repo, monkeypat
     assert check() == before
     approvals.undo(rejection, repo.reviewer)
     check()
-    Proposal.objects.update(place=UNPLACED, placed_as_of=None)  # as an upgrade leaves them
+    Proposal.objects.update(place=NO_SORT_KEY, placed_as_of=None)  # as an upgrade leaves them
     check()
 
 

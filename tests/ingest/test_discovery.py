@@ -7,7 +7,7 @@ import pytest
 
 from nido.errors import Refusal
 from nido.ingest.discovery import active_since, files_under, filter_by_session, find_repository_files
-from nido.writeback.repository_settings import configure
+from nido.writeback.repository_settings import update_settings
 from tests.support.checkout import Checkout
 from tests.support.logs import heal
 from tests.support.transcripts import Transcript, corrected
@@ -18,7 +18,7 @@ def test_transcripts_are_matched_by_their_working_folder(repo, projects, tmp_pat
     repo.checkout.git("worktree", "add", "--quiet", tmp_path / "linked")
     (tmp_path / "alias").symlink_to(root)
     nested = Checkout(root / "vendored").path
-    configure(repo.row, "a test", folders=["/gone/workspaces/app-*"])
+    update_settings(repo.row, "a test", folders=["/gone/workspaces/app-*"])
     ours = [root, root / "db", tmp_path / "linked/db", tmp_path / "alias", "/gone/workspaces/app-7/src"]
     theirs = [f"{root}-other", tmp_path, nested, "/gone/workspaces/shop"]
 

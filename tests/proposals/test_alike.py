@@ -1,6 +1,6 @@
 import pytest
 
-from nido.proposals.editing.rule_comparison import compare, duplicates
+from nido.proposals.editing.rule_comparison import compare_rules, find_duplicates
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from nido.proposals.editing.rule_comparison import compare, duplicates
     ],
 )
 def test_a_rule_that_says_no_more_is_the_same(new, old):
-    assert compare(new, ["Keep prices in cents.", old]).same == [1]
+    assert compare_rules(new, ["Keep prices in cents.", old]).same == [1]
 
 
 @pytest.mark.parametrize(
@@ -39,11 +39,11 @@ def test_a_rule_that_says_no_more_is_the_same(new, old):
     ids=lambda text: text[:30],
 )
 def test_a_rule_that_says_more_or_something_else_is_never_replaced(new, old):
-    assert compare(new, [old]).same == []
+    assert compare_rules(new, [old]).same == []
 
 
 def test_the_closest_rule_comes_first():
-    assert compare("Use pnpm, not npm.", ["Never use npm.", "use pnpm, not npm"]).same == [1, 0]
+    assert compare_rules("Use pnpm, not npm.", ["Never use npm.", "use pnpm, not npm"]).same == [1, 0]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_the_closest_rule_comes_first():
     ],
 )
 def test_an_opposite_rule_is_shown_and_not_replaced(new, old):
-    found = compare(new, ["Never use yarn.", old])
+    found = compare_rules(new, ["Never use yarn.", old])
 
     assert (found.same, found.contradicting) == ([], [1])
 
@@ -63,10 +63,10 @@ def test_an_opposite_rule_is_shown_and_not_replaced(new, old):
 def test_each_repeat_is_paired_with_its_first_occurrence():
     texts = ["Run the tests.", "不要改 `a`。", "**Always** run tests", "不要改`a`", "run the tests!"]
 
-    assert duplicates(texts) == [(0, 2), (1, 3), (0, 4)]
+    assert find_duplicates(texts) == [(0, 2), (1, 3), (0, 4)]
 
 
 def test_near_misses_and_lead_ins_are_no_duplicates():
     texts = ["Use Python 3.11.", "Use Python 3.12.", "Run `ls -a`.", "Run `ls -A`.", "Skip *.js", "Skip .js"]
 
-    assert duplicates([*texts, "For example:", "For example:", "", ""]) == []
+    assert find_duplicates([*texts, "For example:", "For example:", "", ""]) == []

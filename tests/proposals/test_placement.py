@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nido.formats.rulefiles import new_skill, rules_in
-from nido.proposals.editing.placement.terms import skill_for
+from nido.proposals.editing.placement.terms import find_skill_for_rule
 from nido.proposals.editing.rule_file import write_remedy
 from nido.proposals.remedies import Remedy, Wording
 
@@ -213,4 +213,4 @@ SKILLS = {
 def test_a_skill_is_chosen_only_if_it_clearly_does_the_job(rule, name):
     skills = {f".claude/skills/{each}/SKILL.md": new_skill(each, text) for each, text in SKILLS.items()}
 
-    assert skill_for(rule, skills) == (name and f".claude/skills/{name}/SKILL.md")
+    assert find_skill_for_rule(rule, skills) == (name and f".claude/skills/{name}/SKILL.md")

@@ -16,7 +16,7 @@ from nido.proposals.chores.revert import propose_revert
 from nido.proposals.editing.guard_files import SETTINGS
 from nido.proposals.gate.revisions import preview
 from nido.proposals.models import Repair
-from nido.proposals.repairs.requests import ask_an_agent
+from nido.proposals.repairs.requests import queue_repair
 from nido.proposals.repairs.running import run_queued_repairs
 from nido.repos.models import Repository
 from tests.support.deliveries import state
@@ -34,7 +34,7 @@ def ask(repo, settings):
     def with_agent(script, proposal=None, **repository):
         Repository.objects.update(**repository)
         settings.REPAIR_COMMAND = ["sh", "-c", script]
-        repair = ask_an_agent(proposal or repo.only_proposal(), repo.reviewer)
+        repair = queue_repair(proposal or repo.only_proposal(), repo.reviewer)
         run_queued_repairs()
         return Repair.objects.get(pk=repair.pk)
 
@@ -208,7 +208,7 @@ def test_with_no_agent_configured_there_is_no_button_and_no_request(repo, signed
     repo.ingest(corrected())
 
     with pytest.raises(Refusal, match="NIDO_REPAIR_COMMAND"):
-        ask_an_agent(repo.only_proposal(), repo.reviewer)
+        queue_repair(repo.only_proposal(), repo.reviewer)
     assert "Ask an agent" not in signed_in.get("/").text
 
 

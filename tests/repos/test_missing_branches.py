@@ -12,7 +12,7 @@ from nido.repos import clones
 from nido.repos.models import Repository
 from nido.repos.registration import add_repository
 from nido.writeback import approvals
-from nido.writeback.route_change import switch_route
+from nido.writeback.repository_settings import switch_route
 from tests.support.deliveries import ROUTES, routed, state
 from tests.support.forge_server import git
 

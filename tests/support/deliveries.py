@@ -10,7 +10,7 @@ from nido.errors import Refusal
 from nido.repos.git import Git
 from nido.repos.models import Lease
 from nido.writeback.deliver import refresh_from_remote
-from nido.writeback.route_change import switch_route
+from nido.writeback.repository_settings import switch_route
 from tests.support.forge_server import forge_server, git
 from tests.support.repo import Repo
 

@@ -14,8 +14,8 @@ from nido.repos import git as git_module
 from nido.repos.registration import add_repository
 from nido.writeback import approvals
 from nido.writeback.deliver import deliver_due
+from nido.writeback.repository_settings import switch_route
 from nido.writeback.retry_policy import MAX_OUTAGES
-from nido.writeback.route_change import switch_route
 from tests.support.deliveries import state
 
 ELSEWHERE = ["db/README.md", ".claude/skills/release/SKILL.md", "CLAUDE.md"]

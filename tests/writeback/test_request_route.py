@@ -7,7 +7,7 @@ from django.utils import timezone
 from nido.errors import Refusal
 from nido.repos import clones
 from nido.writeback import approvals
-from nido.writeback.route_change import switch_route
+from nido.writeback.repository_settings import switch_route
 from tests.support.deliveries import state
 from tests.support.transcripts import corrected
 

@@ -11,9 +11,9 @@ from django.utils import timezone
 
 from nido.failures.models import Batch, JudgeChoice
 from nido.ingest.models import ImportProgress
-from nido.pipeline.heartbeat import expiry, trouble_given
+from nido.pipeline.heartbeat import expiry_query, outage_warning_for
 from nido.proposals.models import Decision
-from nido.proposals.queue import pending_in
+from nido.proposals.queue import pending_proposals
 from nido.repos.models import Repository
 from nido.writeback.models import Delivery, Event
 
@@ -25,13 +25,13 @@ def layout_context(repository: Repository, reviewer: User) -> dict[str, Any]:
     facts = activity_context(
         repository,
         reviewer,
-        beat_expires=Subquery(expiry()),
-        pending_count=Subquery(pending_in(repository).values("repository").annotate(n=Count("*")).values("n")),
+        beat_expires=Subquery(expiry_query()),
+        pending_count=Subquery(pending_proposals(repository).values("repository").annotate(n=Count("*")).values("n")),
         judge_is_chosen=Exists(JudgeChoice.objects.filter(repository=repository, chosen=True)),
         model_has_judged=Exists(Batch.objects.filter(repository=repository).exclude(answered_by="")),
     )
     return facts | {
-        "worker_warning": trouble_given(facts["beat_expires"]),
+        "worker_warning": outage_warning_for(facts["beat_expires"]),
         "pending_count": facts["pending_count"] or 0,
     }
 

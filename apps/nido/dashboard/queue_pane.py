@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from django.db.models import Count, Q, QuerySet, Subquery
 
 from nido.failures.verdict import Verdict
-from nido.proposals.models import UNPLACED, Proposal
-from nido.proposals.queue import TABS, pending_in, place_proposals
+from nido.proposals.models import NO_SORT_KEY, Proposal
+from nido.proposals.queue import TABS, pending_proposals, update_sort_keys
 from nido.repos.models import Repository
 
 _SHOWN_EACH_SIDE = 50
@@ -24,11 +24,11 @@ def build_queue_pane(repository: Repository, *, tab: str | None = None, current:
     tab = current.tab if current else tab
     counts = _count_proposals(repository, current)
     if counts["unplaced"]:  # after an upgrade, or when an approval has just come back
-        place_proposals(repository)
+        update_sort_keys(repository)
         counts = _count_proposals(repository, current)
     if tab not in TABS:
         tab = next((name for name in TABS if counts[name]), Verdict.PROCESS.value)
-    listed = pending_in(repository).filter(TABS[tab])
+    listed = pending_proposals(repository).filter(TABS[tab])
     if current and current.state == Proposal.State.PENDING:
         earlier, onward = _split_around(listed, current)
         rows = _load_proposals(earlier[:_SHOWN_EACH_SIDE].values("pk"), onward[:_SHOWN_EACH_SIDE].values("pk"))
@@ -43,11 +43,11 @@ def build_queue_pane(repository: Repository, *, tab: str | None = None, current:
 
 def next_proposal(proposal: Proposal) -> Proposal | None:
     """Return the proposal to show after this one is decided: the next in its tab, or else the previous."""
-    if pending_in(proposal.repository).due_for_placing().exists():
-        place_proposals(proposal.repository)
+    if pending_proposals(proposal.repository).without_sort_key().exists():
+        update_sort_keys(proposal.repository)
     if proposal.state != Proposal.State.PENDING:
         return None
-    earlier, onward = _split_around(pending_in(proposal.repository).filter(TABS[proposal.tab]), proposal)
+    earlier, onward = _split_around(pending_proposals(proposal.repository).filter(TABS[proposal.tab]), proposal)
     return onward.exclude(pk=proposal.pk).first() or earlier.first()
 
 
@@ -69,10 +69,12 @@ def _split_around(listed: QuerySet[Proposal], proposal: Proposal) -> tuple[Query
 
 
 def _count_proposals(repository: Repository, current: Proposal | None) -> dict[str, int]:
-    kinds = TABS | {"unplaced": Q(place=UNPLACED)}
+    kinds = TABS | {"unplaced": Q(place=NO_SORT_KEY)}
     if current:
         kinds["earlier"] = TABS[current.tab] & _is_before(current)
-    return pending_in(repository).aggregate(**{name: Count("place", filter=kind) for name, kind in kinds.items()})
+    return pending_proposals(repository).aggregate(
+        **{name: Count("place", filter=kind) for name, kind in kinds.items()}
+    )
 
 
 def _load_proposals(*windows: "QuerySet[Proposal, object]") -> list[Proposal]:

@@ -17,7 +17,7 @@ from nido.health.figures import DataSender, get_figures_for_each
 from nido.health.models import Outcome
 from nido.health.weekly import Week, change_in_points, combine_weeks, week_bounds
 from nido.proposals.models import Decision, Proposal
-from nido.register.reading import always_loaded_in
+from nido.register.reading import always_loaded_sizes
 from nido.repos.git import GitError
 from nido.repos.models import Repository
 from nido.repos.tree import Tree
@@ -67,7 +67,7 @@ class WeekScope:
                         tree.commit, "--first-parent", "--max-count=1", f"--before={end.isoformat()}"
                     )
                     tree = Tree(tree.git, next(iter(then), None))
-                sizes |= {(repository, path): size for path, size in always_loaded_in(tree).items()}
+                sizes |= {(repository, path): size for path, size in always_loaded_sizes(tree).items()}
         return sizes
 
 

@@ -9,10 +9,10 @@ from nido.failures.grouping.candidates import match_candidates
 from nido.failures.grouping.links import link_groupings
 from nido.failures.grouping.regroup import regroup
 from nido.failures.judging.occurrences import find_occurrences
-from nido.proposals.chores.sync import offer_what_was_left_out
-from nido.proposals.drafting.refresh import places_in, refresh_proposals
+from nido.proposals.chores.sync import propose_skipped_log_updates
+from nido.proposals.drafting.refresh import build_suggester, refresh_proposals
 from nido.proposals.gate.set_aside import wake_snoozed
-from nido.proposals.queue import place_proposals
+from nido.proposals.queue import update_sort_keys
 from nido.repos.leases import LeaseBusy, lease
 from nido.repos.models import Repository
 
@@ -38,10 +38,10 @@ def analyse(repository: Repository, *, wait: bool = False, once: bool = False) -
             link_groupings(repository, keep_alive)
             regroup(repository)
             keep_alive()
-            recount(repository, then=partial(refresh_proposals, suggester=places_in(repository)))
+            recount(repository, then=partial(refresh_proposals, suggester=build_suggester(repository)))
             match_candidates(repository)
-            offer_what_was_left_out(repository)
-            place_proposals(repository)
+            propose_skipped_log_updates(repository)
+            update_sort_keys(repository)
             Repository.objects.filter(pk=repository.pk).update(analysed_version=repository.evidence_version)
             repository.refresh_from_db()
             if once:

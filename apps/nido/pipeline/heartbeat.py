@@ -26,12 +26,12 @@ def beat() -> None:
     )
 
 
-def expiry() -> QuerySet[Lease, datetime]:
+def expiry_query() -> QuerySet[Lease, datetime]:
     return Lease.objects.filter(name=_NAME).values_list("expires", flat=True)
 
 
 def last_beat() -> datetime | None:
-    expires = expiry().first()
+    expires = expiry_query().first()
     return expires and expires - _TIMEOUT
 
 
@@ -39,11 +39,11 @@ def is_beating() -> bool:
     return (last := last_beat()) is not None and timezone.now() - last < _TIMEOUT
 
 
-def trouble() -> str:
-    return trouble_given(expiry().first())
+def outage_warning() -> str:
+    return outage_warning_for(expiry_query().first())
 
 
-def trouble_given(expires: datetime | None) -> str:
+def outage_warning_for(expires: datetime | None) -> str:
     """Return a warning if the heartbeat has expired, or "". The workers get time to start with the server."""
     if not settings.REDIS_URL or timezone.now() - _STARTED < _TIMEOUT or (expires and timezone.now() < expires):
         return ""

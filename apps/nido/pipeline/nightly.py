@@ -13,7 +13,7 @@ from nido.formats.redaction import redact
 from nido.health.models import Night, Report
 from nido.health.posting import post_due_reports
 from nido.health.reports import StepResult, write_report
-from nido.pipeline.nightly_steps import STEPS, Skipped, forget_what_has_expired
+from nido.pipeline.nightly_steps import STEPS, Skipped, delete_expired_rows
 from nido.repos.leases import LeaseBusy, lease
 from nido.repos.models import Repository
 
@@ -22,14 +22,14 @@ logger = logging.getLogger(__name__)
 _LEASE = timedelta(hours=2)
 
 
-def day_due(now: datetime, at: time) -> date:
+def latest_due_day(now: datetime, at: time) -> date:
     """Return the latest UTC day whose run should have begun. One run covers all missed days."""
     now = now.astimezone(UTC)
     return now.date() if now.time() >= at else now.date() - timedelta(days=1)
 
 
 def run_if_due() -> None:
-    day = day_due(timezone.now(), settings.NIGHTLY_AT)
+    day = latest_due_day(timezone.now(), settings.NIGHTLY_AT)
     done = Night.objects.filter(day__range=(day, day + timedelta(days=1))).exclude(finished=None)
     if done.exists():
         return
@@ -62,7 +62,7 @@ def _run(repositories: list[Repository], day: date, keep_alive: Callable[[], Non
             results.append(_run_step(name, step, repository))
         reports.append(write_report(repository, day, results))
     post_due_reports()
-    forget_what_has_expired()
+    delete_expired_rows()
     return [Report.objects.get(pk=report.pk) for report in reports]
 
 

@@ -22,11 +22,11 @@ from nido.privacy.retention import expire_turns
 from nido.proposals.chores.guard_self_test import run_self_test
 from nido.proposals.chores.ideas.chore import propose_ideas
 from nido.proposals.chores.obsolete_rules import propose_retirements
-from nido.proposals.chores.sync import offer_what_was_left_out
+from nido.proposals.chores.sync import propose_skipped_log_updates
 from nido.proposals.models import Repair
 from nido.proposals.queue import queue
 from nido.proposals.remedies import Remedy
-from nido.proposals.repairs.requests import ask_an_agent
+from nido.proposals.repairs.requests import queue_repair
 from nido.proposals.repairs.running import run_queued_repairs
 from nido.register.models import UNACKNOWLEDGED, Guardrail
 from nido.repos import clones
@@ -50,7 +50,7 @@ def fetch(repository: Repository) -> str:
     return "Nido's clone is up to date."
 
 
-def import_news(repository: Repository) -> str:
+def import_changed_files(repository: Repository) -> str:
     import_files(repository, files := filter_changed(repository, describe_files(find_repository_files(repository))))
     return f"Files that had changed: {len(files)}."
 
@@ -65,33 +65,33 @@ def judge(repository: Repository) -> str:
 def recount(repository: Repository) -> str:
     count = Pattern.objects.filter(repository=repository).mark_for_counting()
     analyse(repository, wait=True)
-    offer_what_was_left_out(repository)
+    propose_skipped_log_updates(repository)
     return f"Patterns: {count}."
 
 
-def register(repository: Repository) -> str:
+def scan_rules(repository: Repository) -> str:
     sync_register(repository, wait=True)
     rows, retiring = Guardrail.objects.filter(repository=repository), propose_retirements(repository)
     rules, flagged = rows.filter(in_force=True).count(), rows.filter(UNACKNOWLEDGED).count()
     return f"Rules in force: {rules}; changed without a review in Nido: {flagged}; proposed for retiring: {retiring}."
 
 
-def outcomes(repository: Repository) -> str:
+def measure_outcomes(repository: Repository) -> str:
     update_figures(repository)
     results = Counter(outcome.result.value for outcome in Outcome.objects.filter(repository=repository))
     return f"Held: {results['held']}; regressed: {results['regressed']}; too early: {results['too_early']}."
 
 
-def guards(repository: Repository) -> str:
+def self_test_guards(repository: Repository) -> str:
     count, faults = run_self_test(repository)
     return f"Guards: {count}; failed their self-test (a fix is proposed): {len(faults)}."
 
 
-def ideas(repository: Repository) -> str:
+def find_skill_ideas(repository: Repository) -> str:
     return f"Ideas for skills that are waiting: {propose_ideas(repository)}."
 
 
-def repair(repository: Repository) -> str:
+def request_repairs(repository: Repository) -> str:
     """Ask an agent, once each, about failing guards and then about recurring patterns that have no guard."""
     _skip_unless_enabled("repair")
     if not settings.REPAIR_COMMAND:
@@ -99,17 +99,17 @@ def repair(repository: Repository) -> str:
     recurring = (proposal for proposal in queue(repository) if proposal.tab == Verdict.PROCESS)
     repairable = (proposal for proposal in recurring if proposal.can_be_repaired and proposal.remedy != Remedy.GUARD)
     unasked = (proposal for proposal in repairable if not proposal.chosen_destination and not proposal.repairs.exists())
-    asked = [ask_an_agent(proposal, "the nightly run").pk for proposal in islice(unasked, _REPAIRS_A_NIGHT)]
+    asked = [queue_repair(proposal, "the nightly run").pk for proposal in islice(unasked, _REPAIRS_A_NIGHT)]
     run_queued_repairs()
     return f"Asked: {len(asked)}; drafted: {Repair.objects.filter(pk__in=asked, state=Repair.State.DRAFTED).count()}."
 
 
-def expire(repository: Repository) -> str:
+def delete_old_text(repository: Repository) -> str:
     count = expire_turns(repository, timezone.now() - timedelta(settings.KEEP_TURNS_DAYS))
     return f"Turns whose text was deleted after {settings.KEEP_TURNS_DAYS} days: {count}."
 
 
-def forget_what_has_expired() -> None:
+def delete_expired_rows() -> None:
     now = timezone.now()
     Session.objects.filter(expire_date__lt=now).delete()
     Invitation.objects.filter(expires__lt=now).delete()
@@ -123,13 +123,13 @@ def _skip_unless_enabled(step: str) -> None:
 
 STEPS: dict[str, Callable[[Repository], str]] = {
     "fetch": fetch,
-    "import": import_news,
+    "import": import_changed_files,
     "judge": judge,
     "recount": recount,
-    "register": register,
-    "outcomes": outcomes,
-    "guards": guards,
-    "ideas": ideas,
-    "repair": repair,
-    "expire": expire,
+    "register": scan_rules,
+    "outcomes": measure_outcomes,
+    "guards": self_test_guards,
+    "ideas": find_skill_ideas,
+    "repair": request_repairs,
+    "expire": delete_old_text,
 }

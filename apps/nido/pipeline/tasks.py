@@ -21,7 +21,7 @@ from nido.pipeline.heartbeat import beat
 from nido.pipeline.judging import reason_to_delay_run, run_scheduled_tasks
 from nido.pipeline.nightly import run_if_due
 from nido.pipeline.refresh import update_register
-from nido.proposals.gate.set_aside import done_snoozing
+from nido.proposals.gate.set_aside import expired_snoozes
 from nido.proposals.models import Repair
 from nido.proposals.repairs.running import run_queued_repairs
 from nido.repos.git import GitError
@@ -51,7 +51,7 @@ def sweep() -> None:
     beat()
     for repository_id in set(due_deliveries().values_list("repository", flat=True)):
         deliver_approvals.delay(repository_id)
-    due = Q(analysed_version__lt=F("evidence_version")) | Q(pk__in=done_snoozing().values("repository"))
+    due = Q(analysed_version__lt=F("evidence_version")) | Q(pk__in=expired_snoozes().values("repository"))
     for repository in Repository.objects.filter(due):
         analyse_repository.delay(repository.pk)
 

@@ -25,7 +25,7 @@ def watch() -> None:
         close_old_connections()
         try:
             for repository in Repository.objects.all():
-                for warning in look_for_news(repository):
+                for warning in import_changes(repository):
                     if warning not in reported:
                         reported.add(warning)
                         print(f"warning: {warning}", file=sys.stderr)
@@ -35,7 +35,7 @@ def watch() -> None:
         time.sleep(_PAUSE_SECONDS)
 
 
-def look_for_news(repository: Repository) -> list[SourceWarning]:
+def import_changes(repository: Repository) -> list[SourceWarning]:
     files = filter_changed(repository, describe_files(find_repository_files(repository)))
     if not files:
         return []

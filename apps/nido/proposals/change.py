@@ -16,7 +16,7 @@ class FileChange(Struct, frozen=True, omit_defaults=True):
     executable: bool = False  # of a new file
 
 
-class PinnedChange(Struct, frozen=True):
+class LogChange(Struct, frozen=True):
     """An edit of one log entry. `edit` is applied at delivery; `file` only records how it looked in the diff."""
 
     file: FileChange
@@ -38,20 +38,20 @@ class Change(Struct, frozen=True):
     remedy: str
     day: date
     files: tuple[FileChange, ...]  # the one that receives the rule comes first
-    ledger: PinnedChange | None = None  # only in older revisions; newer ones use `logs`
-    logs: tuple[PinnedChange, ...] = ()
+    ledger: LogChange | None = None  # only in older revisions; newer ones use `logs`
+    logs: tuple[LogChange, ...] = ()
     counts: tuple[WrittenCount, ...] = ()
     left_out: tuple[str, ...] = ()  # the updates skipped because their log could not be written
     rule: str = ""  # as it was written
 
     @property
-    def log_changes(self) -> list[PinnedChange]:
+    def log_changes(self) -> list[LogChange]:
         return [*filter(None, [self.ledger]), *self.logs]
 
     @property
     def shown(self) -> list[FileChange]:
         """Every file in the diff that the reviewer sees, including the logs."""
-        return merged([*self.files, *(log.file for log in self.log_changes)])
+        return merge_file_changes([*self.files, *(log.file for log in self.log_changes)])
 
     @property
     def digest(self) -> str:
@@ -64,7 +64,7 @@ class Change(Struct, frozen=True):
         return any(own.path == other.path for ours, theirs in pairs for own in ours for other in theirs)
 
 
-def merged(files: list[FileChange]) -> list[FileChange]:
+def merge_file_changes(files: list[FileChange]) -> list[FileChange]:
     """Combine successive changes of the same file into one."""
     by_path: dict[str, FileChange] = {}
     for file in files:

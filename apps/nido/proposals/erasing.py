@@ -23,7 +23,7 @@ def erase_drafts(repository: Repository, patterns: set[int]) -> None:
             state=Repair.State.FAILED, detail=f"{ERASED_TITLE}.", agent_output="", check_output="", content=b""
         )
         proposals = Proposal.objects.filter(pattern__in=ids)
-        proposals.mark_for_placing()  # a sort key contains the title
+        proposals.clear_sort_keys()  # a sort key contains the title
         drafts = proposals.exclude(state__in=[State.APPROVED, State.COMMITTED, State.DELIVERED, State.REVERTED])
         drafts.filter(chosen_destination=AGENT_DRAFT).update(chosen_destination="")
         drafts.update(logged_rule="", suggestion_reason="")

@@ -16,18 +16,18 @@ from nido.proposals.details import Details
 from nido.proposals.remedies import Remedy, Wording
 from nido.repos.models import Repository
 
-LIVE = ("pending", "approved", "committed", "snoozed", "muted")
-UNPLACED = b""
-_IS_OPEN = models.Q(state__in=LIVE)
+OPEN_STATES = ("pending", "approved", "committed", "snoozed", "muted")
+NO_SORT_KEY = b""
+_IS_OPEN = models.Q(state__in=OPEN_STATES)
 
 
 class ProposalQuerySet(models.QuerySet["Proposal"]):
-    def mark_for_placing(self, **changes: Any) -> int:
+    def clear_sort_keys(self, **changes: Any) -> int:
         """Clear their sort keys so that these are computed again, and store `changes` in the same query."""
-        return self.update(place=UNPLACED, **changes)
+        return self.update(place=NO_SORT_KEY, **changes)
 
-    def due_for_placing(self) -> Self:
-        return self.filter(place=UNPLACED)
+    def without_sort_key(self) -> Self:
+        return self.filter(place=NO_SORT_KEY)
 
 
 class Proposal(models.Model):
@@ -70,7 +70,7 @@ class Proposal(models.Model):
     suggestion_confidence = models.CharField(max_length=10)
     returned_because = models.TextField(blank=True, help_text="Why an approval came back for review.")
     created = models.DateTimeField(auto_now_add=True)
-    place = models.BinaryField(default=UNPLACED, help_text="The queue's sort key. Cleared when it is out of date.")
+    place = models.BinaryField(default=NO_SORT_KEY, help_text="The queue's sort key. Cleared when it is out of date.")
     placed_as_of = models.DateField(null=True, help_text="The day from which the sort key measures age.")
 
     objects = ProposalQuerySet.as_manager()
@@ -179,7 +179,7 @@ class Repair(models.Model):
         ordering = ["-pk"]
 
 
-class Permanent(models.Model):
+class ImmutableModel(models.Model):
     """A record of what a person saw or did. It is written once."""
 
     class Meta:
@@ -191,7 +191,7 @@ class Permanent(models.Model):
         super().save(*args, **kwargs)
 
 
-class Revision(Permanent):
+class Revision(ImmutableModel):
     proposal = models.ForeignKey(Proposal, models.PROTECT, related_name="revisions")
     digest = models.CharField(max_length=64)
     remedy = models.CharField(max_length=20)
@@ -204,7 +204,7 @@ class Revision(Permanent):
         return decode_change(bytes(self.content))
 
 
-class Decision(Permanent):
+class Decision(ImmutableModel):
     class Kind(models.TextChoices):
         APPROVED = "approved"
         REJECTED = "rejected"

@@ -8,7 +8,7 @@ from django.db import connection, transaction
 from django.db.models import Max, Q
 
 from nido.failures.verdict import Verdict
-from nido.proposals.models import UNPLACED, Proposal, ProposalQuerySet
+from nido.proposals.models import NO_SORT_KEY, Proposal, ProposalQuerySet
 from nido.proposals.remedies import Remedy
 from nido.repos.models import Repository
 
@@ -28,25 +28,25 @@ def rank(recurrence: int, days_since_seen: int, confidence: float, *, has_rule: 
     return log2(1 + recurrence) * recency * (0.5 + confidence / 2) * (1 if has_rule else 0.5)
 
 
-def pending_in(repository: Repository) -> ProposalQuerySet:
+def pending_proposals(repository: Repository) -> ProposalQuerySet:
     return Proposal.objects.filter(repository=repository, state=Proposal.State.PENDING)
 
 
 def queue(repository: Repository) -> list[Proposal]:
     """Return the pending proposals: those that need a mechanism, then the first-time ones."""
     proposals, newest = (
-        pending_in(repository).select_related("pattern").order_by("pk"),
+        pending_proposals(repository).select_related("pattern").order_by("pk"),
         _newest_evidence_date(repository),
     )
     return sorted(proposals, key=lambda proposal: _sort_key(proposal, newest))
 
 
 @transaction.atomic
-def place_proposals(repository: Repository) -> None:
+def update_sort_keys(repository: Repository) -> None:
     """Store the missing sort keys, or all of them when the date of the newest evidence has changed."""
     repository.lock()
     newest = _newest_evidence_date(repository)
-    due = pending_in(repository).filter(Q(place=UNPLACED) | ~Q(placed_as_of=newest)).select_related("pattern")
+    due = pending_proposals(repository).filter(Q(place=NO_SORT_KEY) | ~Q(placed_as_of=newest)).select_related("pattern")
     if rows := [(_pack_sort_key(*_sort_key(proposal, newest)), newest.isoformat(), proposal.pk) for proposal in due]:
         with connection.cursor() as cursor:  # `bulk_update` takes seconds to build its statement for thousands
             cursor.executemany("UPDATE proposals_proposal SET place = %s, placed_as_of = %s WHERE id = %s", rows)
@@ -54,7 +54,7 @@ def place_proposals(repository: Repository) -> None:
 
 def _newest_evidence_date(repository: Repository) -> date:
     """Return the date from which age is measured. Unlike today's date, it keeps the order stable."""
-    return pending_in(repository).aggregate(day=Max("pattern__last_seen"))["day"] or date.min
+    return pending_proposals(repository).aggregate(day=Max("pattern__last_seen"))["day"] or date.min
 
 
 def _sort_key(proposal: Proposal, newest: date) -> tuple[bool, float, str]:

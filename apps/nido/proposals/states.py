@@ -1,6 +1,6 @@
 """The legal changes of a proposal's state. No other module writes `Proposal.state`."""
 
-from nido.proposals.models import UNPLACED, Proposal, ProposalQuerySet
+from nido.proposals.models import NO_SORT_KEY, Proposal, ProposalQuerySet
 
 State = Proposal.State
 
@@ -28,14 +28,14 @@ def change_state(proposal: Proposal, state: State, *, returned_because: str = ""
     """Move one proposal to `state`, judging by its stored state. Repeating a change is harmless."""
     row = Proposal.objects.filter(pk=proposal.pk)
     values = {"state": state, "returned_because": returned_because}
-    if not row.filter(state__in=[state, *_states_leading_to(state)]).mark_for_placing(**values):
+    if not row.filter(state__in=[state, *_states_leading_to(state)]).clear_sort_keys(**values):
         raise IllegalTransition(f"Proposal {proposal.pk} cannot go from {row.get().state} to {state}.")
-    vars(proposal).update(values, place=UNPLACED)
+    vars(proposal).update(values, place=NO_SORT_KEY)
 
 
 def change_states(proposals: ProposalQuerySet, state: State) -> None:
     """Move to `state` those of the proposals that may go there, and leave the others alone."""
-    proposals.filter(state__in=_states_leading_to(state)).mark_for_placing(state=state)
+    proposals.filter(state__in=_states_leading_to(state)).clear_sort_keys(state=state)
 
 
 def _states_leading_to(state: State) -> list[State]:

@@ -21,7 +21,7 @@ _AT_THE_ROOT = (".claude", ".agents", "CLAUDE.md", "AGENTS.md")
 
 
 @dataclass(frozen=True)
-class Found:
+class ScannedRule:
     """A rule found in a file. Two are equal even if they stand on different lines."""
 
     path: str
@@ -32,7 +32,7 @@ class Found:
     always_loaded: bool = field(default=False, compare=False)
 
 
-def rules_of(tree: Tree) -> list[Found]:
+def rules_in_tree(tree: Tree) -> list[ScannedRule]:
     listed = find_guardrails(lambda path: _read(tree, path), _rule_files(tree))
     found = [
         _build_rule(rule.path, rule.text, rule.details, rule.line, rule.kind, rule.always_loaded) for rule in listed
@@ -40,7 +40,7 @@ def rules_of(tree: Tree) -> list[Found]:
     return found + _guards(GUARDS, decode(_read(tree, GUARDS) or b""))
 
 
-def rules_in_file(path: str, content: bytes | None) -> set[Found]:
+def rules_in_file(path: str, content: bytes | None) -> set[ScannedRule]:
     text = decode(content or b"")
     if path.endswith("guards.json"):
         return set(_guards(path, text))
@@ -54,17 +54,17 @@ def rules_in_file(path: str, content: bytes | None) -> set[Found]:
 
 
 @lru_cache(maxsize=64)
-def always_loaded_in(tree: Tree) -> dict[str, Size]:
+def always_loaded_sizes(tree: Tree) -> dict[str, Size]:
     return always_loaded(lambda path: _read(tree, path), _rule_files(tree, *_AT_THE_ROOT))
 
 
 def commits_by_line(tree: Tree, path: str) -> dict[int, str]:
-    blamed = tree.git.text("blame", "--incremental", "-w", "--ignore-revs-file=", tree.commit or "", "--", path)
+    blamed = tree.git.run_text("blame", "--incremental", "-w", "--ignore-revs-file=", tree.commit or "", "--", path)
     spans = re.findall(r"^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", blamed, re.MULTILINE)
     return {line: commit for commit, first, count in spans for line in range(int(first), int(first) + int(count))}
 
 
-def _guards(path: str, text: str) -> list[Found]:
+def _guards(path: str, text: str) -> list[ScannedRule]:
     with suppress(Uneditable):  # then none of them runs
         return [
             _build_rule(
@@ -77,14 +77,14 @@ def _guards(path: str, text: str) -> list[Found]:
 
 def _build_rule(
     path: str, text: str, details: tuple[str, ...] = (), line: int = 0, kind: str = "", always: bool = False
-) -> Found:
+) -> ScannedRule:
     text, *rest = (redact(_UNSTORABLE.sub("\ufffd", each)) for each in (text, *details))
-    return Found(path, text, tuple(rest), line, kind, always)
+    return ScannedRule(path, text, tuple(rest), line, kind, always)
 
 
 def _rule_files(tree: Tree, *under: str) -> list[str]:
     """Return the files that may hold rules. Symlinks are left out, since their targets are found anyway."""
-    rows = tree.git.text("ls-tree", "-r", "-z", tree.commit, "--", *under).split("\0") if tree.commit else []
+    rows = tree.git.run_text("ls-tree", "-r", "-z", tree.commit, "--", *under).split("\0") if tree.commit else []
     paths = (row.partition("\t")[2] for row in rows if row.startswith("100") and row.endswith((".md", ".json")))
     return [path for path in paths if may_hold_rules(path) and not _UNSTORABLE.search(path)]
 

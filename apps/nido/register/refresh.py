@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from nido.accounts.audit import record_audit_event
 from nido.register.models import UNACKNOWLEDGED, Guardrail, Scan
-from nido.register.reading import Found, commits_by_line, rules_of
+from nido.register.reading import ScannedRule, commits_by_line, rules_in_tree
 from nido.repos.git import GitError
 from nido.repos.leases import LeaseBusy, lease
 from nido.repos.models import Repository
@@ -27,12 +27,12 @@ _MIN_SIMILARITY, _MAX_COMPARED = 0.6, 2500
 class ApprovedRules:
     """What the changes that passed the gate did to the rules."""
 
-    added: dict[Found, int] = field(default_factory=dict)  # each with the id of its decision
-    removed: set[Found] = field(default_factory=set)
-    shown: set[Found] = field(default_factory=set)  # in a file of an approved diff, whether changed or not
+    added: dict[ScannedRule, int] = field(default_factory=dict)  # each with the id of its decision
+    removed: set[ScannedRule] = field(default_factory=set)
+    shown: set[ScannedRule] = field(default_factory=set)  # in a file of an approved diff, whether changed or not
     retired_texts: set[str] = field(default_factory=set)
 
-    def explains_removal(self, rule: Found) -> bool:
+    def explains_removal(self, rule: ScannedRule) -> bool:
         """Return whether an approval removed the rule, or retired it as one of two equal lines in a file."""
         return rule in self.removed or (rule in self.shown and rule.text in self.retired_texts)
 
@@ -78,11 +78,11 @@ def _changed_rows(
     repository: Repository, tree: Tree, read_approved: Callable[[], ApprovedRules], *, is_first: bool
 ) -> list[Guardrail]:
     """Compare the stored rules with the tree's, and return the rows that have to be saved."""
-    stored: dict[Found, list[Guardrail]] = defaultdict(list)
+    stored: dict[ScannedRule, list[Guardrail]] = defaultdict(list)
     for row in Guardrail.objects.filter(repository=repository, in_force=True):
         stored[_to_scanned_rule(row)].append(row)
     known_paths, touched, new = {found.path for found in stored}, [], []
-    for found in rules_of(tree):
+    for found in rules_in_tree(tree):
         if not stored[found]:
             new.append(found)
         elif ((row := stored[found].pop(0)).line, row.always_loaded) != (found.line, found.always_loaded):
@@ -114,17 +114,17 @@ def _changed_rows(
         touched.append(row)
     for row in gone:
         row.in_force, row.flag = False, ""
-        row.commit = tree.git.text("rev-list", "--max-count=1", tree.commit, "--", row.path) if tree.commit else ""
+        row.commit = tree.git.run_text("rev-list", "--max-count=1", tree.commit, "--", row.path) if tree.commit else ""
         if row in unexplained and not is_first:
             _flag(row, Guardrail.Flag.REMOVED)
     return touched + gone
 
 
-def _to_scanned_rule(row: Guardrail) -> Found:
-    return Found(row.path, row.text, tuple(row.details))
+def _to_scanned_rule(row: Guardrail) -> ScannedRule:
+    return ScannedRule(row.path, row.text, tuple(row.details))
 
 
-def _find_earlier_version(found: Found, unexplained: list[Guardrail]) -> Guardrail | None:
+def _find_earlier_version(found: ScannedRule, unexplained: list[Guardrail]) -> Guardrail | None:
     def similarity(row: Guardrail) -> float:
         if found.kind == row.kind == Guardrail.Kind.GUARD:
             return float(found.details[0] == row.details[0])

@@ -24,9 +24,9 @@ def configured_token(url: str) -> str:
 def run_authenticated(git: Git, url: str, *arguments: str) -> str:
     """Run git with the host's token, if one is configured. Git's own helpers are then off, or they would store it."""
     if not (token := configured_token(url)):
-        return git.text(*arguments)
+        return git.run_text(*arguments)
     helper = f"credential.{credential_url(url)}.helper"
-    return git.text("-c", f"{helper}=", "-c", f"{helper}={_HELPER}", *arguments, env={TOKEN_VARIABLE: token})
+    return git.run_text("-c", f"{helper}=", "-c", f"{helper}={_HELPER}", *arguments, env={TOKEN_VARIABLE: token})
 
 
 def forge_token(git: Git, url: str) -> str:
@@ -34,6 +34,6 @@ def forge_token(git: Git, url: str) -> str:
     if token := configured_token(url):
         return token
     with suppress(GitError):  # no helper knows the host
-        answer = git.text("credential", "fill", stdin=f"url={credential_url(url)}\n\n".encode())
+        answer = git.run_text("credential", "fill", stdin=f"url={credential_url(url)}\n\n".encode())
         return dict(line.partition("=")[::2] for line in answer.splitlines()).get("password", "")
     return ""

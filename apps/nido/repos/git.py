@@ -68,7 +68,7 @@ class Git:
             raise GitError(f"git said: {message or f'exit status {result.status}'}.")
         return result.stdout
 
-    def text(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+    def run_text(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
         return os.fsdecode(self.run(*arguments, stdin=stdin, env=env)).removesuffix("\n")
 
     def tip(self, branch: str) -> str | None:
@@ -76,31 +76,33 @@ class Git:
         return self.ref(f"refs/heads/{branch}")
 
     def branches(self, prefix: str = "refs/heads/") -> list[str]:
-        refs = self.text("for-each-ref", "--format=%(refname)", prefix).split("\n")
+        refs = self.run_text("for-each-ref", "--format=%(refname)", prefix).split("\n")
         return [ref.removeprefix(prefix) for ref in refs if ref not in ("", f"{prefix}HEAD")]
 
     def current_branch(self) -> str:
         """Return the branch that HEAD names, which may not exist, or "" if HEAD is detached."""
-        return self.text("branch", "--show-current")
+        return self.run_text("branch", "--show-current")
 
     def can_commit_to(self, branch: str) -> bool:
         """Return True if the branch exists, or if it is the first branch of a repository with no history at all."""
         return bool(self.tip(branch)) or (
-            self.current_branch() == branch and not self.text("for-each-ref", "--count=1")
+            self.current_branch() == branch and not self.run_text("for-each-ref", "--count=1")
         )
 
     def head(self) -> str | None:
         with suppress(GitError):
-            return self.text("rev-parse", "--verify", "--quiet", "HEAD")
+            return self.run_text("rev-parse", "--verify", "--quiet", "HEAD")
         return None
 
     def ref(self, ref: str) -> str | None:
         """Return the commit that a full ref name points to, or None."""
-        listed = self.text("for-each-ref", "--format=%(refname) %(objectname)", ref)
+        listed = self.run_text("for-each-ref", "--format=%(refname) %(objectname)", ref)
         return next((line.split()[1] for line in listed.splitlines() if line.split()[0] == ref), None)
 
     def has_commit(self, commit: str) -> bool:
-        return bool(commit) and self.text("cat-file", "--batch-check", stdin=commit.encode()).split()[1:2] == ["commit"]
+        return bool(commit) and self.run_text("cat-file", "--batch-check", stdin=commit.encode()).split()[1:2] == [
+            "commit"
+        ]
 
     def contains(self, tip: str | None, commit: str) -> bool:
         """Return True if `commit` is `tip` or one of its ancestors."""
@@ -109,20 +111,20 @@ class Git:
         return (
             self.has_commit(commit)
             and self.has_commit(tip)
-            and not self.text("rev-list", "--max-count=1", commit, f"^{tip}")
+            and not self.run_text("rev-list", "--max-count=1", commit, f"^{tip}")
         )
 
     def commits(self, tip: str, *filters: str, since: str = "", paths: Sequence[str] = ()) -> list[str]:
         """Return the commits after `since` up to `tip`, oldest first. `filters` are options of `git rev-list`."""
         start = [f"^{since}"] if self.has_commit(since) else []
-        return self.text("rev-list", "--reverse", *filters, tip, *start, "--", *paths).split()
+        return self.run_text("rev-list", "--reverse", *filters, tip, *start, "--", *paths).split()
 
     def config(self, key: str) -> str:
-        return self.text("config", "--default=", "--get", key)
+        return self.run_text("config", "--default=", "--get", key)
 
     def worktrees(self) -> list[Worktree]:
         found = []
-        for block in self.text("worktree", "list", "--porcelain").split("\n\n"):
+        for block in self.run_text("worktree", "list", "--porcelain").split("\n\n"):
             fields = dict(line.partition(" ")[::2] for line in block.splitlines())
             if "worktree" in fields:
                 found.append(Worktree(Path(fields["worktree"]), fields.get("branch", "").removeprefix("refs/heads/")))
@@ -139,7 +141,7 @@ class Git:
     def uncommitted_paths(self, paths: list[str]) -> dict[str, str]:
         """Return the paths that have uncommitted changes, each with a description for a message."""
         flags = ["--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored"]
-        entries = filter(None, self.text("status", *flags, "--", *paths).split("\0"))
+        entries = filter(None, self.run_text("status", *flags, "--", *paths).split("\0"))
         return {entry[3:]: _STATUS_DESCRIPTIONS.get(entry[:2], "has uncommitted changes") for entry in entries}
 
     def ignored_paths(self, paths: list[str]) -> list[str]:
@@ -147,7 +149,7 @@ class Git:
             return []
         with suppress(GitError):  # git exits with 1 when no path is ignored
             listed = "\0".join(paths).encode()
-            answer = self.text("check-ignore", "-z", "--stdin", stdin=listed, env={"GIT_LITERAL_PATHSPECS": "0"})
+            answer = self.run_text("check-ignore", "-z", "--stdin", stdin=listed, env={"GIT_LITERAL_PATHSPECS": "0"})
             return list(filter(None, answer.split("\0")))
         return []
 

@@ -90,7 +90,7 @@ def checkout_root(location: str) -> Path:
     if not os.path.isdir(path):
         raise Refusal(f"{location} {'is not a folder' if os.path.lexists(path) else 'does not exist'}.")
     try:
-        return Path(Git(path).text("rev-parse", "--show-toplevel")).resolve()
+        return Path(Git(path).run_text("rev-parse", "--show-toplevel")).resolve()
     except GitError as error:
         if "not a git repository" in str(error) or "work tree" in str(error):
             raise Refusal(f"{location} is not a git repository.") from None
@@ -110,7 +110,7 @@ def remote_url(location: str) -> str:
                 raise Refusal("Leave credentials out of the URL; Nido uses git's credential helper.")
         return location
     with suppress(GitError):
-        if Git(_expand_user(location)).text("rev-parse", "--is-bare-repository") == "true":
+        if Git(_expand_user(location)).run_text("rev-parse", "--is-bare-repository") == "true":
             return str(_expand_user(location).resolve())
     return ""
 

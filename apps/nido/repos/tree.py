@@ -107,5 +107,5 @@ def _read_blob(git: Git, object_id: str) -> bytes:
 
 
 def _ls_tree(git: Git, *arguments: str) -> list[tuple[str, str, str]]:
-    rows = [row.split("\t", 1) for row in git.text("ls-tree", "-z", *arguments).split("\0") if row]
+    rows = [row.split("\t", 1) for row in git.run_text("ls-tree", "-z", *arguments).split("\0") if row]
     return [(fields.split()[0], fields.split()[2], name) for fields, name in rows]

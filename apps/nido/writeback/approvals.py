@@ -28,7 +28,7 @@ def approve(proposal: Proposal, choice: decisions.Choice, *, digest: str, review
 def undo(decision: Decision, reviewer: User) -> None:
     if decision.kind != Decision.Kind.APPROVED:
         decisions.reopen(decision, reviewer)
-    elif not completion.undone(decision.delivery, reviewer, only={"commit": ""}):
+    elif not completion.mark_undone(decision.delivery, reviewer, only={"commit": ""}):
         is_back = Delivery.objects.filter(decision=decision, commit="").exists()
         raise Refusal("That proposal is already back in the queue." if is_back else _TOO_LATE)
 
@@ -36,7 +36,7 @@ def undo(decision: Decision, reviewer: User) -> None:
 @transaction.atomic
 def cancel(delivery: Delivery, reviewer: User) -> None:
     """Cancel a delivery. If it has a commit, a worker must find out whether that was delivered, and undo it."""
-    if completion.undone(delivery, reviewer, only={"commit": ""}):
+    if completion.mark_undone(delivery, reviewer, only={"commit": ""}):
         return
     delivery.refresh_from_db()
     if not delivery.can_be_cancelled:
@@ -46,14 +46,14 @@ def cancel(delivery: Delivery, reviewer: User) -> None:
         return
     _schedule_now(delivery, "Cancelling: Nido is undoing what it has written.", cancelled_by=reviewer, cause="")
     record_audit_event(reviewer, delivery.repository, "delivery cancelled", f"decision {delivery.decision_id}")
-    delivery.record(Step.PERSON, f"Cancelled by {decisions.signature(reviewer, delivery.repository)[0]}.")
+    delivery.record(Step.PERSON, f"Cancelled by {decisions.git_identity(reviewer, delivery.repository)[0]}.")
 
 
 def _abandon(delivery: Delivery, reviewer: User) -> None:
     """Give up on cleaning up. This is a second Cancel after the first failed, as when a remote is gone for good."""
     branch = delivery.side_branch.name if delivery.side_branch else delivery.repository.branch
     delivery.record(Step.PERSON, f"Cancelled. Commit {delivery.commit[:7]} may still be on {branch}.", went_well=False)
-    completion.undone(delivery, reviewer)
+    completion.mark_undone(delivery, reviewer)
 
 
 @transaction.atomic
@@ -64,7 +64,7 @@ def retry(delivery: Delivery, reviewer: User) -> None:
         raise Refusal("This delivery has nothing to retry.")
     _schedule_now(delivery, "Trying again.")
     record_audit_event(reviewer, delivery.repository, "delivery retried", f"decision {delivery.decision_id}")
-    delivery.record(Step.PERSON, f"{decisions.signature(reviewer, delivery.repository)[0]} asked for another try.")
+    delivery.record(Step.PERSON, f"{decisions.git_identity(reviewer, delivery.repository)[0]} asked for another try.")
 
 
 def _schedule_now(delivery: Delivery, detail: str, **fields: object) -> None:

@@ -22,9 +22,9 @@ def build_commit(tree: Tree, files: Sequence[FileChange], delivery: Delivery) ->
         for role in ("AUTHOR", "COMMITTER")
         for part, value in [("NAME", decision.reviewer_name), ("EMAIL", decision.reviewer_email)]
     }
-    arguments = [*(["-p", tree.commit] if tree.commit else []), root.object_id if root else git.text("mktree")]
+    arguments = [*(["-p", tree.commit] if tree.commit else []), root.object_id if root else git.run_text("mktree")]
     message = commit_message(delivery).encode()
-    commit = git.text("-c", "i18n.commitEncoding=UTF-8", "commit-tree", *arguments, stdin=message, env=identity)
+    commit = git.run_text("-c", "i18n.commitEncoding=UTF-8", "commit-tree", *arguments, stdin=message, env=identity)
     _verify(tree, commit, files)
     return commit
 
@@ -42,7 +42,7 @@ def _write_blob(tree: Tree, file: FileChange, delivery: Delivery) -> Item | None
             raise ForbiddenPath(f"Nido may no longer delete files here, such as {file.path}.")
         return None
     existing = tree.item(file.path)
-    blob = tree.git.text("hash-object", "-w", "--no-filters", "--stdin", stdin=file.after)
+    blob = tree.git.run_text("hash-object", "-w", "--no-filters", "--stdin", stdin=file.after)
     return Item(existing.mode if existing else EXECUTABLE if file.executable else REGULAR, blob)
 
 
@@ -58,11 +58,13 @@ def _write_tree(tree: Tree, folder: str, changed: Mapping[str, Item | None]) -> 
         if item
     )
     # `--missing`: a partial clone lacks the blobs that it has never needed.
-    return Item(DIRECTORY, tree.git.text("mktree", "-z", "--missing", stdin=os.fsencode(listing))) if listing else None
+    return (
+        Item(DIRECTORY, tree.git.run_text("mktree", "-z", "--missing", stdin=os.fsencode(listing))) if listing else None
+    )
 
 
 def _verify(parent: Tree, commit: str, files: Sequence[FileChange]) -> None:
-    listed = parent.git.text("diff-tree", "-r", "-z", "--root", "--no-commit-id", "--name-only", commit)
+    listed = parent.git.run_text("diff-tree", "-r", "-z", "--root", "--no-commit-id", "--name-only", commit)
     built = Tree(parent.git, commit)
     same_paths = set(filter(None, listed.split("\0"))) == {file.path for file in files}
     if not same_paths or any(built.read(file.path) != file.after for file in files):

@@ -7,9 +7,9 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
 
-from nido.proposals.editing.workspace import Moved, Workspace
+from nido.proposals.editing.workspace import OutdatedChange, Workspace
 from nido.proposals.gate import decisions
-from nido.proposals.gate.going_live import went_live
+from nido.proposals.gate.going_live import mark_proposal_delivered
 from nido.proposals.models import Proposal
 from nido.proposals.states import change_state
 from nido.repos.git import GitError
@@ -20,15 +20,15 @@ State = Delivery.State
 
 
 @transaction.atomic
-def live(delivery: Delivery, commit: str) -> None:
+def mark_live(delivery: Delivery, commit: str) -> None:
     late = " It was delivered before it could be cancelled; Revert removes it." if delivery.cancelled_by_id else ""
     text = f"Live on {delivery.repository.branch}, in {commit[:7]}.{late}"
     if _finish(delivery, State.DELIVERED, text, commit=commit):
-        went_live(delivery.decision.proposal, delivery.change, commit)
+        mark_proposal_delivered(delivery.decision.proposal, delivery.change, commit)
 
 
 @transaction.atomic
-def committed(delivery: Delivery) -> None:
+def mark_committed(delivery: Delivery) -> None:
     text = f"Committed, not live: it takes effect once the {delivery.repository.request_noun} is merged."
     # One that has been cancelled meanwhile stays with the worker, which undoes it.
     if _finish(delivery, State.COMMITTED, text, only={"cancelled_by": None}):
@@ -36,13 +36,13 @@ def committed(delivery: Delivery) -> None:
 
 
 @transaction.atomic
-def requeued(delivery: Delivery, reason: str) -> None:
+def requeue(delivery: Delivery, reason: str) -> None:
     if _finish(delivery, State.QUEUED, reason, due=timezone.now()):
         change_state(delivery.decision.proposal, Proposal.State.APPROVED)
 
 
 @transaction.atomic
-def returned(delivery: Delivery, reason: str, *, only: dict[str, Any] | None = None) -> None:
+def return_for_review(delivery: Delivery, reason: str, *, only: dict[str, Any] | None = None) -> None:
     if _finish(delivery, State.RETURNED, f"Back for review: {reason}", only=only, detail=reason, commit=""):
         change_state(delivery.decision.proposal, Proposal.State.PENDING, returned_because=reason)
         if pattern := delivery.decision.proposal.pattern:
@@ -50,7 +50,7 @@ def returned(delivery: Delivery, reason: str, *, only: dict[str, Any] | None = N
 
 
 @transaction.atomic
-def undone(delivery: Delivery, reviewer: User, *, only: dict[str, Any] | None = None) -> bool:
+def mark_undone(delivery: Delivery, reviewer: User, *, only: dict[str, Any] | None = None) -> bool:
     if not _finish(delivery, State.UNDONE, "Undone, and back in the queue.", only=only, commit=""):
         return False
     decisions.reopen(delivery.decision, reviewer)
@@ -68,9 +68,11 @@ def _return_dependent_deliveries(undone: Delivery) -> None:
     for later in queued:
         try:
             workspace.apply(later.change)
-        except Moved:
+        except OutdatedChange:
             if later.pk > undone.pk and gone & set(later.paths):
-                returned(later, "It was built on an approval that has been undone.", only={"commit": "", "base": ""})
+                return_for_review(
+                    later, "It was built on an approval that has been undone.", only={"commit": "", "base": ""}
+                )
                 gone.update(later.paths)
 
 

@@ -11,7 +11,7 @@ from nido.writeback.models import NOT_LIVE, Delivery, SideBranch
 State = SideBranch.State
 
 
-def settle_commits(repository: Repository) -> None:
+def update_side_branch_deliveries(repository: Repository) -> None:
     """Update the deliveries on side branches from the last fetch and the last known state of their requests."""
     git, noun = repository.git, repository.request_noun
     rows = Delivery.objects.filter(repository=repository, state__in=NOT_LIVE, side_branch__isnull=False)
@@ -22,17 +22,19 @@ def settle_commits(repository: Repository) -> None:
         side = delivery.side_branch
         assert side
         if commit := merged[delivery.pk] or _find_replacing_commit(delivery, deliveries[position + 1 :], merged):
-            completion.live(delivery, commit)
+            completion.mark_live(delivery, commit)
         elif delivery.cancelled_by_id or side.state in (State.OPEN, State.WITHDRAWN):
             continue
         elif side.state == State.CLOSED and _was_in_request(delivery, side):
-            completion.returned(delivery, f"Its {noun} was closed without being merged.")
+            completion.return_for_review(delivery, f"Its {noun} was closed without being merged.")
         elif delivery.state != Delivery.State.COMMITTED:
             continue
         elif _was_pushed_after_merge(delivery, side):
-            completion.requeued(delivery, f"The {noun} was merged just before this reached it; it gets a new one.")
+            completion.requeue(delivery, f"The {noun} was merged just before this reached it; it gets a new one.")
         elif git.contains(target, side.merge_commit or side.head):
-            completion.returned(delivery, f"Its {noun} was merged, but {repository.branch} lacks the approved lines.")
+            completion.return_for_review(
+                delivery, f"Its {noun} was merged, but {repository.branch} lacks the approved lines."
+            )
 
 
 def _was_in_request(delivery: Delivery, side: SideBranch) -> bool:

@@ -12,7 +12,7 @@ from nido.repos import clones, forges
 from nido.repos.credentials import credential_url, forge_token
 from nido.repos.models import Repository
 from nido.writeback import completion
-from nido.writeback.merges import settle_commits
+from nido.writeback.merges import update_side_branch_deliveries
 from nido.writeback.messages import TRAILER, request_body, request_title
 from nido.writeback.models import NOT_LIVE, Cause, Delivery, SideBranch
 from nido.writeback.retry_policy import DeliveryError
@@ -20,7 +20,7 @@ from nido.writeback.retry_policy import DeliveryError
 State = SideBranch.State
 
 
-class Requests:
+class PullRequests:
     def __init__(self, repository: Repository) -> None:
         self.repository, self.noun = repository, repository.request_noun
         self._sides = SideBranch.objects.filter(repository=repository)
@@ -62,7 +62,9 @@ class Requests:
                 request = self._find_request(side) if side else None
             finally:
                 clones.update_clone(self.repository)
-                settle_commits(self.repository)  # this needs only git, so it works when the forge is down
+                update_side_branch_deliveries(
+                    self.repository
+                )  # this needs only git, so it works when the forge is down
             if side:
                 self._apply_request_state(side, request)
         except Refusal as error:
@@ -83,7 +85,7 @@ class Requests:
             _update(side, state=State.WITHDRAWN)
             for other in side.deliveries.filter(state=Delivery.State.COMMITTED).order_by("pk"):
                 reason = f"Its {self.noun} was closed because another change in it was cancelled. Nido opens a new one."
-                completion.requeued(other, reason)
+                completion.requeue(other, reason)
         return self._clean_up(side)
 
     def _find_request(self, side: SideBranch) -> forges.PullRequest | None:
@@ -117,7 +119,7 @@ class Requests:
             _update(side, state=State.CLOSED)
         else:
             _update(side, state=request.state)
-        settle_commits(self.repository)
+        update_side_branch_deliveries(self.repository)
 
     def _clean_up(self, side: SideBranch) -> str:
         """Close the request, then delete its branch. Return a description of what was done."""

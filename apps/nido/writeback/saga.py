@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from nido.errors import Refusal
 from nido.failures.verdict import Verdict
-from nido.proposals.editing.workspace import Moved, Workspace
+from nido.proposals.editing.workspace import OutdatedChange, Workspace
 from nido.proposals.remedies import Remedy
 from nido.repos.leases import LeaseBusy
 from nido.repos.policy import ForbiddenPath
@@ -47,8 +47,8 @@ class Attempt:
         try:
             try:
                 self._deliver()
-            except (Moved, ForbiddenPath) as refusal:
-                completion.returned(self.delivery, str(refusal))
+            except (OutdatedChange, ForbiddenPath) as refusal:
+                completion.return_for_review(self.delivery, str(refusal))
             except MustWait as reason:
                 self._wait(str(reason), self.route.poll_interval, cause="", signature="")
             except Refusal as error:
@@ -74,16 +74,16 @@ class Attempt:
         if not landing:
             self._discard_commit()
             if delivery.cancelled_by:
-                completion.undone(delivery, delivery.cancelled_by)
+                completion.mark_undone(delivery, delivery.cancelled_by)
                 return
             landing = self._write()
         if landing.is_live:
-            completion.live(delivery, landing.commit)
+            completion.mark_live(delivery, landing.commit)
         else:
             self.step = Step.REQUEST
             self._save(commit=landing.commit)
             route.open_or_update_request(delivery)
-            completion.committed(delivery)
+            completion.mark_committed(delivery)
 
     def _find_landed_commit(self) -> Landing | None:
         self.route.refresh()
@@ -96,7 +96,7 @@ class Attempt:
     def _write(self) -> Landing:
         delivery, route, pattern = self.delivery, self.route, self.delivery.decision.proposal.pattern
         if delivery.revision.remedy == Remedy.NOTE and pattern and pattern.survivor.verdict == Verdict.PROCESS:
-            raise Moved("The behaviour recurred before the note was committed, so it needs a mechanism now.")
+            raise OutdatedChange("The behaviour recurred before the note was committed, so it needs a mechanism now.")
         route.check_ready(delivery)
         tree = Tree.for_writing(delivery.repository)
         files = Workspace(tree).apply(delivery.change)
@@ -157,7 +157,7 @@ class Attempt:
         route.fetch()
         landing = route.find(delivery)
         if landing and landing.is_live:
-            completion.live(delivery, landing.commit)
+            completion.mark_live(delivery, landing.commit)
             return True
         if landing and is_final and not route.has_open_request(delivery):
             route.withdraw(delivery)

@@ -9,8 +9,7 @@ from nido.accounts.audit import COMMAND_LINE, record_audit_event
 from nido.errors import Refusal
 from nido.repos.models import Repository
 from nido.repos.registration import add_repository, clean_patterns
-from nido.writeback.repository_settings import configure, record_changes, settings_of
-from nido.writeback.route_change import check_nothing_in_flight
+from nido.writeback.repository_settings import check_nothing_in_flight, record_changes, settings_of, update_settings
 
 
 def run(options: Namespace) -> None:
@@ -34,7 +33,7 @@ def run(options: Namespace) -> None:
     if known:
         record_changes(repository, settings_of(known), COMMAND_LINE)
     try:
-        configure(repository, COMMAND_LINE, **{name: value for name, value in given.items() if value is not None})
+        update_settings(repository, COMMAND_LINE, **{name: value for name, value in given.items() if value is not None})
     except Refusal:
         if not known:
             repository.delete()  # or approvals would go by a route that nobody chose

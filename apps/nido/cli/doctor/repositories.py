@@ -28,7 +28,7 @@ def _check_checkout(repository: Repository) -> tuple[str, str]:
     try:
         if not git.can_commit_to(branch):
             return f"{git.directory} has no branch {branch}.", "Name another with `nido repo add --branch`."
-        if not os.access(git.directory / git.text("rev-parse", "--git-common-dir"), os.W_OK):
+        if not os.access(git.directory / git.run_text("rev-parse", "--git-common-dir"), os.W_OK):
             return f"{git.directory} is read-only.", "Let Nido's user write to it."
     except GitError as error:
         return str(error), "Put the checkout back, where Nido's user can use it."

@@ -40,7 +40,7 @@ def _is_on_target(repository: Repository, commit: str) -> bool:
 
 
 def _branches(git: Git, *filters: str) -> set[str]:
-    refs = git.text("for-each-ref", "--format=%(refname)", *filters, "refs/heads", "refs/remotes").splitlines()
+    refs = git.run_text("for-each-ref", "--format=%(refname)", *filters, "refs/heads", "refs/remotes").splitlines()
     return {ref.split("/", 2 if ref.startswith("refs/heads/") else 3)[-1] for ref in refs} - {"HEAD"}
 
 

@@ -14,7 +14,7 @@ from nido.guards.guards_file import read_guards
 from nido.guards.hook.events import Guard
 from nido.guards.hook.project import GUARDS
 from nido.guards.script import is_nido_script
-from nido.proposals.chores.offers import offer_once, withdraw_all_but
+from nido.proposals.chores.offers import propose_chore_once, withdraw_all_but
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.guard_files import SCRIPT, SETTINGS, find_added_guard, with_hook, write_guard
 from nido.proposals.editing.workspace import Workspace
@@ -34,7 +34,9 @@ def run_self_test(repository: Repository) -> tuple[int, dict[str, str]]:
     for name, fault in faults.items():
         key = hashlib.sha256(json.dumps([name, fault]).encode()).hexdigest()
         title = f"Fix the guard {name}" if name else "Fix the guards file"
-        offered.append(offer_once(repository, Remedy.MEND, key, title=title, reason=fault, path=GUARDS, name=name))
+        offered.append(
+            propose_chore_once(repository, Remedy.MEND, key, title=title, reason=fault, path=GUARDS, name=name)
+        )
     withdraw_all_but(repository, Remedy.MEND, [proposal.pk for proposal in offered if proposal])
     return count, faults
 

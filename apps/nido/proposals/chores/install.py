@@ -4,7 +4,7 @@ import shlex
 
 from nido import datafiles
 from nido.kit.heal import hook
-from nido.proposals.chores.offers import offer
+from nido.proposals.chores.offers import propose_chore
 from nido.proposals.destinations.skill import SKILLS
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.guard_files import SETTINGS
@@ -18,7 +18,7 @@ _KIT = ("self-healing", "feedback")
 def propose_skill(repository: Repository, name: str) -> Proposal:
     reason = "It lets your own coding agent judge your corrections, with no key, and it writes no rule itself."
     title, path = f"Install the /{name} skill", f"{SKILLS}/{name}/SKILL.md"
-    return offer(repository, Remedy.INSTALL, name, title=title, reason=reason, path=path)
+    return propose_chore(repository, Remedy.INSTALL, name, title=title, reason=reason, path=path)
 
 
 def propose_kit(repository: Repository) -> Proposal:
@@ -27,7 +27,7 @@ def propose_kit(repository: Repository) -> Proposal:
         "A hook shows it the proven fix when a command fails. None of them writes a rule."
     )
     path = f"{SKILLS}/{_KIT[0]}/SKILL.md"
-    return offer(repository, Remedy.INSTALL, "kit", title="Install the agent kit", reason=reason, path=path)
+    return propose_chore(repository, Remedy.INSTALL, "kit", title="Install the agent kit", reason=reason, path=path)
 
 
 def build(proposal: Proposal, edits: Edits) -> None:

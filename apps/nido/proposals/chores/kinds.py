@@ -18,7 +18,7 @@ class Chore:
 
 CHORES: dict[str, Chore] = {
     Remedy.INSTALL: Chore(install.build),
-    Remedy.REVERT: Chore(revert.build, revert.delivered),
+    Remedy.REVERT: Chore(revert.build, revert.mark_original_reverted),
     Remedy.SYNC: Chore(sync.build),
     Remedy.RETIRE: Chore(obsolete_rules.build),
     Remedy.MEND: Chore(guard_self_test.build),

@@ -11,9 +11,9 @@ from nido.formats.rulefiles import paths_mentioned, remove_rule, rules_in
 from nido.guards.guards_file import read_guards
 from nido.guards.hook.project import GUARDS
 from nido.proposals.chores.guard_self_test import find_faults
-from nido.proposals.chores.offers import offer_once, withdraw_all_but
+from nido.proposals.chores.offers import propose_chore_once, withdraw_all_but
 from nido.proposals.editing.edits import Edits
-from nido.proposals.editing.rule_comparison import compare, duplicates
+from nido.proposals.editing.rule_comparison import compare_rules, find_duplicates
 from nido.proposals.editing.workspace import Workspace
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
@@ -69,7 +69,7 @@ def _replaced_by_guards(written: Sequence[Guardrail], guards: Sequence[Guardrail
         if not (guard.approval and (proposal := guard.approval.proposal).pattern_id):
             continue
         own = [row for row in written if row.approval and row.approval.proposal.pattern_id == proposal.pattern_id]
-        alike = [written[index] for index in compare(proposal.rule, texts).same] if proposal.rule else []
+        alike = [written[index] for index in compare_rules(proposal.rule, texts).same] if proposal.rule else []
         notes = [
             row for row in own if row.approval and row.approval.revision and row.approval.revision.path == row.path
         ]
@@ -80,7 +80,7 @@ def _replaced_by_guards(written: Sequence[Guardrail], guards: Sequence[Guardrail
 def _duplicate_rules(written: Sequence[Guardrail], tree: Tree) -> Reasons:
     """Yield the rules that repeat another always-loaded rule, unless their headings give them different scopes."""
     rows = [row for row in written if row.always_loaded and not row.details and len(row.text) >= _SHORTEST_DUPLICATE]
-    for first, repeat in duplicates([row.text for row in rows]):
+    for first, repeat in find_duplicates([row.text for row in rows]):
         kept, other = (_heading_of(rows[index], tree) for index in (first, repeat))
         if kept == other or _GENERAL.fullmatch(kept):
             yield rows[repeat], f"{rows[first].path}:{rows[first].line} says the same, and is loaded with it."
@@ -100,7 +100,8 @@ def _about_deleted_files(written: Sequence[Guardrail], tree: Tree) -> Reasons:
             continue
         # One that was never tracked may be built, ignored, or only an example.
         if all(
-            tree.git.text("rev-list", "--max-count=1", tree.commit, "--", *_paths_ending_with(places, p)) for p in named
+            tree.git.run_text("rev-list", "--max-count=1", tree.commit, "--", *_paths_ending_with(places, p))
+            for p in named
         ):
             yield row, f"It is about {', '.join(named)}, which the repository no longer has."
 
@@ -111,7 +112,7 @@ def _paths_ending_with(places: list[str], path: str) -> list[str]:
 
 def _propose_removal(repository: Repository, path: str, text: str, reason: str) -> Proposal | None:
     key = hashlib.sha256(f"{path}\n{text}".encode()).hexdigest()
-    return offer_once(
+    return propose_chore_once(
         repository, Remedy.RETIRE, key, title=f"Retire: {text[:200]}", reason=reason, path=path, text=text
     )
 

@@ -6,19 +6,19 @@ from typing import Any, Unpack
 from django.db import transaction
 
 from nido.proposals.details import Details
-from nido.proposals.models import LIVE, Proposal
-from nido.proposals.queue import place_proposals
+from nido.proposals.models import OPEN_STATES, Proposal
+from nido.proposals.queue import update_sort_keys
 from nido.proposals.remedies import Remedy
 from nido.proposals.states import change_states
 from nido.repos.models import Repository
 
 
 @transaction.atomic
-def offer(
+def propose_chore(
     repository: Repository, chore: Remedy, key: str, *, title: str, reason: str, path: str, **details: Unpack[Details]
 ) -> Proposal:
     repository.lock()
-    live = Proposal.objects.filter(repository=repository, chore=chore, chore_key=key, state__in=LIVE).first()
+    live = Proposal.objects.filter(repository=repository, chore=chore, chore_key=key, state__in=OPEN_STATES).first()
     proposal = live or Proposal.objects.create(
         repository=repository,
         chore=chore,
@@ -28,16 +28,16 @@ def offer(
         suggested_destination=path,
         details=details,
     )
-    place_proposals(repository)
+    update_sort_keys(repository)
     return proposal
 
 
-def offer_once(repository: Repository, chore: Remedy, key: str, **fields: Any) -> Proposal | None:
+def propose_chore_once(repository: Repository, chore: Remedy, key: str, **fields: Any) -> Proposal | None:
     """Propose the chore, or return None if a person has already decided on it."""
     earlier = Proposal.objects.filter(repository=repository, chore=chore, chore_key=key)
     if earlier.exclude(state__in=[Proposal.State.PENDING, Proposal.State.WITHDRAWN]).exists():
         return None
-    return offer(repository, chore, key, **fields)
+    return propose_chore(repository, chore, key, **fields)
 
 
 def withdraw_all_but(repository: Repository, chore: Remedy, still_due: Collection[int]) -> None:

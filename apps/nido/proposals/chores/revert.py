@@ -7,7 +7,7 @@ from nido.formats.encoding import decode
 from nido.formats.rulefiles.undoing import without_edit
 from nido.guards.guards_file import read_guards, with_guard, without_guard
 from nido.proposals.change import FileChange
-from nido.proposals.chores.offers import offer
+from nido.proposals.chores.offers import propose_chore
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.guard_files import find_added_guard
 from nido.proposals.models import Proposal
@@ -19,7 +19,7 @@ def propose_revert(delivered: Proposal, commit: str) -> Proposal:
     if not delivered.can_be_reverted:
         raise Refusal("Only a change that is live, and is not itself a revert, can be reverted.")
     revision = delivered.revisions.latest("pk")
-    return offer(
+    return propose_chore(
         delivered.repository,
         Remedy.REVERT,
         str(delivered.pk),
@@ -52,7 +52,7 @@ def build(proposal: Proposal, edits: Edits) -> None:
             edits.notices.append(str(refusal))
 
 
-def delivered(proposal: Proposal) -> None:
+def mark_original_reverted(proposal: Proposal) -> None:
     original = Proposal.objects.get(pk=proposal.chore_key)
     change_state(original, Proposal.State.REVERTED)
     if original.fix:

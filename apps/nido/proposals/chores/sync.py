@@ -17,10 +17,10 @@ from nido.formats.logs.ledger.editing import apply_edit, is_ledger, sync_entry
 from nido.formats.logs.reader import read_log
 from nido.formats.rulefiles import escape_rule_text
 from nido.proposals.change import WrittenCount
-from nido.proposals.chores.offers import offer
-from nido.proposals.editing.edits import Edits, LeftOut
+from nido.proposals.chores.offers import propose_chore
+from nido.proposals.editing.edits import Edits, LogNotWritable
 from nido.proposals.editing.heals import HANDOFF, SKILL_REVIEW, mark_log
-from nido.proposals.editing.ledger import entry_for, ledger_headings
+from nido.proposals.editing.ledger import build_ledger_entry, ledger_headings
 from nido.proposals.editing.workspace import Workspace
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
@@ -35,7 +35,7 @@ def propose_sync(repository: Repository, *, may_start_ledger: bool = True) -> Pr
     edits = Edits(repository, Workspace.after_queue(repository))
     _build(edits, may_start_ledger)
     edits.change(Remedy.SYNC)
-    return offer(
+    return propose_chore(
         repository,
         Remedy.SYNC,
         "",
@@ -46,7 +46,7 @@ def propose_sync(repository: Repository, *, may_start_ledger: bool = True) -> Pr
     )
 
 
-def offer_what_was_left_out(repository: Repository) -> None:
+def propose_skipped_log_updates(repository: Repository) -> None:
     """Propose a sync, once for each fix, as soon as the log that its commit left out can be written."""
     proposals = list(_with_skipped_updates(repository).filter(details__sync_offered__isnull=True))
     with suppress(Refusal):
@@ -64,7 +64,7 @@ def _build(edits: Edits, may_start_ledger: bool) -> None:
     obstacle = None
     try:
         _sync_ledger(edits, may_start_ledger)
-    except LeftOut as refusal:
+    except LogNotWritable as refusal:
         obstacle = refusal
     for proposal in _with_skipped_updates(edits.repository):
         revision = proposal.revisions.latest("pk")
@@ -84,7 +84,7 @@ def _with_skipped_updates(repository: Repository) -> QuerySet[Proposal]:
 def _sync_ledger(edits: Edits, may_start: bool) -> None:
     repository, current = edits.repository, edits.read_log(LEDGER)
     if current and not is_ledger(current):
-        raise LeftOut(f"{LEDGER} is not a failure ledger, so Nido never writes to it.")
+        raise LogNotWritable(f"{LEDGER} is not a failure ledger, so Nido never writes to it.")
     if not current and not may_start:
         return
     ledger = start = current or _LEDGER_TITLES[repository.language].encode()
@@ -98,7 +98,7 @@ def _sync_ledger(edits: Edits, may_start: bool) -> None:
                 ledger = _update_entry(ledger, entry, pattern, edits, own)
             ledger = ledger if listed else _add_entry(ledger, pattern, edits)
     except Uneditable as error:
-        raise LeftOut(f"{LEDGER}: {error}") from None
+        raise LogNotWritable(f"{LEDGER}: {error}") from None
     if ledger != start:
         edits.put(LEDGER, ledger)
 
@@ -125,7 +125,7 @@ def _add_entry(ledger: bytes, pattern: Pattern, edits: Edits) -> bytes:
         return ledger
     is_written = proposal.state == Proposal.State.DELIVERED and pattern.status == Status.STRUCTURED
     fix = escape_rule_text(proposal.revisions.latest("pk").rule, in_skill=False) if is_written else "-"
-    edit = entry_for(
+    edit = build_ledger_entry(
         pattern, edits, ledger, title=title, fix=fix, status=pattern.status, applied=_when_and_where_applied(pattern)
     )
     if not (after := apply_edit(ledger, edit)):

@@ -19,16 +19,19 @@ from nido.language.words.checklist import draft_checklist
 from nido.proposals.destinations import destination_at
 from nido.proposals.destinations.memory import MEMORY
 from nido.proposals.destinations.skill import NEW_SKILL, override_name
-from nido.proposals.drafting.escalation import Failed, failed_remedy, firmer_guard
+from nido.proposals.drafting.escalation import FailedRemedy, failed_remedy, stricter_guard
 from nido.proposals.drafting.guards.draft import draft_guard
-from nido.proposals.drafting.suggestion import Places, Suggestion
-from nido.proposals.editing.heals import proven_heal
+from nido.proposals.drafting.suggestion import DestinationSuggester, Suggestion
+from nido.proposals.editing.heals import latest_verified_heal
 from nido.proposals.models import Proposal, Revision
 from nido.proposals.remedies import Remedy, Wording
 
 
-def draft(
-    proposal: Proposal, occurrences: Sequence[Occurrence], suggester: Places, review: Occurrence | None = None
+def draft_proposal(
+    proposal: Proposal,
+    occurrences: Sequence[Occurrence],
+    suggester: DestinationSuggester,
+    review: Occurrence | None = None,
 ) -> None:
     """Fill in the proposal, but keep a reviewer's wording. `review` is a pending Skill Review Proposal."""
     pattern = proposal.pattern
@@ -45,7 +48,7 @@ def draft(
         if proposal.logged_rule:
             proposal.wording = replace(proposal.wording, when="", check="")
         wants_guard = pattern.verdict == Verdict.PROCESS or failed or proposal.chosen_destination == GUARDS
-        proposal.guard = firmer_guard(failed) or (guard_for(proposal, occurrences) if wants_guard else {})
+        proposal.guard = stricter_guard(failed) or (draft_guard_fields(proposal, occurrences) if wants_guard else {})
     suggestion = (
         _suggest_for_skill_review(review, suggester)
         if review
@@ -60,13 +63,13 @@ def draft(
         proposal.chosen_destination = ""
 
 
-def guard_for(proposal: Proposal, occurrences: Sequence[Occurrence]) -> dict[str, object]:
+def draft_guard_fields(proposal: Proposal, occurrences: Sequence[Occurrence]) -> dict[str, object]:
     """Draft a guard with only its form's fields, so that its name, message and examples follow later edits."""
     guard = draft_guard(proposal.rule, occurrences, proposal.repository)
     return from_form(to_form(guard)) if guard else {}
 
 
-def redrafted(before: Wording, typed: Wording) -> Wording:
+def redraft_wording(before: Wording, typed: Wording) -> Wording:
     """Return the typed wording. If the rule changed, the fields that the reviewer left alone are drafted again."""
     if typed.rule == before.rule:
         return typed
@@ -80,7 +83,7 @@ def _best_source(occurrences: Sequence[Occurrence], pattern: Pattern) -> Occurre
     worded = occurrence_with_best_rule(
         [o for o in occurrences if not (o.entry and _was_written_by_nido(o.entry, pattern))]
     )
-    return worded if worded and (not worded.entry or worded.entry.rule) else proven_heal(occurrences) or worded
+    return worded if worded and (not worded.entry or worded.entry.rule) else latest_verified_heal(occurrences) or worded
 
 
 def _was_written_by_nido(entry: Entry, pattern: Pattern) -> bool:
@@ -94,20 +97,24 @@ def _was_written_by_nido(entry: Entry, pattern: Pattern) -> bool:
     return added.exists() or words(entry.rule) in map(words, written.values_list("rule", flat=True))
 
 
-def _draft_wording(source: Occurrence | None, suggester: Places, *, is_review: bool, is_logged: bool) -> Wording:
+def _draft_wording(
+    source: Occurrence | None, suggester: DestinationSuggester, *, is_review: bool, is_logged: bool
+) -> Wording:
     if source is None:
         return Wording()
     wording, entry = Wording(" ".join(source.rule.split())), source.entry
     if entry and is_review and (review := entry.skill_review):
         rule = " ".join(review.change.split())
         return Wording(rule, skill_name=_skill_name(entry.pattern_key or rule))
-    if entry and not is_logged and proven_heal([source]):
+    if entry and not is_logged and latest_verified_heal([source]):
         steps = procedure_in(entry.text)
         wording = Wording(steps.fix or wording.rule, steps.when, steps.check, _skill_name(entry.title))
     return _fill_blanks(wording, [source], suggester)
 
 
-def _fill_blanks(wording: Wording, occurrences: Sequence[Occurrence] = (), suggester: Places | None = None) -> Wording:
+def _fill_blanks(
+    wording: Wording, occurrences: Sequence[Occurrence] = (), suggester: DestinationSuggester | None = None
+) -> Wording:
     """Fill what is blank from the rule itself, and from what the agent had just done."""
     if not wording.rule:
         return wording
@@ -129,18 +136,22 @@ def _skill_name(text: str) -> str:
     return "-".join(list(dict.fromkeys(words))[:5])[:64].strip("-") or f"procedure-{crc32(text.encode()) % 10_000}"
 
 
-def _suggest_for_skill_review(source: Occurrence, suggester: Places) -> Suggestion:
+def _suggest_for_skill_review(source: Occurrence, suggester: DestinationSuggester) -> Suggestion:
     review = source.entry.skill_review if source.entry else None
     named = suggester.skill_named(review.skill, "The log's review names this skill.", "high") if review else None
     return named or Suggestion(NEW_SKILL, "The skill under review is not in this repository.", "low")
 
 
 def _suggest(
-    proposal: Proposal, pattern: Pattern, evidence: Sequence[Occurrence], suggester: Places, failed: Failed | None
+    proposal: Proposal,
+    pattern: Pattern,
+    evidence: Sequence[Occurrence],
+    suggester: DestinationSuggester,
+    failed: FailedRemedy | None,
 ) -> Suggestion:
     recurs = pattern.verdict == Verdict.PROCESS
     is_guard = proposal.guard and (recurs or failed)
-    is_heal = recurs and not proposal.logged_rule and proven_heal(evidence)
+    is_heal = recurs and not proposal.logged_rule and latest_verified_heal(evidence)
     choices = [
         suggester.named_by_a_log(evidence, pattern.verdict),
         Suggestion(GUARDS, "A hook can check this rule automatically.", "high") if is_guard else None,
@@ -156,7 +167,7 @@ def _suggest(
     return replace(choice, reason=f"{_describe_failure(failed)} {choice.reason}".strip())
 
 
-def _describe_failure(failed: Failed) -> str:
+def _describe_failure(failed: FailedRemedy) -> str:
     if failed.remedy is not Remedy.GUARD:
         return f"A {failed.remedy.label.lower()} did not stop the problem, so this remedy is stricter."
     if failed.guard.get("action", "block") != "block":

@@ -14,7 +14,7 @@ _BY_STRICTNESS = [Remedy.NOTE, Remedy.CHECKLIST, Remedy.PROCEDURE, Remedy.GUARD]
 
 
 @dataclass(frozen=True)
-class Failed:
+class FailedRemedy:
     remedy: Remedy
     guard: Guard = field(default_factory=dict)
 
@@ -23,7 +23,7 @@ class Failed:
         return remedy is Remedy.GUARD or _BY_STRICTNESS.index(remedy) > _BY_STRICTNESS.index(self.remedy)
 
 
-def failed_remedy(pattern: Pattern) -> Failed | None:
+def failed_remedy(pattern: Pattern) -> FailedRemedy | None:
     if not pattern.has_regressed:
         return None
     # Of a fix that Nido did not write, only the status is known.
@@ -32,10 +32,10 @@ def failed_remedy(pattern: Pattern) -> Failed | None:
     remedies = [Remedy.CHECKLIST if was_structured else Remedy.NOTE, *(Remedy(fix.remedy) for fix in own)]
     remedy = max(remedies, key=_BY_STRICTNESS.index)
     revision = Revision.objects.filter(proposal__fix__in=own, remedy=remedy).last() if remedy is Remedy.GUARD else None
-    return Failed(remedy, find_added_guard(revision.change.files) if revision else {})
+    return FailedRemedy(remedy, find_added_guard(revision.change.files) if revision else {})
 
 
-def firmer_guard(failed: Failed | None) -> Guard:
+def stricter_guard(failed: FailedRemedy | None) -> Guard:
     """Return the failed guard, set to block. It keeps its name, so that it replaces the old one."""
     if not (failed and failed.guard):
         return {}

@@ -10,11 +10,11 @@ from nido.failures.models import Occurrence, Pattern
 from nido.failures.status import Status
 from nido.failures.verdict import Verdict
 from nido.formats.logs.entry import EntryKind
-from nido.proposals.drafting.draft import draft
-from nido.proposals.drafting.suggestion import Places
-from nido.proposals.editing.heals import waiting_skill_review
-from nido.proposals.models import LIVE, Decision, Proposal
-from nido.proposals.queue import place_proposals
+from nido.proposals.drafting.draft import draft_proposal
+from nido.proposals.drafting.suggestion import DestinationSuggester
+from nido.proposals.editing.heals import pending_skill_review
+from nido.proposals.models import OPEN_STATES, Decision, Proposal
+from nido.proposals.queue import update_sort_keys
 from nido.proposals.states import change_state
 from nido.repos.git import GitError
 from nido.repos.models import Repository
@@ -23,47 +23,47 @@ from nido.repos.tree import Tree
 _RESOLVED_STATUSES = frozenset({"verified", "resolved", "fixed", "done", "closed"})
 
 
-def refresh_proposals(occurrences: dict[int, list[Occurrence]], suggester: Places) -> None:
+def refresh_proposals(occurrences: dict[int, list[Occurrence]], suggester: DestinationSuggester) -> None:
     """Create, update or withdraw the proposals of patterns just recounted. Call under the repository's lock."""
     patterns = Pattern.objects.filter(pk__in=occurrences).select_related("repository").order_by("pk")
     recounted = list(patterns.prefetch_related("proposals__decisions", "fixes", "absorbed"))
     for pattern in recounted:
         _refresh(pattern, occurrences[pattern.pk], suggester)
     if recounted:
-        Proposal.objects.filter(pattern__in=occurrences).mark_for_placing()
-        place_proposals(recounted[0].repository)
+        Proposal.objects.filter(pattern__in=occurrences).clear_sort_keys()
+        update_sort_keys(recounted[0].repository)
 
 
 def request_proposal(pattern: Pattern) -> Proposal:
     """Return the pattern's open proposal, creating one if it has none."""
-    suggester = places_in(pattern.repository)
+    suggester = build_suggester(pattern.repository)
     with transaction.atomic():
         pattern.repository.lock()
-        if current := pattern.proposals.filter(state__in=LIVE).first():
+        if current := pattern.proposals.filter(state__in=OPEN_STATES).first():
             return current
         if not Pattern.objects.filter(pk=pattern.pk).exists():
             raise Refusal("This pattern has just been merged into another.")
         proposal = Proposal(repository=pattern.repository, pattern=pattern, requested=True)
-        draft(proposal, list(pattern.occurrences()), suggester)
+        draft_proposal(proposal, list(pattern.occurrences()), suggester)
         proposal.save()
         pattern.pin()
-        place_proposals(pattern.repository)
+        update_sort_keys(pattern.repository)
     return proposal
 
 
-def places_in(repository: Repository) -> Places:
+def build_suggester(repository: Repository) -> DestinationSuggester:
     try:
-        return Places(Tree.at_tip(repository))
+        return DestinationSuggester(Tree.at_tip(repository))
     except GitError:
-        return Places(Tree(repository.git, None))  # counting goes on while the checkout is missing
+        return DestinationSuggester(Tree(repository.git, None))  # counting goes on while the checkout is missing
 
 
-def _refresh(pattern: Pattern, occurrences: Sequence[Occurrence], suggester: Places) -> None:
+def _refresh(pattern: Pattern, occurrences: Sequence[Occurrence], suggester: DestinationSuggester) -> None:
     proposals = list(pattern.proposals.all())
-    current = next((proposal for proposal in proposals if proposal.state in LIVE), None)
+    current = next((proposal for proposal in proposals if proposal.state in OPEN_STATES), None)
     if current and current.state != Proposal.State.PENDING:
         return
-    review = waiting_skill_review(occurrences, proposals)
+    review = pending_skill_review(occurrences, proposals)
     is_wanted = review or (current and current.requested) or _is_due(pattern, occurrences, proposals)
     if pattern.dismissed or not occurrences or not is_wanted:
         if current and pattern.pinned:
@@ -77,7 +77,7 @@ def _refresh(pattern: Pattern, occurrences: Sequence[Occurrence], suggester: Pla
     if proposal.state == Proposal.State.WITHDRAWN:
         change_state(proposal, Proposal.State.PENDING)
     before = _field_values(proposal)
-    draft(proposal, occurrences, suggester, review)
+    draft_proposal(proposal, occurrences, suggester, review)
     if _field_values(proposal) != before:
         proposal.save()
 

@@ -12,7 +12,7 @@ from nido.formats.transcripts.agents import EDITING_TOOLS
 from nido.proposals.destinations import KINDS, destination_at, is_destination
 from nido.proposals.destinations.instructions import claude_md
 from nido.proposals.destinations.skill import NEW_SKILL, SKILLS, override_name, skill_paths
-from nido.proposals.editing.placement.terms import skill_for
+from nido.proposals.editing.placement.terms import find_skill_for_rule
 from nido.repos.tree import Tree
 
 _PLUGIN_SKILL = re.compile(r"[\w.-]{1,60}:[\w.:-]{1,60}", re.ASCII)
@@ -26,7 +26,7 @@ class Suggestion:
     overrides: str = ""  # a plugin's skill
 
 
-class Places:
+class DestinationSuggester:
     """Suggests destinations in one repository. It reads the files once for all patterns."""
 
     def __init__(self, tree: Tree) -> None:
@@ -58,7 +58,7 @@ class Places:
         reason = "This skill was in use at every correction."
         if len(used) == 1 and (found := self.skill_named(used.pop(), reason, "medium")):
             return found
-        path = skill_for(rule, self._skills) if rule else None
+        path = find_skill_for_rule(rule, self._skills) if rule else None
         return Suggestion(path, "This skill does the job that the rule is about.", "medium") if path else None
 
     def narrowest_file(self, occurrences: Sequence[Occurrence], rule: str) -> Suggestion:

@@ -10,14 +10,14 @@ from nido.errors import Refusal
 from nido.formats.encoding import Uneditable, decode, edit_text
 from nido.formats.logs.entry import EntryEdit
 from nido.formats.logs.ledger.editing import apply_edit
-from nido.proposals.change import Change, FileChange, PinnedChange, WrittenCount
+from nido.proposals.change import Change, FileChange, LogChange, WrittenCount
 from nido.proposals.destinations.instructions import AGENTS_MD, CLAUDE_MD
 from nido.proposals.editing.workspace import Workspace
 from nido.repos.models import Repository
 from nido.repos.policy import check_repairable, check_writable
 
 
-class LeftOut(Refusal):
+class LogNotWritable(Refusal):
     """A log cannot be part of this diff."""
 
 
@@ -31,7 +31,7 @@ class Edits:
         self.counts: list[WrittenCount] = []
         self.left_out: list[str] = []
         self._files: dict[str, FileChange] = {}
-        self._log_changes: list[PinnedChange] = []
+        self._log_changes: list[LogChange] = []
 
     def read(self, path: str) -> bytes | None:
         target = self.tree.resolve(path)
@@ -63,14 +63,14 @@ class Edits:
         self._files[target] = FileChange(target, self.workspace.read(target), content, executable)
 
     def read_log(self, path: str) -> bytes | None:
-        """Return the log, or None if there is none. Raise `LeftOut` if it is untracked or has local edits."""
+        """Return the log, or None if there is none. Raise `LogNotWritable` if it is untracked or has local edits."""
         target, checkout = self.tree.resolve(path), self.repository.checkout
         check_writable(target, through=path)
         content = self.read(path)
         if content is None and Path(self.repository.path, target).is_file():
-            raise LeftOut(f"{target} is not tracked by git.")
+            raise LogNotWritable(f"{target} is not tracked by git.")
         if checkout and content is not None and checkout.uncommitted_paths([target]):
-            raise LeftOut(f"{target} has uncommitted edits.")
+            raise LogNotWritable(f"{target} has uncommitted edits.")
         return content
 
     def edit_log_entry(self, path: str, find: Callable[[bytes], EntryEdit | None]) -> bool:
@@ -80,10 +80,10 @@ class Edits:
             edit = find(before) if before is not None else None
             after = apply_edit(before, edit) if before is not None and edit else None
         except Uneditable as error:
-            raise LeftOut(f"{target}: {error}") from None
+            raise LogNotWritable(f"{target}: {error}") from None
         if not edit or after in (None, before):
             return False
-        self._log_changes.append(PinnedChange(FileChange(target, before, after), edit))
+        self._log_changes.append(LogChange(FileChange(target, before, after), edit))
         return True
 
     def change(self, remedy: str) -> Change:

@@ -7,8 +7,8 @@ from nido.formats.rulefiles import Rule, escape_rule_text, rules_in
 from nido.proposals.destinations.instructions import AGENTS_MD, claude_md
 from nido.proposals.destinations.memory import MEMORY
 from nido.proposals.editing.edits import Edits
-from nido.proposals.editing.placement.terms import is_reversed
-from nido.proposals.editing.rule_comparison import compare
+from nido.proposals.editing.placement.terms import is_under_negation
+from nido.proposals.editing.rule_comparison import compare_rules
 from nido.proposals.models import Proposal, Revision
 from nido.repos.policy import ForbiddenPath
 
@@ -29,7 +29,7 @@ def rule_to_replace(proposal: Proposal, edits: Edits, path: str = "") -> Rule | 
     replaced, notices = None, []
     for file in _resolve_paths(edits, [path, claude_md(edits.tree), AGENTS_MD, MEMORY]):
         rules = _rules(edits.text(file))
-        found = compare(proposal.rule, [rule.text for rule in rules]) if proposal.rule else None
+        found = compare_rules(proposal.rule, [rule.text for rule in rules]) if proposal.rule else None
         alike = [rule for rule in rules if rule.text in own] + [rules[index] for index in (found.same if found else [])]
         for rule in alike[:1]:
             # Details that a person wrote under it would be lost with it.
@@ -52,7 +52,7 @@ def _resolve_paths(edits: Edits, paths: list[str]) -> list[str]:
 
 @lru_cache(maxsize=16)
 def _rules(document: str) -> list[Rule]:
-    return [rule for rule in rules_in(document) if not is_reversed(rule)]
+    return [rule for rule in rules_in(document) if not is_under_negation(rule)]
 
 
 def _quote(path: str, rule: Rule) -> str:

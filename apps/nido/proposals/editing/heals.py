@@ -16,7 +16,7 @@ from nido.formats.logs.heals.procedures import helper_scripts
 from nido.formats.redaction import redact
 from nido.formats.rulefiles import escape_rule_text
 from nido.ingest.models import Entry
-from nido.proposals.editing.edits import Edits, LeftOut
+from nido.proposals.editing.edits import Edits, LogNotWritable
 from nido.proposals.models import Proposal
 from nido.proposals.remedies import Wording
 from nido.repos.policy import is_writable
@@ -25,7 +25,7 @@ HANDOFF, SKILL_REVIEW = "handoff", "skill review"
 _MAX_SCRIPT_BYTES = 64_000
 
 
-def proven_heal(occurrences: Sequence[Occurrence]) -> Occurrence | None:
+def latest_verified_heal(occurrences: Sequence[Occurrence]) -> Occurrence | None:
     """Return the latest heal with a sound proof, unless a later attempt at the same failure was abandoned."""
     given_up = [o.time for o in occurrences if o.entry and o.entry.status == "abandoned"]
     heals = [o for o in occurrences if o.entry and o.entry.proof and o.entry.proof.grade == "sound"]
@@ -33,7 +33,7 @@ def proven_heal(occurrences: Sequence[Occurrence]) -> Occurrence | None:
     return max(heals, key=lambda occurrence: (occurrence.time, occurrence.text), default=None)
 
 
-def waiting_skill_review(occurrences: Sequence[Occurrence], proposals: Sequence[Proposal]) -> Occurrence | None:
+def pending_skill_review(occurrences: Sequence[Occurrence], proposals: Sequence[Proposal]) -> Occurrence | None:
     """Return a Skill Review Proposal that is pending in its log and has not been decided in Nido."""
     undecided = (Proposal.State.PENDING, Proposal.State.WITHDRAWN)
     decided = {p.details.get("entry") for p in proposals if p.is_skill_review and p.state not in undecided}
@@ -41,7 +41,7 @@ def waiting_skill_review(occurrences: Sequence[Occurrence], proposals: Sequence[
     return next((occurrence for occurrence, review in reviews if review and review.is_pending), None)
 
 
-def entry_behind(proposal: Proposal) -> Entry | None:
+def source_entry(proposal: Proposal) -> Entry | None:
     """Return the log entry that the proposal was drafted from. It is cached on the proposal."""
     if not (wanted := proposal.details.get("entry")):
         return None
@@ -51,14 +51,14 @@ def entry_behind(proposal: Proposal) -> Entry | None:
     return known[wanted]
 
 
-def log_marks(proposal: Proposal, pattern: Pattern) -> list[str]:
+def marks_for_log(proposal: Proposal, pattern: Pattern) -> list[str]:
     """Return the updates that the heal log needs when the proposal is approved."""
     return [SKILL_REVIEW] * proposal.is_skill_review + [HANDOFF] * pattern.promotion_due
 
 
 def mark_log(edits: Edits, proposal: Proposal, mark: str, *, rule: str, target: str, day: date) -> None:
-    """Add the mark to the proposal's log entry. Raise `LeftOut` if that log cannot be written."""
-    entry = entry_behind(proposal)
+    """Add the mark to the proposal's log entry. Raise `LogNotWritable` if that log cannot be written."""
+    entry = source_entry(proposal)
     if entry is None or entry.kind == EntryKind.LEDGER:
         entries = Entry.objects.filter(occurrence__grouping__pattern=proposal.pattern).exclude(kind=EntryKind.LEDGER)
         entry = entries.select_related("source").order_by("logged", "pk").last()
@@ -72,12 +72,12 @@ def mark_log(edits: Edits, proposal: Proposal, mark: str, *, rule: str, target: 
     )
     find = partial(write, entry_id=entry.entry_id, heading=entry.heading, day=day, text=entry.text)
     if not edits.edit_log_entry(path, find):
-        raise LeftOut(f"{path} does not contain the entry, or the entry is already marked.")
+        raise LogNotWritable(f"{path} does not contain the entry, or the entry is already marked.")
 
 
-def with_scripts_moved(edits: Edits, proposal: Proposal, wording: Wording) -> tuple[Wording, list[tuple[str, str]]]:
+def plan_script_moves(edits: Edits, proposal: Proposal, wording: Wording) -> tuple[Wording, list[tuple[str, str]]]:
     """Return the wording with its helper scripts' new paths, and the (old, new) path of each script."""
-    entry, moves = entry_behind(proposal), []
+    entry, moves = source_entry(proposal), []
     for old in helper_scripts(entry.text) if entry else []:
         try:
             content = _read_script(edits, old)

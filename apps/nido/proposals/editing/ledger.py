@@ -30,7 +30,7 @@ def mark_ledger(edits: Edits, pattern: Pattern, remedy: Remedy, rule: str, desti
         headings = [*ledger_headings(pattern), title]
         marked = (mark_applied(ledger, h, status=status, day=edits.day, destination=destination) for h in headings)
         fix = "-" if remedy is Remedy.NOTE else title
-        return next(filter(None, marked), None) or entry_for(
+        return next(filter(None, marked), None) or build_ledger_entry(
             pattern, edits, ledger, title=title, fix=fix, status=status, applied=(edits.day, destination)
         )
 
@@ -47,7 +47,7 @@ def ledger_headings(pattern: Pattern) -> list[str]:
     return [heading for _, _, heading in sorted(read.union(written, all=True))]
 
 
-def entry_for(
+def build_ledger_entry(
     pattern: Pattern,
     edits: Edits,
     ledger: bytes,

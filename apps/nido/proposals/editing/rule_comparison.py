@@ -9,7 +9,7 @@ from functools import lru_cache
 from nido.formats.rulefiles.blocks import CODE_SPAN
 from nido.language.words.prose import sentences
 from nido.language.words.similarity import TermSets, are_opposed, extract_terms
-from nido.proposals.editing.placement.terms import PATTERNS, WORDS, plain
+from nido.proposals.editing.placement.terms import PATTERNS, WORDS, normalise
 
 _READ_LENGTH = 500  # longer rules are never called the same, since the rest may differ
 _UNSUPPORTED_LETTER = re.compile(r"(?![a-zà-ÿぁ-ヿ一-鿿々])[^\W\d_]")
@@ -37,7 +37,7 @@ class _ParsedRule:
     directions: dict[str, str]  # "into" → "main"
 
 
-def compare(rule: str, existing: Sequence[str]) -> Comparison:
+def compare_rules(rule: str, existing: Sequence[str]) -> Comparison:
     new = _parse_rule(rule)
     # The new rule may say more than the old: a further sentence, or the command to do it with.
     forms = [new, *map(_parse_rule, [_WITH_COMMAND.sub("", rule), *sentences(rule[:_READ_LENGTH])])]
@@ -54,7 +54,7 @@ def compare(rule: str, existing: Sequence[str]) -> Comparison:
     return Comparison([index for _, index in sorted(same)], [index for _, index in sorted(contradicting)])
 
 
-def duplicates(texts: Sequence[str]) -> list[tuple[int, int]]:
+def find_duplicates(texts: Sequence[str]) -> list[tuple[int, int]]:
     """Return the indexes (first, repeat) of each repeated text. Only case, emphasis and filler words may differ."""
     firsts: dict[tuple[str, ...], int] = {}
     pairs = []
@@ -86,7 +86,7 @@ def _covers(new: _ParsedRule, old: _ParsedRule, rule: str) -> bool:
 @lru_cache(maxsize=8192)
 def _parse_rule(text: str) -> _ParsedRule:
     bare = text[:_READ_LENGTH].replace("**", "")
-    lowered = plain(bare)
+    lowered = normalise(bare)
     is_read = len(text) <= _READ_LENGTH and not _UNSUPPORTED_LETTER.search(lowered)
     parts = tuple(extract_terms(sentence) for sentence in sentences(bare))
     return _ParsedRule(

@@ -8,22 +8,22 @@ from nido.formats.rulefiles import Item, Rule, append, escape_rule_text, remove_
 from nido.proposals.destinations.base import Destination, Pointer
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.existing_rules import rule_to_replace
-from nido.proposals.editing.heals import move_script, with_scripts_moved
+from nido.proposals.editing.heals import move_script, plan_script_moves
 from nido.proposals.editing.placement.headings import place_rule
 from nido.proposals.editing.placement.steps import place_step
-from nido.proposals.editing.placement.terms import is_reversed
+from nido.proposals.editing.placement.terms import is_under_negation
 from nido.proposals.models import Proposal
 from nido.proposals.phrases import headings_for, phrase
 from nido.proposals.remedies import Remedy, Wording
 
 
-def write_text(proposal: Proposal, edits: Edits, destination: Destination) -> str:
+def write_rule(proposal: Proposal, edits: Edits, destination: Destination) -> str:
     """Add the proposal's rule to the edits, and return the file that receives it."""
     _check_wording(proposal)
     path = destination.file_for(proposal.wording)
     if path != destination.path and edits.read(path):
         raise Refusal(f"There is already a skill named {proposal.skill_name}. Pick it, or choose another name.")
-    wording, moves = with_scripts_moved(edits, proposal, proposal.wording)
+    wording, moves = plan_script_moves(edits, proposal, proposal.wording)
     edits.rule = wording.rule
     plugin_skill = proposal.details.get("overrides", "")
     start, old = destination.initial_text(wording, plugin_skill), rule_to_replace(proposal, edits, path)
@@ -57,7 +57,7 @@ def write_remedy(document: str, remedy: Remedy, wording: Wording, *, replacing: 
     details = tuple(phrase(name, wording).format(plain(text)) for name, text in fields if text)
     box = "[ ] " if remedy is Remedy.CHECKLIST else ""
     item = Item(box + plain(wording.rule), details)
-    if replacing and not is_reversed(replacing):
+    if replacing and not is_under_negation(replacing):
         return replace_rule(document, replacing, item)
     if replacing:
         document = remove_rule(document, replacing)

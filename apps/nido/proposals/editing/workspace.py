@@ -5,13 +5,13 @@ from contextlib import suppress
 from nido.errors import Refusal
 from nido.formats.encoding import Uneditable
 from nido.formats.logs.ledger.editing import apply_edit
-from nido.proposals.change import Change, FileChange, merged
+from nido.proposals.change import Change, FileChange, merge_file_changes
 from nido.proposals.models import Decision, Proposal
 from nido.repos.models import Repository
 from nido.repos.tree import Tree
 
 
-class Moved(Refusal):
+class OutdatedChange(Refusal):
     """A change cannot be delivered, because something has changed since its approval."""
 
 
@@ -26,7 +26,7 @@ class Workspace:
         queued = queued_approvals(repository)
         workspace = cls(Tree.for_writing(repository))
         for decision in queued:
-            with suppress(Moved):
+            with suppress(OutdatedChange):
                 if decision.revision:
                     workspace.apply(decision.revision.change)
         return workspace
@@ -38,7 +38,7 @@ class Workspace:
         """Apply a change in memory and return its files, with the log edits applied to the current logs."""
         for file in change.files:
             if self.read(file.path) != file.before:
-                raise Moved(f"{file.path} is no longer what the approved diff was built on.")
+                raise OutdatedChange(f"{file.path} is no longer what the approved diff was built on.")
         files = list(change.files)
         changed = {file.path: file.after for file in files}
         for log in change.log_changes:
@@ -47,11 +47,11 @@ class Workspace:
             with suppress(Uneditable):
                 after = apply_edit(before, log.edit) if before is not None else None
             if after is None:
-                raise Moved(f"Its entry in {path} changed after the diff was approved.")
+                raise OutdatedChange(f"Its entry in {path} changed after the diff was approved.")
             files.append(FileChange(path, before, after))
             changed[path] = after
         self._changed.update(changed)
-        return merged(files)
+        return merge_file_changes(files)
 
 
 def queued_approvals(repository: Repository) -> list[Decision]:

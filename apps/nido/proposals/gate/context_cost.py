@@ -9,7 +9,7 @@ from nido.proposals.destinations.base import Destination
 
 
 @dataclass(frozen=True)
-class Cost:
+class ContextCost:
     before: Size
     after: Size
     budget: int
@@ -19,12 +19,12 @@ class Cost:
         return self.after.lines > self.budget
 
 
-def cost_of(destination: Destination, change: Change | None) -> Cost | None:
+def cost_of(destination: Destination, change: Change | None) -> ContextCost | None:
     """Return the file's size before and after the change, if the agent reads the file."""
     if change is None or destination.line_budget is None:
         return None
     before, after = (size_of(decode(data or b"")) for data in (change.files[0].before, change.files[0].after))
-    return Cost(before, after, destination.line_budget)
+    return ContextCost(before, after, destination.line_budget)
 
 
 def when_loaded(destination: Destination, change: Change | None) -> str:

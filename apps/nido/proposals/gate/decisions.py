@@ -14,10 +14,10 @@ from nido.guards.forms import from_form
 from nido.guards.hook.events import Guard
 from nido.proposals.change import Change, encode_change
 from nido.proposals.destinations import destination_at
-from nido.proposals.drafting.draft import guard_for, redrafted
+from nido.proposals.drafting.draft import draft_guard_fields, redraft_wording
 from nido.proposals.gate.revisions import NoteForbidden, preview
-from nido.proposals.models import LIVE, Decision, Proposal, Revision
-from nido.proposals.queue import place_proposals
+from nido.proposals.models import OPEN_STATES, Decision, Proposal, Revision
+from nido.proposals.queue import update_sort_keys
 from nido.proposals.remedies import Remedy, Wording
 from nido.proposals.states import change_state
 from nido.repos.git import GitError
@@ -58,15 +58,17 @@ def revise(proposal: Proposal, choice: Choice) -> None:
             return
         is_forbidden = destination_at(choice.destination).is_forbidden(proposal.verdict)
         kept_destination = proposal.chosen_destination
-        _apply_choice(proposal, replace(choice, wording=redrafted(proposal.wording, choice.wording)))
+        _apply_choice(proposal, replace(choice, wording=redraft_wording(proposal.wording, choice.wording)))
         if proposal.pattern and proposal.remedy is Remedy.GUARD and not proposal.guard:
-            proposal.guard = guard_for(proposal, list(proposal.pattern.occurrences())) or from_form(_BLANK_GUARD)
+            proposal.guard = draft_guard_fields(proposal, list(proposal.pattern.occurrences())) or from_form(
+                _BLANK_GUARD
+            )
         proposal.save()
-        Proposal.objects.filter(pk=proposal.pk).mark_for_placing()
+        Proposal.objects.filter(pk=proposal.pk).clear_sort_keys()
         _pin_pattern(proposal)
         if is_forbidden:  # the page says why; the proposal itself never becomes a note
             Proposal.objects.filter(pk=proposal.pk).update(chosen_destination=kept_destination)
-        place_proposals(proposal.repository)
+        update_sort_keys(proposal.repository)
 
 
 def approve(proposal: Proposal, choice: Choice, *, digest: str, reviewer: User, reason: str = "") -> Decision:
@@ -84,14 +86,14 @@ def approve(proposal: Proposal, choice: Choice, *, digest: str, reviewer: User, 
         if current.change is None or current.change.digest != digest:
             raise StaleRevision
         _save_ledger_counts(current.change)
-        return decide(proposal, Decision.Kind.APPROVED, reviewer, reason, current.change)
+        return record_decision(proposal, Decision.Kind.APPROVED, reviewer, reason, current.change)
 
 
 def reject(proposal: Proposal, *, digest: str, reviewer: User, reason: str = "") -> Decision:
     shown = preview(proposal, with_notices=False).change
     with transaction.atomic():
         reload_pending(proposal)
-        return decide(
+        return record_decision(
             proposal, Decision.Kind.REJECTED, reviewer, reason, shown if shown and shown.digest == digest else None
         )
 
@@ -106,14 +108,14 @@ def reopen(decision: Decision, reviewer: User) -> None:
             raise Refusal("That decision has been followed by another, so it cannot be undone.")
         others = Proposal.objects.filter(repository=proposal.repository).exclude(pk=proposal.pk)
         alike = others.filter(pattern=proposal.pattern, chore=proposal.chore, chore_key=proposal.chore_key)
-        successors = alike.filter(state__in=[*LIVE, State.DELIVERED, State.FIXED])
+        successors = alike.filter(state__in=[*OPEN_STATES, State.DELIVERED, State.FIXED])
         if decision.kind == Decision.Kind.UNDONE or (
             decision.kind != Decision.Kind.APPROVED
-            and successors.filter(Q(state__in=LIVE) | Q(pk__gt=proposal.pk)).exists()
+            and successors.filter(Q(state__in=OPEN_STATES) | Q(pk__gt=proposal.pk)).exists()
         ):
             raise Refusal("This cannot be undone, because a newer proposal exists.")
         fix, proposal.fix = proposal.fix, None
-        decide(proposal, Decision.Kind.UNDONE, reviewer, "")
+        record_decision(proposal, Decision.Kind.UNDONE, reviewer, "")
         if fix:  # the decision keeps its commit
             fix.delete()
         if proposal.pattern:
@@ -152,7 +154,7 @@ def _apply_choice(proposal: Proposal, choice: Choice) -> None:
         proposal.chosen_destination = choice.destination
 
 
-def decide(
+def record_decision(
     proposal: Proposal, kind: Decision.Kind, reviewer: User, reason: str, change: Change | None = None, **fields: object
 ) -> Decision:
     """Store the decision and change the proposal's state. Call under the lock that `reload_pending` takes."""
@@ -171,8 +173,8 @@ def decide(
     proposal.save()
     change_state(proposal, State.PENDING if kind == Decision.Kind.UNDONE else State(kind))
     _pin_pattern(proposal)
-    place_proposals(proposal.repository)
-    name, email = signature(reviewer, proposal.repository)
+    update_sort_keys(proposal.repository)
+    name, email = git_identity(reviewer, proposal.repository)
     return Decision.objects.create(
         proposal=proposal,
         revision=revision,
@@ -187,7 +189,7 @@ def decide(
     )
 
 
-def signature(reviewer: User, repository: Repository) -> tuple[str, str]:
+def git_identity(reviewer: User, repository: Repository) -> tuple[str, str]:
     """Return the name and email for the reviewer's commits. The local owner's come from git's settings."""
     name, email = reviewer.get_full_name(), reviewer.email
     if reviewer.username == OWNER_USERNAME and not email:

@@ -12,7 +12,7 @@ from nido.proposals.remedies import Remedy
 from nido.proposals.states import change_state
 
 
-def went_live(proposal: Proposal, change: Change, commit: str) -> None:
+def mark_proposal_delivered(proposal: Proposal, change: Change, commit: str) -> None:
     """Mark the proposal as delivered and record its fix. Call under the repository's lock."""
     change_state(proposal, Proposal.State.DELIVERED)
     if proposal.pattern_id is None:

@@ -29,7 +29,7 @@ def _pull_request_notices(repository: Repository, files: Sequence[FileChange]) -
     noun, live, side = repository.request_noun, Tree.at_tip(repository), Tree.for_writing(repository)
     notices = [f"This goes into a {noun}, whose description quotes the evidence."]
     if live.commit and side.commit and side != live:
-        fork = Tree(live.git, live.git.text("merge-base", live.commit, side.commit))
+        fork = Tree(live.git, live.git.run_text("merge-base", live.commit, side.commit))
         notices += [
             f"{file.path} has changed on {repository.branch} since the open {noun} began, so the two may conflict."
             for file in files

@@ -12,9 +12,9 @@ from nido.proposals.destinations import destination_at, is_destination
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.existing_rules import rule_to_replace
 from nido.proposals.editing.guard_files import write_guard
-from nido.proposals.editing.heals import log_marks, mark_log
+from nido.proposals.editing.heals import mark_log, marks_for_log
 from nido.proposals.editing.ledger import mark_ledger
-from nido.proposals.editing.rule_file import write_text
+from nido.proposals.editing.rule_file import write_rule
 from nido.proposals.editing.workspace import Workspace
 from nido.proposals.gate.notices import route_notices
 from nido.proposals.models import Proposal
@@ -65,10 +65,10 @@ def _build(proposal: Proposal, pattern: Pattern, edits: Edits) -> None:
         path = write_guard(proposal.guard, edits)
         rule_to_replace(proposal, edits)
     else:
-        path = write_text(proposal, edits, destination)
+        path = write_rule(proposal, edits, destination)
     with _skip_if_refused(edits, "ledger"):
         mark_ledger(edits, pattern, proposal.remedy, edits.rule or proposal.rule or proposal.text, path)
-    for mark in log_marks(proposal, pattern):
+    for mark in marks_for_log(proposal, pattern):
         with _skip_if_refused(edits, mark):
             mark_log(edits, proposal, mark, rule=edits.rule or proposal.text, target=path, day=edits.day)
 

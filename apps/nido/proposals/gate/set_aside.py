@@ -10,14 +10,14 @@ from django.utils import timezone
 from nido.errors import Refusal
 from nido.failures.models import FIXED_ELSEWHERE, Fix, Pattern
 from nido.failures.status import Status
-from nido.proposals.gate.decisions import decide, reload_pending
+from nido.proposals.gate.decisions import record_decision, reload_pending
 from nido.proposals.models import Decision, Proposal, ProposalQuerySet
 from nido.proposals.states import change_states
 from nido.repos.git import GitError
 from nido.repos.models import Repository
 
 
-def fixed_elsewhere(proposal: Proposal, commit: str, *, reviewer: User, reason: str = "") -> Decision:
+def mark_fixed_elsewhere(proposal: Proposal, commit: str, *, reviewer: User, reason: str = "") -> Decision:
     if proposal.pattern is None:
         raise Refusal("Only a proposal for a pattern can be marked as fixed elsewhere. Reject this instead.")
     commit, time = _resolve_commit(proposal.repository, commit)
@@ -32,30 +32,30 @@ def fixed_elsewhere(proposal: Proposal, commit: str, *, reviewer: User, reason: 
             ledger_day=time.astimezone(proposal.repository.zone).date(),
         )
         proposal.pattern.mark_for_counting()
-        return decide(proposal, Decision.Kind.FIXED, reviewer, reason, commit=commit)
+        return record_decision(proposal, Decision.Kind.FIXED, reviewer, reason, commit=commit)
 
 
 @transaction.atomic
 def snooze(proposal: Proposal, days: int, *, reviewer: User, reason: str = "") -> Decision:
     reload_pending(proposal)
     proposal.snoozed_until = timezone.now() + timedelta(days)
-    return decide(proposal, Decision.Kind.SNOOZED, reviewer, reason, until=proposal.snoozed_until)
+    return record_decision(proposal, Decision.Kind.SNOOZED, reviewer, reason, until=proposal.snoozed_until)
 
 
 @transaction.atomic
 def mute(proposal: Proposal, *, reviewer: User, reason: str = "") -> Decision:
     reload_pending(proposal)
-    return decide(proposal, Decision.Kind.MUTED, reviewer, reason)
+    return record_decision(proposal, Decision.Kind.MUTED, reviewer, reason)
 
 
-def done_snoozing() -> ProposalQuerySet:
+def expired_snoozes() -> ProposalQuerySet:
     return Proposal.objects.filter(state=Proposal.State.SNOOZED, snoozed_until__lte=timezone.now())
 
 
 def wake_snoozed(repository: Repository) -> None:
-    if woken := list(done_snoozing().filter(repository=repository).values_list("pk", flat=True)):
+    if woken := list(expired_snoozes().filter(repository=repository).values_list("pk", flat=True)):
         with transaction.atomic():
-            change_states(done_snoozing().filter(pk__in=woken), Proposal.State.PENDING)
+            change_states(expired_snoozes().filter(pk__in=woken), Proposal.State.PENDING)
             Pattern.objects.filter(proposals__in=woken).mark_for_counting()
 
 
@@ -65,12 +65,14 @@ def _resolve_commit(repository: Repository, typed: str) -> tuple[str, datetime]:
     if not (found := re.findall(r"\b[0-9a-f]{7,64}\b", typed.lower())):
         raise Refusal("Give the commit that fixed it: its id, or a link to it.")
     try:
-        commit = git.text("rev-parse", "--verify", f"{found[-1]}^{{commit}}")
+        commit = git.run_text("rev-parse", "--verify", f"{found[-1]}^{{commit}}")
     except GitError:
         raise Refusal(f"Nido finds no commit {found[-1]} in this repository. A new one may take a minute.") from None
     if not (tip := git.tip(branch)) or not git.contains(tip, commit):
         raise Refusal(f"{commit[:7]} is not on {branch} yet. Snooze this until it is merged.")
     merges = git.commits(tip, "--first-parent", "--ancestry-path", since=commit)[:1]
-    is_direct = not merges or git.text("rev-parse", f"{merges[0]}^") == commit
-    seconds = git.text("show", "--no-patch", "--no-show-signature", "--format=%ct", commit if is_direct else merges[0])
+    is_direct = not merges or git.run_text("rev-parse", f"{merges[0]}^") == commit
+    seconds = git.run_text(
+        "show", "--no-patch", "--no-show-signature", "--format=%ct", commit if is_direct else merges[0]
+    )
     return commit, min(datetime.fromtimestamp(int(seconds), UTC), timezone.now())

@@ -11,7 +11,7 @@ from nido.proposals.models import Proposal, Repair
 
 
 @transaction.atomic
-def ask_an_agent(proposal: Proposal, by: User | str) -> Repair:
+def queue_repair(proposal: Proposal, by: User | str) -> Repair:
     if not settings.REPAIR_COMMAND:
         raise Refusal("No coding agent is configured: set NIDO_REPAIR_COMMAND.")
     reload_pending(proposal)

@@ -20,19 +20,19 @@ _MUST_NOT_BE_IGNORED = re.compile(
 )
 
 
-def changes_in(work: Path, fresh: Git, tree: Tree, repository: Repository) -> list[FileChange]:
+def collect_changes(work: Path, fresh: Git, tree: Tree, repository: Repository) -> list[FileChange]:
     """Return the changes in `work` and copy them into `fresh`, or raise Refusal with what is wrong.
 
     `fresh` is a clone that the agent has never seen: git would obey whatever it wrote into its own `.git`.
     """
     fresh.run(f"--work-tree={work}", "add", "--all")
-    fields = fresh.text("diff-index", "--cached", "--no-renames", "-z", "HEAD").split("\0")[:-1]
+    fields = fresh.run_text("diff-index", "--cached", "--no-renames", "-z", "HEAD").split("\0")[:-1]
     changed = {path: info.lstrip(":").split() for info, path in zip(fields[::2], fields[1::2], strict=True)}
     # A file that was committed before its line-end attribute looks changed to git, though nobody touched it.
     for path in [path for path, info in changed.items() if info[0] == info[1] and _is_untouched(work, path, tree)]:
         fresh.run("reset", "--quiet", "HEAD", "--", path)
         del changed[path]
-    ignored = fresh.text(
+    ignored = fresh.run_text(
         f"--work-tree={work}", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", ".claude", "scripts"
     )
     for path in (path for path in ignored.split("\0") if _MUST_NOT_BE_IGNORED.fullmatch(path)):
@@ -41,7 +41,7 @@ def changes_in(work: Path, fresh: Git, tree: Tree, repository: Repository) -> li
         raise Refusal("No file was changed.")
     for path, (old_mode, mode, *_) in changed.items():
         _check_path_and_mode(path, old_mode, mode, tree, repository)
-    counts = fresh.text("diff-index", "--cached", "--no-renames", "--numstat", "HEAD").splitlines()
+    counts = fresh.run_text("diff-index", "--cached", "--no-renames", "--numstat", "HEAD").splitlines()
     lines = sum(int(count) for row in counts for count in row.split("\t")[:2] if count.isdecimal())
     if lines > settings.REPAIR_MAX_LINES or len(changed) > _MAX_FILES:
         most = f"{settings.REPAIR_MAX_LINES} lines in {_MAX_FILES} files"
@@ -72,7 +72,7 @@ def _check_path_and_mode(path: str, old_mode: str, mode: str, tree: Tree, reposi
 def _read_change(path: str, mode: str, blob: str, fresh: Git, tree: Tree) -> FileChange:
     if mode == _ABSENT:
         return FileChange(path, tree.read(path), None)
-    if int(fresh.text("cat-file", "-s", blob)) > _MAX_BYTES:
+    if int(fresh.run_text("cat-file", "-s", blob)) > _MAX_BYTES:
         raise Refusal(f"{path} is too large to review.")
     file = FileChange(path, tree.read(path), fresh.run("cat-file", "blob", blob), executable=mode == EXECUTABLE)
     before, after = ((data or b"").decode(errors="replace") for data in (file.before, file.after))

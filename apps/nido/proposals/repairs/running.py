@@ -19,8 +19,8 @@ from nido.proposals.editing.workspace import Workspace
 from nido.proposals.models import Proposal, Repair
 from nido.proposals.remedies import Remedy
 from nido.proposals.repairs import sandbox
-from nido.proposals.repairs.result import changes_in
-from nido.proposals.repairs.task import task_for
+from nido.proposals.repairs.result import collect_changes
+from nido.proposals.repairs.task import build_prompt
 from nido.repos.leases import LeaseBusy, lease
 from nido.repos.tree import Tree
 
@@ -57,7 +57,7 @@ def _run_agent(repair: Repair) -> list[FileChange]:
             repair.attempts, repair.check_output = repair.attempts + 1, ""
             if not _save_progress(repair):
                 raise Refusal("It was cancelled.")
-            task, left = task_for(proposal, feedback), deadline - time.monotonic()
+            task, left = build_prompt(proposal, feedback), deadline - time.monotonic()
             result = sandbox.run(settings.REPAIR_COMMAND, work, seconds=left, stdin=task, passing=settings.REPAIR_ENV)
             repair.agent_output = result.output
             if result.status != 0:
@@ -79,7 +79,7 @@ def _check_changes(repair: Repair, work: Path, tree: Tree, deadline: float) -> l
     repository = repair.proposal.repository
     with tempfile.TemporaryDirectory(prefix="nido-check-", ignore_cleanup_errors=True) as scratch:
         fresh = sandbox.clone(tree, Path(scratch, "fresh"))
-        files = changes_in(work, fresh, tree, repository)
+        files = collect_changes(work, fresh, tree, repository)
         _check_guards(repair.proposal, files, tree)
         repair.check_command = repository.check_command
         if repository.check_command:
@@ -117,7 +117,7 @@ def _save_draft(repair: Repair, files: list[FileChange]) -> None:
     content = encode_change(Change(Remedy.REPAIR.value, timezone.localdate(), tuple(files)))
     if not _save_progress(repair, state=Repair.State.DRAFTED, content=content):
         return
-    Proposal.objects.filter(pk=repair.proposal_id, state=Proposal.State.PENDING).mark_for_placing(
+    Proposal.objects.filter(pk=repair.proposal_id, state=Proposal.State.PENDING).clear_sort_keys(
         chosen_destination=AGENT_DRAFT
     )
 

@@ -11,7 +11,7 @@ from nido.proposals.models import Proposal
 _MAX_QUOTES, _MAX_QUOTE_LENGTH = 8, 1500
 
 
-def task_for(proposal: Proposal, feedback: str = "") -> str:
+def build_prompt(proposal: Proposal, feedback: str = "") -> str:
     """Return the agent's task. Evidence is one JSON value a line, so that it cannot pose as an instruction."""
     repository = proposal.repository
     occurrences = proposal.pattern.occurrences()[:_MAX_QUOTES] if proposal.pattern else []

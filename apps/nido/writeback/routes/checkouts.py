@@ -28,16 +28,16 @@ def check_idle(git: Git, branch: str, locks: Sequence[str] = ()) -> None:
         if worktree.branch not in (branch, "") or not worktree.path.is_dir():
             continue
         checkout = Git(worktree.path)
-        folder = Path(checkout.text("rev-parse", "--absolute-git-dir"))
+        folder = Path(checkout.run_text("rev-parse", "--absolute-git-dir"))
         for marker, operation in operations.items():
             if (folder / marker).exists() and (worktree.branch or _is_rebasing(folder / marker, branch)):
                 raise MustWait(f"The checkout is in the middle of {operation}. This continues once that is finished.")
-        if operations and worktree.branch and checkout.text("ls-files", "--unmerged"):
+        if operations and worktree.branch and checkout.run_text("ls-files", "--unmerged"):
             raise MustWait("The checkout has conflicts. This continues once they are resolved.")
         for lock in locks or ["index.lock", "HEAD.lock"] if worktree.branch else []:
             _check_unlocked(folder, lock)
     if not locks:
-        _check_unlocked(git.directory / git.text("rev-parse", "--git-common-dir"), f"refs/heads/{branch}.lock")
+        _check_unlocked(git.directory / git.run_text("rev-parse", "--git-common-dir"), f"refs/heads/{branch}.lock")
 
 
 def restore(checkout: Git, written: Tree, paths: list[str]) -> list[str]:
@@ -45,9 +45,9 @@ def restore(checkout: Git, written: Tree, paths: list[str]) -> list[str]:
     head, restored = Tree(checkout, checkout.head()), []
     for path in paths:
         written_blob, head_blob = (item.object_id if (item := tree.item(path)) else None for tree in (written, head))
-        staged = next(iter(checkout.text("ls-files", "--stage", "--", path).split()[1:2]), None)
+        staged = next(iter(checkout.run_text("ls-files", "--stage", "--", path).split()[1:2]), None)
         file = checkout.directory / path
-        on_disk = checkout.text("hash-object", "--", path) if file.is_file() else None
+        on_disk = checkout.run_text("hash-object", "--", path) if file.is_file() else None
         if written_blob == head_blob or written_blob not in (staged, on_disk):
             continue
         if {staged, on_disk} - {written_blob, head_blob}:

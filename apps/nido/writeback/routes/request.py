@@ -9,7 +9,7 @@ from nido.repos import clones
 from nido.repos.models import SIDE_REF, Repository
 from nido.writeback.commit_search import find_commit_by_content, find_commit_by_trailer
 from nido.writeback.models import Delivery, SideBranch, Step
-from nido.writeback.pull_requests import Requests
+from nido.writeback.pull_requests import PullRequests
 from nido.writeback.routes.base import Landing
 from nido.writeback.routes.push import PushRoute
 
@@ -17,7 +17,7 @@ from nido.writeback.routes.push import PushRoute
 class RequestRoute(PushRoute):
     def __init__(self, repository: Repository) -> None:
         super().__init__(repository)
-        self.requests = Requests(repository)
+        self.requests = PullRequests(repository)
 
     def refresh(self) -> None:
         try:

@@ -12,7 +12,7 @@ from nido.failures.models import EVIDENCE_LINKS, Occurrence, Pattern
 from nido.failures.quotes import load_quotes, occurrences_newest_first
 from nido.health.figures import get_figures
 from nido.proposals.drafting.refresh import request_proposal
-from nido.proposals.models import LIVE, Decision
+from nido.proposals.models import OPEN_STATES, Decision
 from nido.repos.models import Repository
 
 _PAGE_SIZE, _PATTERNS_TO_PICK_FROM = 50, 300
@@ -50,7 +50,7 @@ def pattern_page(request: HttpRequest, pattern_id: int) -> HttpResponse:
         "pattern": pattern,
         "found": found,
         "decisions": decisions.defer("revision__content"),
-        "proposal": pattern.proposals.filter(state__in=LIVE).first(),
+        "proposal": pattern.proposals.filter(state__in=OPEN_STATES).first(),
     }
     return render_page(request, pattern.repository, "evidence/pattern.html", context)
 

@@ -17,7 +17,7 @@ from nido.ingest.models import Source, Turn
 from nido.ingest.progress import warnings_in
 from nido.repos.models import Repository
 from nido.repos.registration import clean_patterns
-from nido.writeback.repository_settings import configure
+from nido.writeback.repository_settings import update_settings
 
 
 @require_safe
@@ -69,7 +69,9 @@ def upload(request: HttpRequest, repository: Repository) -> HttpResponse:
 def folders(request: HttpRequest, repository: Repository) -> HttpResponse:
     form = FoldersForm(request.POST)
     if form.is_valid():
-        configure(repository, current_user(request), folders=clean_patterns(form.cleaned_data["folders"].splitlines()))
+        update_settings(
+            repository, current_user(request), folders=clean_patterns(form.cleaned_data["folders"].splitlines())
+        )
         messages.success(request, "Saved. Transcripts of those folders appear here in a few seconds.")
     else:
         messages.error(request, str(form.errors["folders"][0]))

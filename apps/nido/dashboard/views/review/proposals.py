@@ -25,7 +25,7 @@ from nido.failures.quotes import latest_quotes
 from nido.ingest.discovery import places_searched
 from nido.pipeline.tasks import request_analysis, request_delivery
 from nido.proposals.destinations import destination_at
-from nido.proposals.editing.heals import entry_behind
+from nido.proposals.editing.heals import source_entry
 from nido.proposals.gate import decisions, set_aside
 from nido.proposals.gate.context_cost import cost_of, when_loaded
 from nido.proposals.gate.revisions import preview
@@ -128,7 +128,7 @@ def answer(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpRe
     decided_by = {"reviewer": current_user(request), "reason": answer_form.cleaned_data["reason"]}
     match answer_form.cleaned_data["answer"]:
         case "fixed":
-            set_aside.fixed_elsewhere(proposal, answer_form.cleaned_data["commit"], **decided_by)
+            set_aside.mark_fixed_elsewhere(proposal, answer_form.cleaned_data["commit"], **decided_by)
             request_analysis(proposal.repository)
         case "mute":
             set_aside.mute(proposal, **decided_by)
@@ -158,7 +158,7 @@ def _render_review(
         if settings.REPAIR_COMMAND or proposal.remedy is Remedy.REPAIR
         else None,
         "can_ask": bool(settings.REPAIR_COMMAND) and proposal.can_be_repaired,
-        "entry": entry_behind(proposal),
+        "entry": source_entry(proposal),
         "reason": request.POST.get("reason", ""),
     }
     return render_page(request, proposal.repository, "review/queue.html", context, status=status)

@@ -12,7 +12,7 @@ from nido.pipeline.tasks import request_repair
 from nido.proposals.chores.ideas.chore import propose_ideas
 from nido.proposals.chores.install import propose_kit
 from nido.proposals.models import Proposal, Repair
-from nido.proposals.repairs.requests import ask_an_agent
+from nido.proposals.repairs.requests import queue_repair
 from nido.repos.models import Repository
 
 
@@ -20,7 +20,7 @@ from nido.repos.models import Repository
 def ask(request: HttpRequest, proposal_id: int) -> HttpResponse:
     proposal = get_object_or_404(Proposal, pk=proposal_id)
     with show_refusal(request):
-        ask_an_agent(proposal, current_user(request))
+        queue_repair(proposal, current_user(request))
         request_repair()
     return redirect(proposal)
 

@@ -27,7 +27,7 @@ from nido.exports.audit_log import audit_log
 from nido.exports.serialising import as_csv
 from nido.exports.tables import EXPORTS
 from nido.repos.models import Repository
-from nido.writeback.repository_settings import configure
+from nido.writeback.repository_settings import update_settings
 
 
 @require_get_or_post
@@ -37,7 +37,7 @@ def settings_page(request: HttpRequest, repository: Repository) -> HttpResponse:
     form = _build_form(request, repository, request.POST or None)
     try:
         if form.is_valid():
-            configure(repository, current_user(request), **form.cleaned_data)
+            update_settings(repository, current_user(request), **form.cleaned_data)
             messages.success(request, "Saved.")
             return redirect(repository_url("settings", repository))
     except Refusal as refusal:

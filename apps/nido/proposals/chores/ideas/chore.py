@@ -12,7 +12,7 @@ from nido.proposals.chores.ideas.drafts import Idea, draft_from_habit, draft_fro
 from nido.proposals.chores.ideas.evidence import load_requests, load_turns, read_skills
 from nido.proposals.chores.ideas.requests import find_repeated_requests
 from nido.proposals.chores.ideas.sequences import find_habits
-from nido.proposals.chores.offers import offer_once, withdraw_all_but
+from nido.proposals.chores.offers import propose_chore_once, withdraw_all_but
 from nido.proposals.destinations.skill import NEW_SKILL
 from nido.proposals.details import Details
 from nido.proposals.editing.edits import Edits
@@ -74,7 +74,7 @@ def _offer(repository: Repository, idea: Idea, own: Proposal | None, taken: Coll
     names = (idea.name if number == 1 else f"{idea.name}-{number}" for number in count(1))
     name = next(name for name in names if NEW_SKILL.replace("<name>", name) not in taken)
     title, path = f"New skill: {idea.summary[:200]}", NEW_SKILL.replace("<name>", name)
-    if proposal := offer_once(repository, Remedy.IDEA, key, title=title, reason=idea.reason, path=path):
+    if proposal := propose_chore_once(repository, Remedy.IDEA, key, title=title, reason=idea.reason, path=path):
         details = Details(
             kind=idea.kind,
             marks=[list(mark) for mark in idea.marks],
@@ -83,7 +83,7 @@ def _offer(repository: Repository, idea: Idea, own: Proposal | None, taken: Coll
             steps=list(idea.steps),
             evidence=list(idea.evidence),
         )
-        Proposal.objects.filter(pk=proposal.pk).mark_for_placing(
+        Proposal.objects.filter(pk=proposal.pk).clear_sort_keys(
             rule=title, suggestion_reason=idea.reason, suggested_destination=path, details=details
         )
         proposal.refresh_from_db()

@@ -15,7 +15,7 @@ from nido.proposals.chores.ideas.sequences import Habit, are_near_copies
 from nido.proposals.chores.ideas.steps import Step, StepName
 from nido.proposals.chores.ideas.words import PURPOSES
 from nido.proposals.details import IdeaEvidence
-from nido.proposals.editing.placement.terms import skill_for
+from nido.proposals.editing.placement.terms import find_skill_for_rule
 
 _MAX_EVIDENCE = 20
 _MAX_STEPS = 8
@@ -41,7 +41,10 @@ class Idea:
 
     def is_covered_by(self, skills: Mapping[str, str]) -> bool:
         if self.kind == "request":
-            return any(f"/{self.name}/" in path for path in skills) or skill_for(self.summary, skills) is not None
+            return (
+                any(f"/{self.name}/" in path for path in skills)
+                or find_skill_for_rule(self.summary, skills) is not None
+            )
         patterns = [re.compile(r"[^\n`]*?".join(rf"(?<![\w-]){re.escape(w)}(?!\w)" for w in m)) for m in self.marks]
         return any(2 * sum(bool(each.search(text)) for each in patterns) > len(patterns) for text in skills.values())
 

@@ -14,7 +14,7 @@ from nido.proposals.editing.placement.terms import (
     action_terms,
     content_terms,
     find_clauses,
-    plain,
+    normalise,
 )
 
 
@@ -23,7 +23,7 @@ def place_rule(document: str, item: Item, rule: str, when: str, headings: Sequen
     sections = sections_in(document)
     subject = _Subject(rule, when, sections)
     for section in sorted(filter(subject.score, sections), key=subject.score, reverse=True):
-        takes_numbers = bool(WORDS["rules"].search(plain(section.title)))  # elsewhere, a numbered list is steps
+        takes_numbers = bool(WORDS["rules"].search(normalise(section.title)))  # elsewhere, a numbered list is steps
         lists = [block for block in section.lists if takes_numbers or block.kind == "bullet_list"]
         if lists := [block for block in lists if _holds_rules(block) and subject.fits_under(block.lead)]:
             return extend_list(document, lists[-1], item)
@@ -36,9 +36,9 @@ class _Subject:
     """The topics of a rule, for comparing with headings."""
 
     def __init__(self, rule: str, when: str, sections: Sequence[Section]) -> None:
-        text = plain(rule)
+        text = normalise(rule)
         action = PATTERNS["after"].sub(" ", PATTERNS["before"].sub(" ", text))
-        whole = f"{text}; {plain(when)}"
+        whole = f"{text}; {normalise(when)}"
         counts = {name: len(cues.findall(action)) for name, cues in TOPIC_WORDS.items()}
         topics = sorted(
             (name for name in TOPIC_WORDS if TOPIC_WORDS[name].search(whole)), key=lambda name: -counts[name]
@@ -58,7 +58,7 @@ class _Subject:
         return max((2 * self.ranks.get(term, 0) + len(part) for part in parts for term in part), default=0)
 
     def fits_under(self, title: str) -> bool:
-        text = plain(title)
+        text = normalise(title)
         if WORDS["reversing"].search(text) or WORDS["reference"].search(text):
             return False
         if (before := find_clauses(text, "before")) and not action_terms(" , ".join(before)) & self.before:
@@ -68,7 +68,7 @@ class _Subject:
 
     @staticmethod
     def _parts(title: str) -> list[set[str]]:
-        text = PATTERNS["step_heading"].sub("", plain(title)).replace("before", " ").replace("pre-", " ")
+        text = PATTERNS["step_heading"].sub("", normalise(title)).replace("before", " ").replace("pre-", " ")
         parts = [content_terms(part, TOPICS, "rules", "generic") for part in PATTERNS["conjunction"].split(text)]
         return [part for part in parts if part]
 
@@ -88,14 +88,14 @@ def place_by_default(
 
 
 def has_negating_heading(section: Section) -> bool:
-    titles = [plain(each.title) for each in (*section.parents, section)]
+    titles = [normalise(each.title) for each in (*section.parents, section)]
     return any(WORDS["reversing"].search(title) and not PATTERNS["step_heading"].match(title) for title in titles)
 
 
 def accepts_rules(block: Block) -> bool:
     """Return whether the list is not negated, not reference material and not mostly made of log entries."""
-    entries = sum(bool(PATTERNS["entry"].search(plain(rule.text))) for rule in block.rules)
-    lead = plain(block.lead)
+    entries = sum(bool(PATTERNS["entry"].search(normalise(rule.text))) for rule in block.rules)
+    lead = normalise(block.lead)
     return 2 * entries <= len(block.rules) > 0 and not (
         WORDS["reversing"].search(lead) or WORDS["reference"].search(lead)
     )
@@ -107,6 +107,6 @@ def _holds_rules(block: Block) -> bool:
         is_order = any(lexicon("en").base_forms.get(word) == word for word in openings)
         return (is_order or bool(WORDS["binding"].search(text))) and not PATTERNS["entry"].search(text)
 
-    return accepts_rules(block) and 2 * sum(is_instruction(plain(rule.text)) for rule in block.rules) >= len(
+    return accepts_rules(block) and 2 * sum(is_instruction(normalise(rule.text)) for rule in block.rules) >= len(
         block.rules
     )

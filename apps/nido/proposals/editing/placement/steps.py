@@ -16,7 +16,7 @@ from nido.proposals.editing.placement.terms import (
     WORDS,
     action_terms,
     find_clauses,
-    plain,
+    normalise,
 )
 
 
@@ -28,12 +28,12 @@ class _Step:
 
 def place_step(document: str, item: Item, rule: str, when: str, headings: Sequence[str]) -> str:
     """Add the item to a skill's steps, next to the step that "before …" or "after …" names, else near the end."""
-    lines, sections, timing = lines_of(document), sections_in(document), plain(f"{rule}; {when}")
+    lines, sections, timing = lines_of(document), sections_in(document), normalise(f"{rule}; {when}")
     usable = [section for section in sections if not has_negating_heading(section)]
     if stages := _step_sections(usable):
-        return _place_in_step_section(document, sections, stages, item, plain(rule), timing)
+        return _place_in_step_section(document, sections, stages, item, normalise(rule), timing)
     named = sections_titled(usable, headings)
-    described = [section for section in usable if not WORDS["reference"].search(plain(section.title))]
+    described = [section for section in usable if not WORDS["reference"].search(normalise(section.title))]
     lists = [(section in named, block) for section in described for block in _numbered_lists(section, lines)]
     ranked = [block for _, block in sorted(lists, key=lambda pair: (not pair[0], pair[1].first - pair[1].end))]
     if not any(is_named for is_named, _ in lists) and named:
@@ -42,7 +42,7 @@ def place_step(document: str, item: Item, rule: str, when: str, headings: Sequen
         if (index := _insertion_index(_steps(block, lines), timing)) is not None:
             return extend_list(document, block, item, index)
     if ranked:
-        return extend_list(document, ranked[0], item, _default_index(_steps(ranked[0], lines), plain(rule)))
+        return extend_list(document, ranked[0], item, _default_index(_steps(ranked[0], lines), normalise(rule)))
     return place_by_default(document, sections, item, headings, numbered=True)
 
 
@@ -56,17 +56,17 @@ def _numbered_lists(section: Section, lines: Sequence[str]) -> list[Block]:
             lists.append(block)
         elif block.kind == "fence" and lists and not "".join(lines[lists[-1].end : block.first]).strip():
             lists[-1] = replace(lists[-1], end=block.end)
-    return [block for block in lists if not WORDS["reversing"].search(plain(block.lead))]
+    return [block for block in lists if not WORDS["reversing"].search(normalise(block.lead))]
 
 
 def _steps(block: Block, lines: Sequence[str]) -> list[_Step]:
     spans = zip(block.items, [*block.items[1:], block.end], strict=True)
-    return [_Step(plain(lines[first]).partition(" ")[2], "".join(lines[first:end]).lower()) for first, end in spans]
+    return [_Step(normalise(lines[first]).partition(" ")[2], "".join(lines[first:end]).lower()) for first, end in spans]
 
 
 def _step_sections(sections: Sequence[Section]) -> list[Section]:
     """Return the sections whose headings are numbered steps."""
-    numbered = [section for section in sections if PATTERNS["step_heading"].match(plain(section.title))]
+    numbered = [section for section in sections if PATTERNS["step_heading"].match(normalise(section.title))]
     stages = [section for section in numbered if section.depth == min(each.depth for each in numbered)]
     return stages if len(stages) > 1 else []
 
@@ -77,7 +77,7 @@ def _place_in_step_section(
     lines = lines_of(document)
     ends = [max(each.end for each in sections if each is stage or stage in each.parents) for stage in stages]
     steps = [
-        _Step(PATTERNS["step_heading"].sub("", plain(stage.title)), "".join(lines[stage.body : end]).lower())
+        _Step(PATTERNS["step_heading"].sub("", normalise(stage.title)), "".join(lines[stage.body : end]).lower())
         for stage, end in zip(stages, ends, strict=True)
     ]
     before, after = _find_named_step(steps, timing, "before"), _find_named_step(steps, timing, "after")

@@ -33,15 +33,18 @@ FINAL_ACTIONS = {"#commit", "#push", "#pr", "#merge", "#tag", "#release", "#depl
 _READ_LENGTH = 600
 
 
-def skill_for(rule: str, skills: Mapping[str, str]) -> str | None:
+def find_skill_for_rule(rule: str, skills: Mapping[str, str]) -> str | None:
     """Return the path of the skill whose name or stated job appears in the rule. A tie returns None."""
-    text = plain(rule)
+    text = normalise(rule)
     rule_terms, occasion = action_terms(text), action_terms(" , ".join(find_clauses(text, "before", "after", "during")))
     scores: dict[str, tuple[tuple[bool, bool, int], str]] = {}
     for path in sorted(skills, key=lambda path: not path.startswith(".claude/")):
         name, description = skill_name_and_description(skills[path])
-        name = plain(name or posixpath.basename(posixpath.dirname(path)))
-        jobs = [action_terms(re.sub("[-_:]", " ", name)), *map(action_terms, find_clauses(plain(description), "job"))]
+        name = normalise(name or posixpath.basename(posixpath.dirname(path)))
+        jobs = [
+            action_terms(re.sub("[-_:]", " ", name)),
+            *map(action_terms, find_clauses(normalise(description), "job")),
+        ]
         # "Run the tests before a release" is about releasing, and no business of the skill that runs tests.
         fits = [
             (bool(job & occasion), job is jobs[0], len(job))
@@ -54,12 +57,12 @@ def skill_for(rule: str, skills: Mapping[str, str]) -> str | None:
     return best[0][1] if best and (len(best) == 1 or best[0][0] > best[1][0]) else None
 
 
-def is_reversed(rule: Rule) -> bool:
+def is_under_negation(rule: Rule) -> bool:
     """Return whether the rule stands under a heading or lead-in such as "Never", which reverses its meaning."""
-    return any(WORDS["reversing"].search(plain(text)) for text in (rule.heading, rule.lead))
+    return any(WORDS["reversing"].search(normalise(text)) for text in (rule.heading, rule.lead))
 
 
-def plain(text: str) -> str:
+def normalise(text: str) -> str:
     return unicodedata.normalize("NFKC", text[:_READ_LENGTH]).lower().replace("’", "'").replace("*", "").strip()
 
 
