@@ -92,16 +92,19 @@ def _doubt_if_unfinished(heal: Heal, check: list[Passage]) -> str:
     sentences = [Passage("sentence", heal.status), *(each for each in check if each.kind == "sentence")]
     if found := _first_match("not_run", sentences):
         return f"The entry says that part of the check was not run: {_quote(found)}."
-    for each in reversed(check):
-        if (
-            each.kind != "command"
-            and (failures := find_phrases("failed", each.text))
-            and not find_phrases("earlier", each.text)
-        ):
+    for run in reversed([run for each in check if each.kind != "command" for run in _split_into_runs(each)]):
+        if (failures := find_phrases("failed", run.text)) and not find_phrases("earlier", run.text):
             return f"The last result in the verification is a failure: {_quote(failures[0])}."
-        if each.is_pass:
+        if run.is_pass and not PATTERNS["earlier"].match(run.text.removeprefix("The ").removeprefix("the ")):
             break
     return ""
+
+
+def _split_into_runs(passage: Passage) -> list[Passage]:
+    """Split a sentence that tells of several runs, such as the one before the fix and the one after it."""
+    if passage.kind != "sentence":
+        return [passage]
+    return [Passage("sentence", text.strip()) for text in PATTERNS["next_run"].split(to_half_width(passage.text))]
 
 
 def _doubt_if_no_result(_: Heal, check: list[Passage]) -> str:
