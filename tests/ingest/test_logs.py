@@ -118,3 +118,33 @@ def test_an_empty_log_in_another_encoding_is_a_log_with_a_warning(repo, tmp_path
     source = repo.row.source_set.get()
     assert source.format == "log"
     assert "read as UTF-16" in source.warnings[0]["message"]
+
+
+@pytest.mark.parametrize("addition", ["", "\n### Details\nThe laptop ran a newer one than the server did.\n"])
+def test_an_entry_stored_under_a_category_keeps_its_row_and_gets_a_better_title(repo, addition):
+    text = f"## 2026-07-01 correction: {PIN}\n\nCI had another version.\n"
+    repo.ingest_log(text, "lessons.md")
+    original = Entry.objects.get()
+    Entry.objects.update(title=original.heading, summary=original.heading)
+
+    repo.ingest_log(f"# Lessons\n\n{text}{addition}", "lessons.md")
+
+    assert list(Entry.objects.values_list("pk", "title")) == [(original.pk, PIN)]
+    assert repo.only_pattern().title == PIN
+
+
+def test_an_undated_lesson_keeps_its_row_when_it_moves_or_is_edited(repo):
+    repo.ingest_log(f"- {PIN}\n", "lessons.md")
+
+    repo.ingest_log(f"- Store dates in UTC\n- {PIN_EDITED}\n", "lessons.md")
+
+    assert list(Entry.objects.order_by("pk").values_list("title", flat=True)) == [PIN_EDITED, "Store dates in UTC"]
+
+
+def test_the_lessons_in_a_checkout_are_found_and_become_rules(repo, checkout):
+    rules = ["Never edit a generated file.", "Zeiten immer in UTC speichern."]
+    checkout.commit({"tasks/lessons.md": "".join(f"- {rule}\n" for rule in rules), "tasks/todo.md": "- Add a cart\n"})
+
+    repo.ingest_own()
+
+    assert sorted(proposal.text for proposal in repo.queue()) == rules

@@ -8,6 +8,7 @@ from pathlib import Path
 
 LEDGER = ".claude/ledger.md"
 LOG_FOLDER = ".learnings"
+LESSONS = "tasks/lessons.md"
 _SKIPPED_FOLDERS = frozenset({".git", "node_modules", ".venv", "__pycache__"})
 PROJECT_DOCS = frozenset({"readme", "claude", "agents", "skill", "changelog", "contributing", "license", "memory"})
 
@@ -17,7 +18,8 @@ def claude_folder() -> Path:
 
 
 def find_checkout_logs(checkout: Path) -> list[Path]:
-    logs = [*sorted((checkout / LOG_FOLDER).glob("*.md")), checkout / LEDGER, checkout / "HEALS.md"]
+    lessons = sorted(path for path in checkout.glob("tasks/*.md") if path.name.lower() == "lessons.md")
+    logs = [*sorted((checkout / LOG_FOLDER).glob("*.md")), checkout / LEDGER, checkout / "HEALS.md", *lessons]
     # A link in someone else's repository must not make Nido read this machine's files.
     inside = (log for log in logs if os.path.isfile(log) and log.resolve().is_relative_to(checkout))
     return [log for log in inside if log.stem.lower() not in PROJECT_DOCS]

@@ -8,6 +8,8 @@ from nido.formats.logs.entry import EntryKind, Log, LogEntry
 from nido.ingest.matching import EntryIdentity, match_entries
 from nido.ingest.models import Entry, Source
 
+_WORDING = ("title", "summary", "fix", "rule")
+
 
 def store_log(source: Source, log: Log) -> None:
     """Store a log's entries. Call this inside a transaction that holds the repository's lock."""
@@ -40,6 +42,10 @@ def _update(stored: Entry, read: LogEntry, source: Source, *, was_edited_here: b
     if read.text == stored.text:
         if stored.source_id == source.pk and read.line != stored.line:
             row.update(line=read.line)
+        # Another version of Nido may have taken another title or rule from the same text.
+        changes = {name: getattr(read, name) for name in _WORDING if getattr(read, name) != getattr(stored, name)}
+        if changes and (stored.source_id == source.pk or stored.title == stored.heading != read.title):
+            row.mark_for_judging(**changes)
     elif was_edited_here or (read.text not in stored.earlier_texts and _progress_rank(read) > _progress_rank(stored)):
         earlier = [text for text in stored.earlier_texts if text != stored.text] + [stored.text]
         row.mark_for_judging(source=source, earlier_texts=earlier, **asdict(read))

@@ -63,6 +63,11 @@ def _is_edit(new: EntryIdentity, old: EntryIdentity) -> bool:
     return old.in_this_file and bool(new.entry_id) and (is_named_alike or _similarity(new, old) >= 0.5)
 
 
+def _is_retitled(new: EntryIdentity, old: EntryIdentity) -> bool:
+    """Accept an entry of the same file, heading and day that was stored with that heading as its title."""
+    return old.in_this_file and old.title == old.heading
+
+
 def _is_renamed(new: EntryIdentity, old: EntryIdentity) -> bool:
     """Accept an entry of the same file and day that says much the same as one that the file has lost."""
     return old.in_this_file and _similarity(new, old) >= 0.75
@@ -75,4 +80,5 @@ _MATCHING_RULES: list[
     (lambda entry: [(entry.entry_id, entry.title, entry.logged)], _is_copy),
     (lambda entry: [entry.entry_id], _is_edit),
     (lambda entry: [(entry.key, entry.logged)], _is_renamed),
+    (lambda entry: [(entry.entry_id, entry.heading, entry.logged)], _is_retitled),
 ]

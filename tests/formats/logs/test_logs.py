@@ -237,7 +237,7 @@ def test_a_block_still_open_at_the_end_of_the_file_is_reported(opener):
 def test_lessons_straight_under_the_title_are_no_introduction(head, bullet, between):
     lessons = ["Always install with pnpm.", "The tests need Redis.", "Migrations go before the deploy."]
 
-    (problem,) = read(f"# Learnings\n\n{head}" + between.join(bullet + each for each in lessons)).problems
+    (problem,) = read(f"# Notes\n\n{head}" + between.join(bullet + each for each in lessons)).problems
 
     assert problem.line == 3 + head.count("\n")
     assert "no entry" in problem.message
@@ -278,7 +278,7 @@ def test_an_empty_log_has_no_entry_and_no_problem(text):
     assert read(text) == Log()
 
 
-@pytest.mark.parametrize("text", ["Hello.", "# Learnings\n\n- Use pnpm.\n", "# Learnings\n\n## Builds\nUse pnpm.\n"])
+@pytest.mark.parametrize("text", ["Hello.", "# Notes\n\n- Use pnpm.\n", "# Notes\n\n## Builds\nUse pnpm.\n"])
 def test_content_without_an_entry_is_reported(text):
     (problem,) = read(text).problems
 
@@ -329,7 +329,8 @@ SCRAMBLED = st.lists(st.tuples(st.sampled_from(PIECES) | st.text(max_size=4), st
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=300)
 @given(
-    st.binary() | SCRAMBLED.map(lambda lines: "".join(map("".join, lines)).encode()), st.sampled_from(["", "ledger.md"])
+    st.binary() | SCRAMBLED.map(lambda lines: "".join(map("".join, lines)).encode()),
+    st.sampled_from(["", "ledger.md", "lessons.md"]),
 )
 def test_no_input_crashes_the_reader(data, name):
     for entry in read_log(data, name).entries:

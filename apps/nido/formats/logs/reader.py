@@ -13,7 +13,8 @@ from nido.formats.problems import Problem
 __all__ = ["MAX_LOG_BYTES", "read_log"]
 
 _NO_ENTRY = (
-    "This file has content, but no entry: no heading with an id or a day, and no list item that opens with a day."
+    "This file has content, but no entry: no heading with an id or a day, and no list item that opens with a day. "
+    "In a file that is named or titled Lessons, any heading or list item can be an entry."
 )
 
 

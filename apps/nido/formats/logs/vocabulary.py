@@ -40,6 +40,17 @@ LESSON_WORDS: list[str] = _WORDS["lesson_words"]
 LEDGER_TITLES: list[str] = _WORDS["ledger_titles"]
 UNDECIDED: tuple[str, ...] = tuple(map(normalise_label, _WORDS["undecided"]))
 MONTHS: list[str] = _WORDS["months"]
+PATTERNS = {name: re.compile(pattern) for name, pattern in _WORDS["patterns"].items()}
+
+
+def to_words(text: str) -> str:
+    """Return the words of a short text in lower case, with one space between them."""
+    return " ".join(re.findall(r"[^\W_]+", to_half_width(text[:300]).lower()))
+
+
+def count_words(text: str) -> int:
+    """Count the words of a short text. Two Chinese or Japanese characters count as one word, and numbers as none."""
+    return len(re.findall(r"[぀-鿿]{1,2}|[^\s\d぀-鿿]+", to_words(text)))
 
 
 def contains_any(text: str, phrases: list[str]) -> bool:

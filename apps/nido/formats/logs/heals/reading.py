@@ -1,18 +1,21 @@
 """Reading the entries of `HEALS.md` and its siblings, with ids or without."""
 
 import re
+from collections import Counter
 from datetime import date
 from typing import Literal
 
 from nido.formats.logs.entry import EntryKind, LogEntry
+from nido.formats.logs.heals.lesson_rules import find_last_part, is_in_unknown_language, to_rule
+from nido.formats.logs.heals.titles import choose_title, is_category, is_short_slug, strip_category
 from nido.formats.logs.markdown.days import find_days
-from nido.formats.logs.markdown.entry_spans import Span, entry_spans
+from nido.formats.logs.markdown.entry_spans import LIST_ITEM_LEVEL, Span, entry_spans
 from nido.formats.logs.markdown.fields import BULLET, Field
 from nido.formats.logs.markdown.outline import Outline
 from nido.formats.logs.markdown.sections import Section, sections_of
+from nido.formats.logs.markdown.undated_lessons import find_undated_lessons, is_lessons_file, states_a_lesson
 from nido.formats.logs.markdown.values import ValueReader, first_word, is_empty_value, strip_markup
 from nido.formats.logs.vocabulary import (
-    CATEGORIES,
     FIELDS,
     FILE_NAMES,
     ID_PREFIXES,
@@ -21,8 +24,8 @@ from nido.formats.logs.vocabulary import (
     to_half_width,
 )
 
-_LONGEST_TITLE = 300
 _LONGEST_KEY = 200
+_TEMPLATE_ID = re.compile(r"[A-Z]-YYYYMMDD")
 # Under these, "Status: 500" or "Date: …" is ordinary text and not a field of the entry.
 _NARRATIVE = {"summary", "failure", "error", "details", "cause", "prevention", "action", "fix", "verification"}
 
@@ -30,7 +33,15 @@ _NARRATIVE = {"summary", "failure", "error", "details", "cause", "prevention", "
 def read_entries(outline: Outline, name: str, values: ValueReader) -> list[LogEntry]:
     spans = entry_spans(outline)
     usual_kind = _default_kind(outline, spans, name)
-    return [_read_entry(outline, span, _kind_of(span) or usual_kind, values) for span in spans]
+    # Where the entries or their template have ids, whatever has none is an introduction or a guide.
+    uses_ids = any(span.entry_id for span in spans) or any(map(_TEMPLATE_ID.search, outline.lines))
+    if not uses_ids and is_lessons_file(outline, name):
+        spans = sorted(spans + find_undated_lessons(outline, spans), key=lambda span: span.start)
+    heading_counts = Counter(span.heading for span in spans)
+    return [
+        _read_entry(outline, span, _kind_of(span) or usual_kind, values, heading_counts[span.heading] > 1)
+        for span in spans
+    ]
 
 
 def _kind_of(span: Span) -> EntryKind | None:
@@ -50,7 +61,7 @@ def _default_kind(outline: Outline, spans: list[Span], name: str) -> EntryKind:
     return EntryKind.LEARNING
 
 
-def _read_entry(outline: Outline, span: Span, kind: EntryKind, values: ValueReader) -> LogEntry:
+def _read_entry(outline: Outline, span: Span, kind: EntryKind, values: ValueReader, shares_heading: bool) -> LogEntry:
     sections = sections_of(outline, span)
     fields = [
         found
@@ -59,8 +70,18 @@ def _read_entry(outline: Outline, span: Span, kind: EntryKind, values: ValueRead
         if _is_entry_field(found, section, is_header=section is sections[0])
     ]
     summary = _text_of(sections, "summary", "failure") or sections[0].text
-    summary = summary or _text_of(sections, "error", "details", "lesson") or _first_unnamed(sections) or span.heading
+    summary = summary or _text_of(sections, "error", "details", "lesson") or _first_unnamed(sections)
+    if span.start == span.body and span.heading:
+        summary = span.heading  # a plain list item
     status = _status(fields)
+    fix, rule = _find_fix_and_rule(outline, span, sections, kind)
+    heading = span.heading
+    if kind == EntryKind.LEARNING:
+        # A category of the author's own stands where the format has one, after the id, or heads several entries.
+        is_own_category = is_short_slug(heading) and (shares_heading or (span.entry_id and (summary or fix)))
+        heading = "" if is_own_category else strip_category(heading)
+    texts = [summary, *(each.text for each in sections if "metadata" not in each.names), _value(fields, "rule")]
+    title = choose_title(heading, texts) or span.entry_id or span.written_day
     first_seen, last_seen = values.first_and_last_seen(fields)
     promotions = [each for each in fields if each.name in ("promoted", "target", "skill_path")]
     applied_as = _applied_as(status, promotions, has_handoff=any("handoff" in each.names for each in sections))
@@ -68,7 +89,7 @@ def _read_entry(outline: Outline, span: Span, kind: EntryKind, values: ValueRead
         kind=kind,
         line=span.start + 1,
         heading=span.heading,
-        title=_title(span, summary),
+        title=title,
         text=outline.text(span.start, span.end),
         entry_id=span.entry_id,
         status=status,
@@ -77,9 +98,9 @@ def _read_entry(outline: Outline, span: Span, kind: EntryKind, values: ValueRead
         logged=_logged_day(span, fields, values) or first_seen,
         first_seen=first_seen,
         last_seen=last_seen,
-        summary=summary,
-        fix=_text_of(sections, "prevention", "action", "fix", "lesson"),
-        rule=_value(fields, "rule"),
+        summary=title if is_category(summary) else summary,
+        fix=fix,
+        rule=_value(fields, "rule") or ("" if status in ("abandoned", "wont_fix") else rule),
         verification=_text_of(sections, "verification"),
         related_files=_related_files(outline, span, fields),
         task_id=strip_markup(_value(fields, "task_id"))[:_LONGEST_KEY],
@@ -114,11 +135,20 @@ def _value(fields: list[Field], name: str) -> str:
     )
 
 
-def _title(span: Span, summary: str) -> str:
-    if not all(not part or part in CATEGORIES for part in map(normalise_label, re.split(r"[/|,]", span.heading))):
-        return span.heading[:_LONGEST_TITLE]
-    paragraph = re.sub(rf"^{BULLET}|(?m:^```.*)", "", summary).strip().split("\n\n")[0]
-    return " ".join(paragraph.split())[:_LONGEST_TITLE] or span.heading[:_LONGEST_TITLE] or span.entry_id
+def _find_fix_and_rule(outline: Outline, span: Span, sections: list[Section], kind: EntryKind) -> tuple[str, str]:
+    """Return what the entry says to do, and the rule in it if that can be taken word for word."""
+    fix = _text_of(sections, "prevention", "action", "fix", "lesson")
+    if kind != EntryKind.LEARNING:
+        return fix, ""
+    stated, last_part = _text_of(sections, "prevention"), find_last_part(outline, span)
+    if is_in_unknown_language(f"{span.heading}\n{outline.text(span.body, span.end)}"):
+        list_item = span.heading if span.level == LIST_ITEM_LEVEL else ""
+        return fix or last_part, to_rule(stated or last_part or fix or list_item)
+    heading = span.heading if not span.entry_id and span.start < span.body and states_a_lesson(span.heading) else ""
+    is_called_a_rule = any(
+        "prevention" in each.names and "rule" in outline.lines[each.start][:25].lower() for each in sections
+    )
+    return fix or last_part or heading, to_rule(stated) if is_called_a_rule and "\n" not in stated else ""
 
 
 def _status(fields: list[Field]) -> str:

@@ -16,7 +16,7 @@ from nido.formats.logs.vocabulary import (
     section_names_in,
 )
 
-_LIST_ITEM = 7  # as a level: below every heading
+LIST_ITEM_LEVEL = 7  # below every heading
 _ID_WITHOUT_HASHES = re.compile(r"\ufeff?(?:\*\*)?\[[A-Z]{3,5}-\d{8}-\w+\]")
 
 
@@ -45,13 +45,13 @@ def entry_spans(outline: Outline) -> list[Span]:
 
 def _find_starts(outline: Outline) -> list[Span]:
     starts: list[Span] = []
-    open_level = _LIST_ITEM  # of the entry that the line is in
+    open_level = LIST_ITEM_LEVEL  # of the entry that the line is in
     for line, text in enumerate(outline.lines):
         span = None
         if heading := outline.headings.get(line):
             span = _entry_at_heading(outline, heading, open_level)
             if heading.level <= open_level and not section_names_in(heading.text):
-                open_level = _LIST_ITEM
+                open_level = LIST_ITEM_LEVEL
         elif line not in outline.literal:
             if _ID_WITHOUT_HASHES.match(text) and _header_at(outline, line + 1) and (opening := split_id(text)):
                 span = Span(line, line + 1, line + 1, 2, opening[1].strip("* "), opening[0])
@@ -131,4 +131,4 @@ def _dated_item(outline: Outline, start: int) -> Span | None:
     end = outline.trimmed_end(start + 1, outline.items[start])
     if not opening or (not opening[1] and end == start + 1):
         return None
-    return Span(start, start + 1, end, _LIST_ITEM, opening[1], written_day=opening[0])
+    return Span(start, start + 1, end, LIST_ITEM_LEVEL, opening[1], written_day=opening[0])
