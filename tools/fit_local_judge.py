@@ -39,14 +39,12 @@ SHARE_SHOWN = 0.35
 # An unsure turn leans towards a correction; one team wrote most of the turns and must not drown the rest.
 WEIGHT_OF_UNSURE = 0.2
 WEIGHT_OF_LARGEST = 0.6
-# Added to the log-odds. Above zero, the first-time queue fills with one-off remarks.
-BEHAVIOUR_LENIENCY = 0.0
 
 
 @dataclass(frozen=True)
 class Example:
     repository: str
-    said: TurnText
+    turn_text: TurnText
     label: str
     durable: bool
 
@@ -55,19 +53,21 @@ class Example:
         return self.label == "correction" or (self.label == "other" and not self.durable)
 
 
-def labelled(folder: Path) -> list[Example]:
+def load_labelled(folder: Path) -> list[Example]:
     rows = map(json.loads, (folder / "transcripts-labels.jsonl").read_text(encoding="utf-8").splitlines())
     labels = {(row["path"], row["line"]): row for row in rows}
     examples = []
     for path in sorted({path for path, _ in labels}):
         for turn in read_transcript(folder / "transcripts" / path).excerpt.turns:
             if not turn.withdrawn and (row := labels.get((path, turn.line))):
-                said = TurnText(turn.text, turn.reply, turn.thinking, turn.kind, bool(turn.actions or turn.agent_said))
-                examples.append(Example(path.split("/")[0], said, row["label"], bool(row["durable"])))
+                turn_text = TurnText(
+                    turn.text, turn.reply, turn.thinking, turn.kind, bool(turn.actions or turn.agent_said)
+                )
+                examples.append(Example(path.split("/")[0], turn_text, row["label"], bool(row["durable"])))
     return examples
 
 
-def invented() -> list[Example]:
+def load_invented() -> list[Example]:
     groups = tomllib.loads(Path(__file__).with_name("local_judge_examples.toml").read_text(encoding="utf-8"))
     examples = []
     for group, lines in groups.items():
@@ -84,14 +84,16 @@ def matrix(rows: list[SparseVector]) -> Any:
     return csr_matrix((values, slots, starts), shape=(len(rows), SLOTS))
 
 
-def regression(rows: Any, answers: NDArray[np.bool_], weights: NDArray[np.float64], freedom: float) -> Numbers:
+def fit_regression(
+    rows: Any, answers: NDArray[np.bool_], weights: NDArray[np.float64], inverse_penalty: float
+) -> Numbers:
     used = weights > 0
-    model = LogisticRegression(C=freedom, solver="liblinear", intercept_scaling=5, random_state=0)
+    model = LogisticRegression(C=inverse_penalty, solver="liblinear", intercept_scaling=5, random_state=0)
     model.fit(rows[used], answers[used], sample_weight=weights[used])
     return np.append(model.coef_[0], model.intercept_).astype(np.float32)
 
 
-def calibrated(parts: NDArray[np.float64], is_correction: NDArray[np.bool_]) -> Numbers:
+def calibrate(parts: NDArray[np.float64], is_correction: NDArray[np.bool_]) -> Numbers:
     """Scale and shift the blend so that its two thresholds fall on the scores DOUBTFUL and SURE."""
     blend = parts @ SHARES
     doubtful, sure = np.quantile(blend, 1 - SHARE_SHOWN), np.quantile(blend[is_correction], 1 - RECALL_WHEN_SURE)
@@ -101,10 +103,10 @@ def calibrated(parts: NDArray[np.float64], is_correction: NDArray[np.bool_]) -> 
 
 
 def fit(examples: list[Example]) -> tuple[Weights, dict[str, Weights]]:
-    """The weights from all examples, and for each repository the weights from all the others."""
-    read = [extract_features(example.said) for example in examples]
+    """Return the weights fitted to all examples, and for each repository those fitted to all the others."""
+    read = [extract_features(example.turn_text) for example in examples]
     wording = matrix([turn.wording for turn in read])
-    conduct = wording + matrix([turn.conduct for turn in read])
+    with_topics = wording + matrix([turn.topics for turn in read])
     repository = np.array([example.repository for example in examples])
     label = np.array([example.label for example in examples])
     durable = np.array([example.durable for example in examples])
@@ -114,25 +116,24 @@ def fit(examples: list[Example]) -> tuple[Weights, dict[str, Weights]]:
     trust = np.where(scored, 1, WEIGHT_OF_UNSURE) * np.where(repository == largest, WEIGHT_OF_LARGEST, 1)
     has_subject = (label == "correction") | ((label == "other") & durable)
 
-    def without(name: str) -> Weights:
+    def fit_without(name: str) -> Weights:
         kept = repository != name
-        behaviour = regression(conduct, durable, 1.0 * (has_subject & kept), freedom=2)
-        behaviour[-1] += BEHAVIOUR_LENIENCY
+        behaviour = fit_regression(with_topics, durable, 1.0 * (has_subject & kept), inverse_penalty=2)
         return Weights(
-            wording=regression(wording, label != "other", trust * kept, freedom=3),
+            wording=fit_regression(wording, label != "other", trust * kept, inverse_penalty=3),
             behaviour=behaviour,
             blend=np.zeros(0, np.float32),
         )
 
-    folds = {name: without(name) for name in names}
+    folds = {name: fit_without(name) for name in names}
     parts = np.zeros((len(examples), 2))
     parts[:, 0] = [turn.cues.score for turn in read]
     for name, fold in folds.items():
         own = repository == name
         parts[own, 1] = wording[own] @ fold.wording[:-1] + fold.wording[-1]
     real = scored & (repository != INVENTED)
-    blend = calibrated(parts[real], label[real] == "correction")
-    return replace(without(""), blend=blend), {name: replace(fold, blend=blend) for name, fold in folds.items()}
+    blend = calibrate(parts[real], label[real] == "correction")
+    return replace(fit_without(""), blend=blend), {name: replace(fold, blend=blend) for name, fold in folds.items()}
 
 
 def report(title: str, examples: list[Example], results: list[Assessment]) -> None:
@@ -154,11 +155,11 @@ def evaluate(title: str, examples: list[Example], weights_for: dict[str, Weights
     scored = [example for group in groups.values() for example in group]
     if not scored:
         return
-    report(f"{title}, word lists alone", scored, [extract_features(example.said).cues for example in scored])
+    report(f"{title}, word lists alone", scored, [extract_features(example.turn_text).cues for example in scored])
     results = [
         result
         for name, group in groups.items()
-        for result in judge_with(weights_for[name], [example.said for example in group])
+        for result in judge_with(weights_for[name], [example.turn_text for example in group])
     ]
     report(f"{title}, fitted", scored, results)
 
@@ -166,9 +167,9 @@ def evaluate(title: str, examples: list[Example], weights_for: dict[str, Weights
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, metavar="DATA_FOLDER")
-    examples = labelled(parser.parse_args().data)
+    examples = load_labelled(parser.parse_args().data)
     development = [example for example in examples if example.repository not in HELD_OUT]
-    weights, folds = fit(development + invented())
+    weights, folds = fit(development + load_invented())
     weights.save(WEIGHTS_FILE)
     print(f"wrote {WEIGHTS_FILE.name}, {WEIGHTS_FILE.stat().st_size // 1024} kB")
     evaluate("development, each left out", development, folds)

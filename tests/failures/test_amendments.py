@@ -151,7 +151,7 @@ def test_the_local_judge_learns_from_a_no(repo):
     assert not Candidate.objects.exists()
 
 
-def test_a_week_offers_twenty_and_first_those_that_would_make_a_recurrence(repo, patterns):
+def test_a_week_offers_twenty_candidates_with_likely_recurrences_first(repo, patterns):
     repo.ingest(*(corrected(DOUBTFUL) for _ in range(25)))
     least_likely = Candidate.objects.order_by("score", "pk").first()
     amendments.answer_candidate(Candidate.objects.last().turn, repo.reviewer, is_correction=True, repeats=None)
@@ -188,7 +188,7 @@ def test_later_evidence_follows_what_was_split_off(repo, patterns):
     assert counts(repo) == AS_IMPORTED | {MAIN: 2}
 
 
-def test_undoing_a_merge_takes_along_what_joined_meanwhile(repo, patterns):
+def test_undoing_a_merge_regroups_the_evidence_that_joined_after_it(repo, patterns):
     repo.ingest_log(heal(1))
     merge = amendments.merge(patterns[PNPM], Pattern.objects.get(key="env.no_dotenv"), repo.reviewer)
     repo.ingest_log(heal(1) + heal(2, day="2026-07-05", name="other_name"))
@@ -198,7 +198,7 @@ def test_undoing_a_merge_takes_along_what_joined_meanwhile(repo, patterns):
     assert counts(repo) == AS_IMPORTED | {"Missing env file": 2}
 
 
-def test_a_merge_stands_once_a_fix_for_it_is_committed(repo, patterns):
+def test_a_merge_cannot_be_undone_once_a_fix_for_it_is_committed(repo, patterns):
     merge = amendments.merge(patterns[PNPM], patterns[MAIN], repo.reviewer)
     repo.import_paths()
     repo.approve(patterns[PNPM].proposals.get())

@@ -78,7 +78,7 @@ def test_one_heal_can_declare_four(repo):
     repo.ingest_log(heal(count=4))
 
     assert counts(repo.only_pattern()) == (4, 1, 4, "process")
-    assert repo.only_pattern().reason.startswith("A log counts 4 up to 2026-07-01.")
+    assert repo.only_pattern().reason.startswith("A log says that it happened 4 times up to 2026-07-01.")
 
 
 def test_entries_that_one_conversation_wrote_count_once(repo):
@@ -140,7 +140,7 @@ def test_a_tool_failure_is_a_pattern_only_if_it_recurs_and_a_rule_could_prevent_
     assert (repo.only_pattern().title, repo.only_pattern().recurrence) == ("command not found: yarn", 2)
 
 
-def test_a_feature_request_is_no_failure(repo):
+def test_a_feature_request_is_not_a_failure(repo):
     repo.ingest_log("## [FEAT-20260701-001] dark_mode\n\n**Status**: pending\n\n### Requested Capability\nDark mode\n")
 
     assert (repo.row.entry_set.count(), repo.patterns()) == (1, [])

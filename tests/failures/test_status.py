@@ -17,7 +17,7 @@ def test_a_conversation_that_began_before_the_fix_cannot_show_a_regression():
     ]
 
 
-def test_a_later_note_takes_no_mechanism_away_and_stands_once_that_is_reverted():
+def test_a_later_note_sets_the_status_only_after_the_mechanism_is_reverted():
     fixes = [AppliedFix(day(2), Status.PATCHED), AppliedFix(day(1), Status.STRUCTURED, ended=day(3))]
 
     assert build_status_history(fixes, []) == [

@@ -7,7 +7,7 @@ from nido.exports.tables import EXPORTS
 from nido.guards.examples import complete_guard
 from nido.health.figures import get_figures
 from nido.health.models import Outcome
-from nido.health.significance import chance_of_no_occurrence, quiet_conversations_needed
+from nido.health.outcomes import chance_of_no_occurrence, quiet_conversations_needed
 from tests.support.answers import answer_to
 from tests.support.logs import ledger_entry
 from tests.support.model_judge import next_prompt, submit_answer
@@ -102,7 +102,7 @@ def test_a_fix_that_had_held_can_still_regress_and_the_past_stays_as_it_was(repo
     ]
 
 
-def test_conversations_that_were_looked_at_less_hard_do_not_count(repo, clock):
+def test_conversations_that_were_judged_less_thoroughly_do_not_count(repo, clock):
     def judge_all():
         prompt = next_prompt(repo.row)
         known = {"The lock file looks different now": ("uses-npm", "Install packages with pnpm.")}

@@ -1,4 +1,4 @@
-"""Writing the demo's repository and transcripts. Their dates count back from today."""
+"""Build the demo's repository and transcripts. Their dates count back from today."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""What a person can do to patterns and their evidence. Each can be undone, and no later analysis overrides it."""
+"""The changes that a person can make to patterns and their evidence. Each can be undone, and outranks the analysis."""
 
 import uuid
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ def merge(pattern: Pattern, absorbed: Pattern, reviewer: User) -> Amendment:
         pattern.repository, reviewer, f"Merged {_quote(absorbed.title)} into {_quote(pattern.title)}"
     ) as recorder:
         recorder.pin_patterns(pattern, absorbed)
-        # Its own are written down too, so that an undo can tell them from those that join later.
+        # The surviving pattern's groupings are recorded too, so that an undo can tell them from later ones.
         recorder.update(Grouping.objects.filter(pattern__in=[pattern, absorbed]), pattern_id=pattern.pk)
         recorder.update(Fix.objects.filter(pattern=absorbed), pattern_id=pattern.pk)
         recorder.update(LedgerCount.objects.filter(pattern=absorbed), pattern_id=pattern.pk)
@@ -45,7 +45,7 @@ def merge(pattern: Pattern, absorbed: Pattern, reviewer: User) -> Amendment:
 
 
 def move(pattern: Pattern, occurrences: Sequence[int], target: Pattern | None, reviewer: User) -> Amendment:
-    """With no target, they are split off as a pattern of their own."""
+    """Move occurrences to the target pattern, or to a new pattern if there is no target."""
     if target:
         _check_distinct(pattern, target)
     place = _quote(target.title) if target else "a pattern of their own"
@@ -57,7 +57,7 @@ def move(pattern: Pattern, occurrences: Sequence[int], target: Pattern | None, r
         chosen = _get_chosen(pattern, occurrences)
         staying = Occurrence.objects.filter(grouping__pattern=pattern).exclude(pk__in=occurrences)
         shared = set(staying.values_list("grouping", flat=True))
-        # A grouping that is left with nothing goes along, and so leads later evidence to the new place.
+        # A grouping whose occurrences all move is moved too, so that later evidence goes to the target.
         whole = {occurrence.grouping_id for occurrence in chosen if occurrence.grouping_id} - shared
         recorder.update(Grouping.objects.filter(pk__in=whole), pattern_id=target.pk)
         for occurrence in (occurrence for occurrence in chosen if occurrence.grouping_id in shared):
@@ -67,22 +67,25 @@ def move(pattern: Pattern, occurrences: Sequence[int], target: Pattern | None, r
 
 def mark_not_a_correction(pattern: Pattern, occurrences: Sequence[int], reviewer: User) -> Amendment:
     with record_amendment(
-        pattern.repository, reviewer, f"Marked evidence of {_quote(pattern.title)} as no correction"
+        pattern.repository, reviewer, f"Marked evidence of {_quote(pattern.title)} as not a correction"
     ) as recorder:
         recorder.pin_patterns(pattern)
         for occurrence in _get_chosen(pattern, occurrences):
             if occurrence.turn_id is None:
-                raise Refusal("Only a person's turn can be marked as no correction. Split other evidence off instead.")
+                raise Refusal(
+                    "Only a person's turn can be marked as not a correction. Split other evidence off instead."
+                )
             _store_answer(recorder, occurrence.turn_id, is_correction=False)
-            # Its row stays, so that undoing this puts it back where it stood.
+            # The row is kept, so that an undo can restore it.
             recorder.update(Occurrence.objects.filter(pk=occurrence.pk), denied=True, grouping_id=None)
     return recorder.amendment
 
 
 def ignore_claim(pattern: Pattern, occurrence: int, reason: str, reviewer: User) -> Amendment:
+    """Stop using the recurrence count that a log entry states."""
     if not reason:
         raise Refusal("Say why the log's count is wrong.")
-    with record_amendment(pattern.repository, reviewer, f"Set a log's count aside: {reason}") as recorder:
+    with record_amendment(pattern.repository, reviewer, f"Ignored the count that a log states: {reason}") as recorder:
         recorder.pin_patterns(pattern)
         [chosen] = _get_chosen(pattern, [occurrence])
         recorder.update(Occurrence.objects.filter(pk=chosen.pk), claim_set_aside=reason)
@@ -90,7 +93,7 @@ def ignore_claim(pattern: Pattern, occurrence: int, reason: str, reviewer: User)
 
 
 def add_evidence(pattern: Pattern, text: str, day: date, reviewer: User) -> Amendment:
-    """A review comment, say. It counts as a conversation of its own."""
+    """Add a correction by hand, such as a review comment. It counts as a conversation of its own."""
     repository, serial = pattern.repository, uuid.uuid4()
     moment = datetime.combine(day, time(12), repository.zone)
     with record_amendment(repository, reviewer, f"Added evidence by hand: {_quote(text)}") as recorder:
@@ -114,7 +117,8 @@ def add_evidence(pattern: Pattern, text: str, day: date, reviewer: User) -> Amen
 
 
 def answer_candidate(turn: Turn, reviewer: User, *, is_correction: bool, repeats: Pattern | None) -> Amendment:
-    summary = f"{'A' if is_correction else 'No'} correction: {_quote(turn.text)}"
+    """Store whether a candidate is a correction. `repeats` is the pattern that it belongs to, if known."""
+    summary = f"Marked as {'a' if is_correction else 'not a'} correction: {_quote(turn.text)}"
     with record_amendment(turn.repository, reviewer, summary) as recorder:
         if not Candidate.objects.filter(turn=turn).delete()[0]:
             raise Refusal("That candidate has already been answered.")
@@ -128,6 +132,7 @@ def answer_candidate(turn: Turn, reviewer: User, *, is_correction: bool, repeats
 
 
 def _confirm(recorder: ChangeRecorder, turn: Turn, pattern: Pattern) -> None:
+    """Store the turn as a correction in this pattern."""
     _store_answer(recorder, turn.pk, is_correction=True)
     facts = {"repository": turn.repository, "kind": Occurrence.Kind.CORRECTION, "time": turn.time, "confidence": 1}
     occurrence, _ = Occurrence.objects.get_or_create(turn=turn, defaults=facts)
@@ -135,12 +140,13 @@ def _confirm(recorder: ChangeRecorder, turn: Turn, pattern: Pattern) -> None:
 
 
 def _store_answer(recorder: ChangeRecorder, turn_id: int, *, is_correction: bool) -> None:
-    unsaid = {"judge": PERSON_JUDGE, "stands": False, "is_correction": is_correction}
-    answer, _ = Answer.objects.get_or_create(turn_id=turn_id, by=Answer.By.PERSON, defaults=unsaid)
+    defaults = {"judge": PERSON_JUDGE, "stands": False, "is_correction": is_correction}
+    answer, _ = Answer.objects.get_or_create(turn_id=turn_id, by=Answer.By.PERSON, defaults=defaults)
     recorder.update(Answer.objects.filter(pk=answer.pk), stands=True, is_correction=is_correction)
 
 
 def _create_grouping_in(pattern: Pattern) -> int:
+    """Create a grouping for one occurrence that a person put into this pattern, and return its id."""
     [grouping] = get_or_create_groupings(
         pattern.repository, [GroupingKey(f"placed:{uuid.uuid4().hex}", Grouping.Kind.PLACED)]
     ).values()

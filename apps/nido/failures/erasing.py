@@ -31,10 +31,10 @@ def erase_findings(repository: Repository, sources: QuerySet[Source]) -> tuple[i
     Candidate.objects.filter(turn__in=turns).delete()
 
     amendments = Amendment.objects.filter(repository=repository)
-    about_them = [each for each in amendments if any((label, pk) in gone for label, pk, _ in each.earlier_values)]
-    patterns |= set(fetch_in(amendments.values_list("patterns", flat=True), "pk", [each.pk for each in about_them]))
+    related = [each for each in amendments if any((label, pk) in gone for label, pk, _ in each.earlier_values)]
+    patterns |= set(fetch_in(amendments.values_list("patterns", flat=True), "pk", [each.pk for each in related]))
     affected = _add_merged_patterns(set(filter(None, patterns | _reword_groupings(repository))))
-    for amendment in {*about_them, *fetch_in(amendments, "patterns", affected)}:
+    for amendment in {*related, *fetch_in(amendments, "patterns", affected)}:
         amendments.filter(pk=amendment.pk).update(summary=_QUOTATION.sub("“…”", amendment.summary))
     for ids in in_chunks(affected):
         _reset_patterns(ids)
@@ -42,15 +42,18 @@ def erase_findings(repository: Repository, sources: QuerySet[Source]) -> tuple[i
 
 
 def drop_from_batches(repository: Repository, turns: Collection[int]) -> None:
-    """Take turns out of the unanswered batches, so that a late answer is refused and the rest are asked about again."""
+    """Remove turns from unanswered batches, so that a late answer is refused and the rest are sent again."""
     for batch in Batch.objects.filter(repository=repository, answered_by=""):
         if (left := [pk for pk in batch.turns if pk not in turns]) != batch.turns:
             Batch.objects.filter(pk=batch.pk).update(turns=left)
 
 
 def _reword_groupings(repository: Repository) -> set[int | None]:
-    """A grouping keeps the first words that it was given, and does not know whose they were. So any wording that no
-    remaining evidence has is replaced, and a grouping with no evidence goes. Returns their patterns."""
+    """Remove erased text from groupings, and return the ids of the patterns affected.
+
+    A grouping does not record which turn gave it its wording, so any wording that no remaining evidence has is
+    replaced. A grouping with no evidence is deleted.
+    """
     wordings = _remaining_wordings(repository)
     rows = Grouping.objects.filter(repository=repository)
     patterns: set[int | None] = set()
@@ -78,7 +81,7 @@ def _reword_groupings(repository: Repository) -> set[int | None]:
 
 
 def _remaining_wordings(repository: Repository) -> dict[int, list[list[str]]]:
-    """For each grouping that is still needed, the wordings that its evidence could have given it."""
+    """Return, for each grouping that is still needed, the wordings that its evidence could have given it."""
     earlier = defaultdict(list)  # where undoing an amendment would put an occurrence back
     for changes in Amendment.objects.filter(repository=repository, undone=None).values_list(
         "earlier_values", flat=True
@@ -89,9 +92,9 @@ def _remaining_wordings(repository: Repository) -> dict[int, list[list[str]]]:
     wordings: dict[int, list[list[str]]] = defaultdict(list)
     evidence = Occurrence.objects.filter(repository=repository).order_by("time", "pk")
     for pk, own, rule, text, reply in evidence.values_list("pk", "grouping", "rule", "turn__text", "turn__reply"):
-        said = [[text[:_MAX_WORDING], reply[:_MAX_WORDING]]] if text else []
+        complaint = [[text[:_MAX_WORDING], reply[:_MAX_WORDING]]] if text else []
         for grouping in filter(None, [own, *earlier.get(pk, ())]):
-            wordings[grouping] += [[rule], *said] if rule else said
+            wordings[grouping] += [[rule], *complaint] if rule else complaint
     # A model's answer has its grouping before the analysis gives it an occurrence.
     named = dict(Grouping.objects.filter(repository=repository, key__startswith="model:").values_list("key", "pk"))
     answers = Answer.objects.filter(turn__repository=repository).exclude(behaviour="")
@@ -107,9 +110,9 @@ def _add_merged_patterns(patterns: set[int]) -> set[int]:
 
 
 def _reset_patterns(ids: list[int]) -> None:
-    """Clear the derived titles, which the recount words again from the remaining evidence. A reviewer's name stays."""
+    """Clear the derived titles, so that the recount builds them again. A name given by a reviewer is kept."""
     patterns = Pattern.objects.filter(pk__in=ids)
-    patterns.filter(pinned=False, grouping=None).delete()  # nobody has acted on them, so only drafts go with them
+    patterns.filter(pinned=False, grouping=None).delete()  # nobody acted on these, so only drafts are lost
     patterns.update(title=F("name"), key="")
     patterns.mark_for_counting()
     patterns.filter(name="").update(title=ERASED_TITLE)

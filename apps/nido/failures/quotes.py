@@ -1,4 +1,4 @@
-"""A stretch of a pattern's evidence, for a page. The rows are chosen before their texts are joined to them."""
+"""Queries for the evidence that a page quotes. For speed, rows are sliced before their texts are joined."""
 
 from django.db.models import Count, QuerySet, Subquery
 
@@ -10,12 +10,12 @@ def occurrences_newest_first(pattern: Pattern) -> QuerySet[Occurrence]:
 
 
 def load_quotes(chosen: QuerySet[Occurrence]) -> QuerySet[Occurrence]:
-    """A slice of `occurrences_newest_first`, with what a page shows of each."""
+    """Load the evidence and source of each row in a slice of `occurrences_newest_first`."""
     return Occurrence.objects.filter(pk__in=chosen.values("pk")).order_by("-time", "-pk").with_sources()
 
 
 def latest_quotes(pattern: Pattern, limit: int) -> tuple[list[Occurrence], int]:
-    """And how many there are in all."""
+    """Return the newest occurrences, and the number of all occurrences."""
     every = occurrences_newest_first(pattern)
     total = every.order_by().values("grouping__pattern").annotate(n=Count("*")).values("n")
     found = list(load_quotes(every[:limit]).annotate(total=Subquery(total)))

@@ -1,4 +1,4 @@
-"""How often a behaviour has happened. Derived from evidence and claims, never incremented."""
+"""Count how often a behaviour has happened. The count is always derived from the evidence, never incremented."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ PROMOTION_RECURRENCE, PROMOTION_TASKS, PROMOTION_WINDOW = 3, 2, timedelta(days=3
 
 @dataclass(frozen=True)
 class OccurrenceDay:
-    """One occurrence. Its unit is its conversation, or the entry itself where no conversation wrote it."""
+    """The day of one occurrence. Occurrences with the same `unit` (a conversation or a log entry) count once."""
 
     unit: str
     day: date
@@ -18,15 +18,17 @@ class OccurrenceDay:
 
 @dataclass(frozen=True)
 class Claim:
-    """A log's own count, which covers everything up to its day."""
+    """A recurrence count that a log entry states. It covers everything up to its day."""
 
     count: int
     day: date
-    unit: str = ""  # the claiming entry's, which its count already includes
+    unit: str = ""  # the unit of the entry itself, which the count already includes
 
 
 @dataclass(frozen=True)
 class Count:
+    """The recurrence that the occurrences show (`evidenced`), and the one that logs state (`declared`)."""
+
     evidenced: int
     declared: int | None
     claim: Claim | None = None  # the one that gave `declared`
@@ -36,10 +38,10 @@ class Count:
         return max(self.evidenced, self.declared or 0)
 
 
-def count_recurrence(sightings: Sequence[OccurrenceDay], claims: Sequence[Claim]) -> Count:
+def count_recurrence(occurrences: Sequence[OccurrenceDay], claims: Sequence[Claim]) -> Count:
     first_day: dict[str, date] = {}
-    for sighting in sightings:
-        first_day[sighting.unit] = min(sighting.day, first_day.get(sighting.unit, date.max))
+    for occurrence in occurrences:
+        first_day[occurrence.unit] = min(occurrence.day, first_day.get(occurrence.unit, date.max))
 
     def total(claim: Claim) -> int:
         return claim.count + sum(day > claim.day and unit != claim.unit for unit, day in first_day.items())
@@ -48,21 +50,25 @@ def count_recurrence(sightings: Sequence[OccurrenceDay], claims: Sequence[Claim]
     return Count(len(first_day), total(best) if best else None, best)
 
 
-def recurring_since(sightings: Sequence[OccurrenceDay], claims: Sequence[Claim], threshold: int) -> date | None:
-    """The first day by whose end the recurrence had reached the threshold."""
-    for day in sorted({s.day for s in sightings} | {claim.day for claim in claims}):
+def recurring_since(occurrences: Sequence[OccurrenceDay], claims: Sequence[Claim], threshold: int) -> date | None:
+    """Return the first day on which the recurrence reached the threshold."""
+    for day in sorted({s.day for s in occurrences} | {claim.day for claim in claims}):
         so_far = count_recurrence(
-            [s for s in sightings if s.day <= day], [claim for claim in claims if claim.day <= day]
+            [s for s in occurrences if s.day <= day], [claim for claim in claims if claim.day <= day]
         )
         if so_far.recurrence >= threshold:
             return day
     return None
 
 
-def meets_promotion_rule(sightings: Sequence[OccurrenceDay], claims: Sequence[Claim], span: timedelta) -> bool:
-    """The heal log's own rule. A bare claim has no days to count, so its whole `span` must fit the window."""
-    for start in {sighting.day for sighting in sightings}:
-        recent = [s for s in sightings if timedelta(0) <= s.day - start <= PROMOTION_WINDOW]
+def meets_promotion_rule(occurrences: Sequence[OccurrenceDay], claims: Sequence[Claim], span: timedelta) -> bool:
+    """Return whether the behaviour recurred often enough, and in enough tasks, within the promotion window.
+
+    This is the rule that HEALS.md logs use. A claim has no dates of its own, so it counts only if the pattern's whole
+    `span` fits the window.
+    """
+    for start in {occurrence.day for occurrence in occurrences}:
+        recent = [s for s in occurrences if timedelta(0) <= s.day - start <= PROMOTION_WINDOW]
         recurrence = count_recurrence(recent, claims if span <= PROMOTION_WINDOW else []).recurrence
         if recurrence >= PROMOTION_RECURRENCE and len({s.task or s.unit for s in recent}) >= PROMOTION_TASKS:
             return True

@@ -11,7 +11,7 @@ class Status(StrEnum):
     OPEN = "open"
     PATCHED = "patched"
     STRUCTURED = "structured"
-    DISMISSED = "dismissed"  # a person's word, which no event changes
+    DISMISSED = "dismissed"  # set only by a person
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,9 @@ class StatusChange:
 
 @dataclass(frozen=True)
 class Trial:
-    """The time during which one fix was in force, and when the behaviour first came back in spite of it."""
+    """The period in which one fix was in force, and the time of the first regression in it."""
 
-    fix_id: int | None  # None if only a log tells of the fix
+    fix_id: int | None  # None if the fix is known only from a log
     applied: datetime
     ended: datetime | None
     regressed: datetime | None
@@ -48,19 +48,19 @@ class Trial:
 
 @dataclass(frozen=True)
 class AppliedFix:
-    """A fix, from when it went live to when it was taken out again."""
+    """A fix, from when it went live to when it was removed."""
 
     time: datetime
     status: Status
     ended: datetime | None = None
-    is_enforced: bool = False  # by a program, not by words
-    fix_id: int | None = None  # None if only a log tells of it
-    excused: frozenset[int] = frozenset()  # occurrences that say nothing against it
+    is_enforced: bool = False  # True if a program enforces it
+    fix_id: int | None = None  # None if the fix is known only from a log
+    excused: frozenset[int] = frozenset()  # ids of the occurrences that do not count as regressions
 
 
 @dataclass(frozen=True)
 class OccurrenceTime:
-    """An occurrence, and when its conversation began: one that began before a fix never loaded it."""
+    """The time of an occurrence, and the start of its conversation, which is when the agent loaded its rules."""
 
     time: datetime
     began: datetime
@@ -68,6 +68,7 @@ class OccurrenceTime:
 
 
 def find_regression_time(fix: AppliedFix, occurrences: Sequence[OccurrenceTime]) -> datetime | None:
+    """Return the time of the first occurrence in a conversation that began while the fix was in force."""
     since = (o.time for o in occurrences if o.began > fix.time and o.occurrence_id not in fix.excused)
     return min((time for time in since if not fix.ended or time < fix.ended), default=None)
 
@@ -79,16 +80,16 @@ def build_trials(fixes: Sequence[AppliedFix], occurrences: Sequence[OccurrenceTi
 
 
 def build_status_history(fixes: Sequence[AppliedFix], occurrences: Sequence[OccurrenceTime]) -> list[StatusChange]:
-    """Every change of status, oldest first. Before the first, the pattern is open."""
+    """Return every change of status, oldest first. Before the first change, the pattern is open."""
     failures = {fix: find_regression_time(fix, occurrences) for fix in fixes}
     ends = {fix: failures[fix] or fix.ended for fix in fixes}
     changes: list[StatusChange] = []
     state = Status.OPEN, False
     for time in sorted({fix.time for fix in fixes} | set(filter(None, ends.values()))):
-        standing = [fix for fix, end in ends.items() if fix.time <= time and (end is None or time < end)]
-        statuses = {fix.status for fix in standing}
+        active = [fix for fix, end in ends.items() if fix.time <= time and (end is None or time < end)]
+        statuses = {fix.status for fix in active}
         status = next((best for best in (Status.STRUCTURED, Status.PATCHED) if best in statuses), Status.OPEN)
-        if state != (state := (status, any(fix.is_enforced for fix in standing))):
+        if state != (state := (status, any(fix.is_enforced for fix in active))):
             changes.append(StatusChange(time, status, time in failures.values(), is_enforced=state[1]))
     return changes
 

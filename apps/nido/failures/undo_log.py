@@ -1,4 +1,4 @@
-"""Making a person's change so that it can be undone: every value that it replaces is written down first."""
+"""Record the values that a person's change replaces, so that the change can be undone."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,10 +17,13 @@ from nido.repos.models import Repository
 
 
 class ChangeRecorder:
+    """Updates rows, and stores their earlier values in an amendment."""
+
     def __init__(self, amendment: Amendment) -> None:
         self.amendment = amendment
 
     def pin_patterns(self, *patterns: Pattern) -> None:
+        """Link the patterns to the amendment, and pin them so that regrouping keeps them whole."""
         unmerged = Pattern.objects.filter(pk__in=[pattern.pk for pattern in patterns], merged_into=None)
         if unmerged.update(pinned=True) < len(patterns):
             raise Refusal("That pattern has just been merged into another.")
@@ -46,19 +49,19 @@ def record_amendment(repository: Repository, reviewer: User, summary: str) -> It
 @transaction.atomic
 def undo(amendment: Amendment) -> None:
     amendment.repository.lock()
-    standing = Amendment.objects.filter(repository=amendment.repository, undone=None)
-    later = standing.filter(pk__gt=amendment.pk)
+    active = Amendment.objects.filter(repository=amendment.repository, undone=None)
+    later = active.filter(pk__gt=amendment.pk)
     patterns, rows = amendment.patterns.all(), _changed_rows(amendment)
     if later.filter(patterns__in=patterns).exists() or any(rows & _changed_rows(other) for other in later):
-        raise Refusal("A later change builds on that one. Undo the later one first.")
+        raise Refusal("A later change depends on that one. Undo the later one first.")
     is_merge = any("merged_into_id" in values for _, _, values in amendment.earlier_values)
     if is_merge and Fix.objects.filter(pattern__in=patterns, time__gt=amendment.time).exists():
         raise Refusal("A fix for the merged pattern has been committed since. Split the evidence off instead.")
-    if not standing.filter(pk=amendment.pk).update(undone=timezone.now()):
+    if not active.filter(pk=amendment.pk).update(undone=timezone.now()):
         raise Refusal("That has already been undone.")
     for label, pk, values in reversed(amendment.earlier_values):
         _write(apps.get_model(label), pk, values)
-    if is_merge:  # what joined the two while they were one has to find its pattern again
+    if is_merge:  # groupings that joined after the merge must be assigned to a pattern again
         known = [pk for label, pk in rows if label == Grouping._meta.label]
         joined_since = Grouping.objects.filter(pattern__in=patterns).exclude(pk__in=known)
         joined_since.exclude(kind=Grouping.Kind.PLACED).mark_for_regrouping(pattern=None)
@@ -81,5 +84,5 @@ def _write(model: type[models.Model], pk: int, values: dict[str, object]) -> Non
 
 def _mark_for_analysis(amendment: Amendment) -> None:
     Pattern.objects.filter(amendments=amendment).mark_for_counting()
-    if amendment.answers_candidate:  # it is a lesson for the candidates that come next
+    if amendment.answers_candidate:  # the local judge learns from the answer
         Turn.objects.filter(pk__in=[c.pk for c in top_candidates(amendment.repository)]).mark_for_judging()

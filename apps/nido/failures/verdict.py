@@ -1,4 +1,4 @@
-"""Patch or process, with the reason in words."""
+"""Decide whether a pattern needs a note (patch) or a mechanism (process), and explain why."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -18,29 +18,30 @@ class Judgement:
 
 
 def decide_verdict(count: Count, conversations: int, threshold: int) -> Judgement:
-    """`conversations` is how much of the evidence is conversations; the rest is log entries."""
+    """Return the verdict and its reason. Evidence beyond the number of `conversations` is log entries."""
     basis = _describe_evidence(count, conversations)
     if count.recurrence < threshold:
         return Judgement(Verdict.PATCH, f"{basis} That is below the threshold of {threshold}, so a note will do.")
     return Judgement(
         Verdict.PROCESS,
-        f"{basis} From {_describe_threshold(threshold)} on, a note is not enough: it needs a mechanism.",
+        f"{basis} From {_describe_threshold(threshold)} on, a note is not enough: it needs a mechanism "
+        "(a checklist item, a procedure or a guard).",
     )
 
 
 def _describe_evidence(count: Count, conversations: int) -> str:
     if count.claim and count.recurrence > count.evidenced:
-        claimed = f"A log counts {count.claim.count} up to {count.claim.day}"
+        claimed = f"A log says that it happened {_count(count.claim.count, 'time')} up to {count.claim.day}"
         later = count.recurrence - count.claim.count
-        return (
-            f"{claimed}, and it was seen {later} more {'time' if later == 1 else 'times'} since."
-            if later
-            else f"{claimed}."
-        )
+        return f"{claimed}, and it was seen {_count(later, 'more time')} since." if later else f"{claimed}."
     entries = count.evidenced - conversations
-    places = [f"{conversations} conversation{'' if conversations == 1 else 's'}"] if conversations else []
+    places = [_count(conversations, "conversation")] if conversations else []
     places += [f"{entries} log {'entry' if entries == 1 else 'entries'}"] if entries else []
-    return f"Seen in {' and '.join(places)}." if places else "No evidence counts for it any more."
+    return f"Seen in {' and '.join(places)}." if places else "It has no evidence left."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _describe_threshold(threshold: int) -> str:

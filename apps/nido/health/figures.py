@@ -1,8 +1,8 @@
-"""A repository's figures. They are derived once for each state of the evidence, so that a page reads only one row."""
+"""Derive and cache a repository's weekly figures, so that a page reads only one row."""
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
@@ -20,12 +20,14 @@ from nido.health.weekly import Activity, PatternHistory, Week, build_weeks, mond
 from nido.ingest.models import Source
 from nido.repos.models import Repository
 
-_FORMAT = 2  # raise it when `Snapshot` changes
+_FORMAT = 2  # raise this when `Snapshot` changes
 _MAX_SECONDS_IN_REQUEST = 0.5
 
 
 @dataclass(frozen=True)
 class DataSender:
+    """An agent, log format or laptop that Nido has received data from."""
+
     name: str
     last_reported: datetime
 
@@ -75,12 +77,8 @@ def _rebuild(repository: Repository) -> Snapshot:
     return snapshot
 
 
-def build_histories(patterns: Iterable[Pattern]) -> list[PatternHistory]:
-    return [PatternHistory(p.first_seen, p.recurring_since, p.changes, p.pk) for p in patterns if p.first_seen]
-
-
 def active_patterns(repository: Repository) -> list[Pattern]:
-    """The most pressing first."""
+    """Return the patterns that have evidence and are not dismissed, highest recurrence first."""
     patterns = Pattern.objects.filter(repository=repository, dismissed=False).exclude(first_seen=None)
     return list(patterns.order_by("-recurrence", "-last_seen", "pk"))
 
@@ -96,6 +94,7 @@ def _derive_figures(repository: Repository) -> tuple[Snapshot, list[Outcome]]:
     def week_of(moment: datetime) -> date:
         return monday_of(moment.astimezone(zone).date())
 
+    histories = [PatternHistory(p.first_seen, p.recurring_since, p.changes, p.pk) for p in patterns if p.first_seen]
     outcomes = derive_outcomes(repository, patterns, firings)
     activity = Activity(
         corrections=Counter(map(week_of, Occurrence.objects.corrections_in(repository).values_list("time", flat=True))),
@@ -104,7 +103,7 @@ def _derive_figures(repository: Repository) -> tuple[Snapshot, list[Outcome]]:
     )
     snapshot = Snapshot(
         computed=timezone.now(),
-        weeks=build_weeks(build_histories(patterns), activity, outcomes, timezone.localdate(timezone=zone), zone),
+        weeks=build_weeks(histories, activity, outcomes, timezone.localdate(timezone=zone), zone),
         caught_by={week: Counter(f.guard for f in firings if week_of(f.time) == week) for week in activity.caught},
         turns=activity.turns.total(),
         unjudged=unjudged_turns(repository).count(),
@@ -115,7 +114,7 @@ def _derive_figures(repository: Repository) -> tuple[Snapshot, list[Outcome]]:
 
 
 def _list_senders(repository: Repository) -> list[DataSender]:
-    """In the order of their names, and with no counts: this ranks nobody."""
+    """Return the senders by name. There are no counts, so that people cannot be ranked."""
     sources = Source.objects.filter(repository=repository).exclude(
         format__in=[Source.Format.HAND, Source.Format.UNKNOWN]
     )

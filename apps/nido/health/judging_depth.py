@@ -1,4 +1,4 @@
-"""How closely each conversation has been judged. Silence means little in one that nobody read as closely."""
+"""Tell how thoroughly each conversation was judged, so that outcomes compare only conversations judged alike."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -35,13 +35,17 @@ def judged_conversations(repository: Repository) -> list[JudgedConversation]:
     turns = human_turns(repository).judged()
     answers = Answer.objects.filter(turn__repository=repository, turn__withdrawn=False, stands=True, by__in=Answer.By)
     answered = dict(answers.values_list("turn__conversation").annotate(Count("turn", distinct=True)))
-    doubted = set(Candidate.objects.filter(turn__repository=repository).values_list("turn__conversation", flat=True))
-    doubted.update(turns.filter(expired=True).values_list("conversation", flat=True).distinct())  # its doubts are gone
+    has_candidates = set(
+        Candidate.objects.filter(turn__repository=repository).values_list("turn__conversation", flat=True)
+    )
+    has_candidates.update(
+        turns.filter(expired=True).values_list("conversation", flat=True).distinct()
+    )  # expiry deletes candidates
     started = dict(Conversation.objects.filter(repository=repository).values_list("pk", "started"))
     judged = []
     for pk, count, branch in turns.values_list("conversation").annotate(Count("pk"), Max("branch")):
-        less = Depth.LOCAL if pk in doubted else Depth.CANDIDATES_ANSWERED
+        depth = Depth.LOCAL if pk in has_candidates else Depth.CANDIDATES_ANSWERED
         judged.append(
-            JudgedConversation(pk, started[pk], Depth.EVERY_TURN if answered.get(pk, 0) >= count else less, branch)
+            JudgedConversation(pk, started[pk], Depth.EVERY_TURN if answered.get(pk, 0) >= count else depth, branch)
         )
     return sorted(judged, key=lambda conversation: conversation.started)

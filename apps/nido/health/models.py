@@ -9,7 +9,7 @@ from nido.repos.models import Repository
 
 
 class Outcome(models.Model):
-    """What followed one fix. The four counts are of conversations that were judged alike."""
+    """What followed one fix. The four counts are of conversations that were judged equally thoroughly."""
 
     class Result(models.TextChoices):
         HELD = "held"
@@ -50,6 +50,8 @@ class Outcome(models.Model):
 
 
 class Figures(models.Model):
+    """The cached figures of one repository."""
+
     repository = models.OneToOneField(Repository, models.CASCADE, primary_key=True)
     basis = models.CharField(max_length=100, help_text="They are out of date once this would be different.")
     computed = models.DateTimeField()

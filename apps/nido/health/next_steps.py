@@ -25,17 +25,18 @@ def next_steps(repositories: Sequence[Repository], figures: Overview | None) -> 
     counts = deliveries.annotate(failed=Count("pk", filter=Q(state="failed")), all=Count("pk")).order_by("repository")
     for row in counts:
         name, failed, unmerged = names[row["repository"]], row["failed"], row["all"] - row["failed"]
-        tasks += [
-            NextStep(f"Help {failed} deliver{pluralize(failed, 'y,ies')} that failed", "deliveries", name)
-        ] * bool(failed)
-        tasks += [NextStep(f"Merge {unmerged} approved change{pluralize(unmerged)}", "deliveries", name)] * bool(
-            unmerged
-        )
+        if failed:
+            text = f"Retry or cancel {failed} failed deliver{pluralize(failed, 'y,ies')}"
+            tasks.append(NextStep(text, "deliveries", name))
+        if unmerged:
+            tasks.append(NextStep(f"Merge {unmerged} approved change{pluralize(unmerged)}", "deliveries", name))
     queued = figures.queued_in.items() if figures else ()
     tasks += [NextStep(f"Review {count} proposal{pluralize(count)}", "queue", names[pk]) for pk, count in queued]
     flagged = Guardrail.objects.filter(UNACKNOWLEDGED, repository__in=names).values_list("repository")
     for pk, count in flagged.annotate(Count("pk")).order_by("repository"):
         tasks.append(
-            NextStep(f"Look at {count} rule{pluralize(count)} changed outside the gate", "guardrails", names[pk])
+            NextStep(
+                f"Look at {count} rule{pluralize(count)} changed without a review in Nido", "guardrails", names[pk]
+            )
         )
     return tasks

@@ -5,7 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from fractions import Fraction
+from functools import cache
 from itertools import zip_longest
+from math import comb
 
 from django.db.models.functions import Coalesce
 
@@ -15,9 +18,10 @@ from nido.failures.status import Trial
 from nido.guards.firings import find_blocking_guard
 from nido.health.judging_depth import Depth, JudgedConversation, judged_conversations
 from nido.health.models import Outcome
-from nido.health.significance import quiet_conversations_needed
 from nido.ingest.models import ToolFailure
 from nido.repos.models import Repository
+
+_SIGNIFICANCE_LEVEL = Fraction(1, 10)
 
 
 @dataclass(frozen=True)
@@ -35,13 +39,35 @@ class Firing:
 class FoundOccurrence:
     occurrence_id: int
     conversation: JudgedConversation
-    depth: Depth  # the judging that it took to find it
+    depth: Depth  # how thorough the judging that found it was
 
 
 def list_firings(repository: Repository) -> list[Firing]:
+    """Return the calls that guards blocked, oldest first."""
     blocked = ToolFailure.objects.filter(repository=repository, blocked=True, message__contains="Nido guard")
     rows = blocked.order_by("time").values_list("message", "time", "source", "line", "target")
     return [Firing(guard, *row[1:]) for row in rows if (guard := find_blocking_guard(row[0]))]
+
+
+def chance_of_no_occurrence(occurred: int, before: int, since: int) -> Fraction:
+    """Return the chance that, if the fix changed nothing, no conversation since it has an occurrence."""
+    return Fraction(comb(before, occurred), comb(before + since, occurred))
+
+
+@cache
+def quiet_conversations_needed(occurred: int, before: int) -> int | None:
+    """Return how many conversations without an occurrence show that a fix held. None if there was none before."""
+    if not occurred:
+        return None
+    enough, too_few = 10 * before, 0
+    while enough - too_few > 1:
+        middle = (enough + too_few) // 2
+        enough, too_few = (
+            (middle, too_few)
+            if chance_of_no_occurrence(occurred, before, middle) < _SIGNIFICANCE_LEVEL
+            else (enough, middle)
+        )
+    return enough
 
 
 def derive_outcome(
@@ -61,11 +87,11 @@ def derive_outcome(
     ended = min(filter(None, [trial.ended, next_trial.applied if next_trial else None]), default=None)
     regressed = None if ended and trial.regressed and trial.regressed > ended else trial.regressed
 
-    # A conversation that was judged less deeply than the earlier evidence may only seem quiet.
+    # A conversation that was judged less deeply than the earlier evidence may hide an occurrence.
     depths = [each.depth for each in occurrences if each.conversation.started <= trial.applied]
     comparable = conversations[max(depths, default=Depth.LOCAL)]
     affected = {each.conversation for each in occurrences if each.occurrence_id not in exempt}
-    # These stay out when their branch is merged or deleted, or they would pass for quiet ones.
+    # Leave out conversations with only exempt occurrences, or they would count as having none.
     left_out = {each.conversation for each in occurrences} - affected
     start = bisect_right(comparable, trial.applied, key=lambda each: each.started)
     end = bisect_right(comparable, ended, key=lambda each: each.started) if ended else len(comparable)
@@ -94,7 +120,7 @@ def derive_outcomes(repository: Repository, patterns: Sequence[Pattern], firings
     for pattern in with_fixes:
         trials = pattern.fix_trials
         for trial, next_trial in zip_longest(trials, trials[1:]):
-            fix = fixes.get(trial.fix_id or 0) or Fix()  # of a fix that only a log tells of, nothing more is known
+            fix = fixes.get(trial.fix_id or 0) or Fix()  # a fix known only from a log has no row
             lacking = branches_without_commit(repository, fix.commit) if has_branches else set()
             outcome = derive_outcome(trial, next_trial, occurrences[pattern.pk], by_depth, fix.excused, lacking)
             outcome.repository, outcome.pattern, outcome.remedy = repository, pattern, fix.remedy

@@ -1,4 +1,4 @@
-"""All that the weekly page says of one week, for one repository or several."""
+"""Collect everything that the weekly page shows for one week, for one repository or several."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ _MAX_LISTED = 5
 
 @dataclass(frozen=True)
 class WeekScope:
-    """Each repository's week runs in its own time zone."""
+    """One week in some repositories. Each repository's week runs in its own time zone."""
 
     repositories: Sequence[Repository]
     monday: date
@@ -36,6 +36,7 @@ class WeekScope:
         return week_bounds(self.monday, repository.zone)[1]
 
     def within(self, field: str, repository: str = "repository") -> Q:
+        """Return a filter for the rows whose time `field` falls in the week."""
         spans = ((each, *week_bounds(self.monday, each.zone)) for each in self.repositories)
         return reduce(or_, (Q(**{repository: r, f"{field}__gte": a, f"{field}__lt": b}) for r, a, b in spans))
 
@@ -44,11 +45,11 @@ class WeekScope:
 
     def approvals(self) -> QuerySet[Decision]:
         approved = Decision.objects.filter(self.within("time", "proposal__repository"), kind=Decision.Kind.APPROVED)
-        standing = approved.exclude(delivery__state__in=["undone", "returned"])
-        return standing.select_related("revision", "delivery").defer("revision__content")
+        not_undone = approved.exclude(delivery__state__in=["undone", "returned"])
+        return not_undone.select_related("revision", "delivery").defer("revision__content")
 
     def queue(self) -> QuerySet[Proposal]:
-        """The proposals that were waiting for a mechanism when the week ended, or are now."""
+        """Return the proposals that were pending when the week ended, except those for one-off patterns."""
         end = max(map(self.end_of, self.repositories))
         proposals = Proposal.objects.filter(repository__in=self.repositories).exclude(pattern__verdict="patch")
         if end > timezone.now():
@@ -57,7 +58,8 @@ class WeekScope:
         known = proposals.filter(created__lt=end).exclude(state=Proposal.State.WITHDRAWN).annotate(last=Subquery(last))
         return known.filter(Q(last=None) | Q(last=Decision.Kind.UNDONE))
 
-    def loaded(self) -> dict[tuple[Repository, str], Size]:
+    def rule_file_sizes(self) -> dict[tuple[Repository, str], Size]:
+        """Return the size, at the end of the week, of each rule file that every conversation loads."""
         sizes: dict[tuple[Repository, str], Size] = {}
         for repository in self.repositories:
             with suppress(GitError):
@@ -108,21 +110,21 @@ class Overview:
 
     @property
     def trend(self) -> int | None:
-        """Over four weeks."""
+        """The change of the structured ratio over four weeks, in percentage points."""
         return change_in_points([self.weeks[-5], self.week]) if len(self.weeks) > 4 else None
 
 
 def build_overview(
     repositories: Sequence[Repository], day: date | None = None, *, allow_stale: bool = False
 ) -> Overview | None:
-    """Of the week that holds `day`, or the nearest that has figures. None if there is no evidence at all."""
+    """Return the overview of the week that contains `day`, or the nearest with figures. None without evidence."""
     snapshots = get_figures_for_each(repositories, allow_stale=allow_stale)
     if not (every_week := combine_weeks([snapshot.weeks for snapshot in snapshots])):
         return None
     weeks = [week for week in every_week if week.monday <= (day or date.max)] or every_week[:1]
     week, scope = weeks[-1], WeekScope(repositories, weeks[-1].monday)
     queues = scope.queue().values_list("repository").annotate(Count("pk"), Min("created")).order_by("repository")
-    oldest, sizes = min((created for _, _, created in queues), default=None), scope.loaded().values()
+    oldest, sizes = min((created for _, _, created in queues), default=None), scope.rule_file_sizes().values()
     as_of = min(timezone.now(), scope.end_of(repositories[0]))
     senders = {r.name: r for r in sorted((r for s in snapshots for r in s.senders), key=lambda r: r.last_reported)}
     return Overview(
@@ -142,7 +144,7 @@ def build_overview(
         ),
         regressions=list(scope.regressions()[:_MAX_LISTED]) if week.regressions else [],
         unfixed=list(
-            Pattern.objects.filter(pk__in=week.most_pressing).order_by("-recurrence", "-last_seen")[:_MAX_LISTED]
+            Pattern.objects.filter(pk__in=week.top_unfixed).order_by("-recurrence", "-last_seen")[:_MAX_LISTED]
         ),
         approved=(approved := list(scope.approvals()[: _MAX_LISTED + 1]))[:_MAX_LISTED],
         approved_count=len(approved) if len(approved) <= _MAX_LISTED else scope.approvals().count(),

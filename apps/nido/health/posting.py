@@ -1,4 +1,4 @@
-"""Getting each report to its webhook. A failure stays on the report, where its page shows it."""
+"""Post due reports to their webhooks. A failure is stored on the report, and shown on its page."""
 
 import time
 from contextlib import suppress

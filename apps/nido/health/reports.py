@@ -1,4 +1,4 @@
-"""The morning report: what it says, and where it is kept."""
+"""Write and store the morning report."""
 
 import json
 import logging
@@ -47,7 +47,7 @@ def week_as_json(week: Week) -> dict[str, Any]:
 
 
 def write_report(repository: Repository, day: date, steps: Sequence[StepResult]) -> Report:
-    """`day` is the UTC day of the run. Monday's carries the week that has just ended."""
+    """Store the report of the run on this UTC day. Monday's report includes the week that has just ended."""
     now, latest = timezone.now(), Report.objects.filter(repository=repository).first()
     content: dict[str, Any] = {"repository": repository.name, "day": str(day), **_EMPTY_CONTENT}
     content["steps"] = [asdict(step) for step in steps]
@@ -67,7 +67,7 @@ def write_report(repository: Repository, day: date, steps: Sequence[StepResult])
 
 @contextmanager
 def _record_failure(name: str, content: dict[str, Any]) -> Iterator[None]:
-    """There is a report whatever goes wrong, or the night would never end."""
+    """Record an exception as a failed step, so that the nightly run always ends with a report."""
     try:
         yield
     except Exception as error:
@@ -90,7 +90,7 @@ def _folder_name(repository: Repository) -> str:
 
 
 def _changes_since(repository: Repository, latest: Report | None) -> dict[str, Any]:
-    """By what the last report knew, not by date: a late import brings old corrections and regressions."""
+    """Return what is new since the last report. Totals are compared, because an import can bring old dates."""
     known, since = (latest.content, latest.created) if latest else ({}, timezone.now() - timedelta(days=1))
     corrections = Occurrence.objects.corrections_in(repository).count()
     proposals = Proposal.objects.filter(repository=repository, state=Proposal.State.PENDING, created__gte=since)
@@ -112,7 +112,7 @@ def _changes_since(repository: Repository, latest: Report | None) -> dict[str, A
 
 
 def _weekly_summary(repository: Repository, day: date, latest: Report | None) -> dict[str, Any] | None:
-    """On a Monday, or in the week's first report if there was none then."""
+    """Return last week's figures on a Monday, or in the week's first report. Otherwise return None."""
     monday = monday_of(day)
     figures = (
         build_overview([repository], monday - timedelta(days=1))
@@ -154,10 +154,10 @@ def _render_markdown(content: dict[str, Any]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _as_code(text: str, most: int = _MAX_TITLE) -> str:
-    """As code, where no reader of Markdown finds a link, an image or a mention."""
+def _as_code(text: str, limit: int = _MAX_TITLE) -> str:
+    """Format text as Markdown code, so that it cannot become a link, an image or a mention."""
     line = " ".join(text.replace("`", "'").split())
-    return f"`{line if len(line) <= most else line[: most - 1] + '…'}`"
+    return f"`{line if len(line) <= limit else line[: limit - 1] + '…'}`"
 
 
 def _percent(ratio: float | None) -> str:

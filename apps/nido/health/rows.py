@@ -116,7 +116,7 @@ def _loaded_file_rows(scope: WeekScope) -> list[Row]:
             reverse("guardrails", query={"repo": repository.name, "q": path}),
             f"{size.lines} lines, about {size.tokens} tokens",
         )
-        for (repository, path), size in sorted(scope.loaded().items(), key=lambda item: -item[1].tokens)
+        for (repository, path), size in sorted(scope.rule_file_sizes().items(), key=lambda item: -item[1].tokens)
     ]
 
 
@@ -141,7 +141,7 @@ LISTINGS = {
         "Recurring, with no mechanism", partial(_recurring_rows, wanted=lambda s: not _is_structured(s))
     ),
     "settled": Listing("Fixes that held or regressed", lambda scope: _outcome_rows(scope, "held", "regressed")),
-    "too-early": Listing("Fixes of which it is too early to tell", lambda scope: _outcome_rows(scope, "too_early")),
+    "too-early": Listing("Fixes that are too new to judge", lambda scope: _outcome_rows(scope, "too_early")),
     "regressions": Listing("Regressions", WeekScope.regressions, _outcome_row),
     "corrections": Listing("Corrections", _corrections, _correction_row),
     "turns": Listing(
@@ -149,7 +149,7 @@ LISTINGS = {
         lambda scope: _by_source(Turn.objects.filter(scope.within("time"), withdrawn=False)),
         _source_row,
     ),
-    "unjudged": Listing("Turns that only the local judge has read, today", _unjudged_by_source, _source_row),
+    "unjudged": Listing("Turns not yet judged by a model", _unjudged_by_source, _source_row),
     "caught": Listing("Calls that guards blocked", _blocked_call_rows),
     "approved": Listing(
         "Approvals",

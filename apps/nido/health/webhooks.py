@@ -44,7 +44,7 @@ def build_payload(url: str, markdown: str, link: str) -> dict[str, Any]:
 
 
 def post(url: str, body: dict[str, Any]) -> None:
-    """Post the body, or raise NotPosted. Its `retry_after` is None if a retry would not help."""
+    """Post the body, or raise WebhookError. Its `retry_after` is None if a retry would not help."""
     import httpx  # slow to load, and most runs post nothing
 
     if url != settings.WEBHOOK_URL:

@@ -1,4 +1,4 @@
-"""The weekly figures, from when things happened."""
+"""Compute the weekly figures from the dates of the evidence."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _MAX_LISTED = 5
 
 @dataclass(frozen=True)
 class PatternHistory:
-    """What became of one pattern."""
+    """When one pattern was first seen, began to recur and changed its status."""
 
     first_seen: date
     recurring_since: date | None
@@ -25,7 +25,7 @@ class PatternHistory:
 
 @dataclass(frozen=True)
 class Activity:
-    """How many of each there were in the week of each Monday."""
+    """Counts for each week, keyed by its Monday. `caught` counts the calls that guards blocked."""
 
     corrections: Counter[date] = field(default_factory=Counter)
     turns: Counter[date] = field(default_factory=Counter)
@@ -48,7 +48,7 @@ class Week:
     regressed: int = 0
     too_early: int = 0
     regressions: int = 0  # in this week
-    most_pressing: tuple[int, ...] = ()  # the first of the recurring patterns that have no mechanism
+    top_unfixed: tuple[int, ...] = ()  # ids of the top recurring patterns that have no mechanism
 
     @property
     def structured_ratio(self) -> float | None:
@@ -84,14 +84,14 @@ def monday_of(day: date) -> date:
 
 
 def week_bounds(monday: date, zone: tzinfo) -> tuple[datetime, datetime]:
-    """By the wall clock, so the week in which it changes has 167 or 169 hours."""
+    """Return the start and end of the week in local time, which may be 167 or 169 hours apart."""
     return datetime.combine(monday, time.min, zone), datetime.combine(monday + WEEK, time.min, zone)
 
 
 def build_weeks(
     histories: Sequence[PatternHistory], activity: Activity, outcomes: Sequence[Outcome], today: date, zone: tzinfo
 ) -> list[Week]:
-    """Every week from the first evidence to today, as things stood at its end. Courses come most pressing first."""
+    """Return the figures at the end of each week so far. `histories` must list the highest recurrence first."""
     first = min([*(history.first_seen for history in histories), *activity.corrections], default=None)
     result = []
     monday = monday_of(min(first, today)) if first else date.max
@@ -124,12 +124,12 @@ def _build_week(
         regressed=results["regressed"],
         too_early=results["too_early"],
         regressions=sum(start <= outcome.regressed < end for outcome in outcomes if outcome.regressed),
-        most_pressing=tuple(unfixed[:_MAX_LISTED]),
+        top_unfixed=tuple(unfixed[:_MAX_LISTED]),
     )
 
 
 def combine_weeks(repositories: Sequence[Sequence[Week]]) -> list[Week]:
-    """Counts are added, never ratios. Where it is still Sunday, a repository stands as it does at that moment."""
+    """Add up the weeks of several repositories. One where the week has not begun yet gives its latest totals."""
     totals = [each.name for each in fields(Week)[1:]]
     result = []
     for monday in sorted({week.monday for listed in repositories for week in listed}):
@@ -147,6 +147,6 @@ def _week_as_of(listed: Sequence[Week], monday: date) -> Week | None:
 
 
 def change_in_points(weeks: Sequence[Week]) -> int | None:
-    """The structured ratio against the week before, from the rounded percentages that a reader sees."""
+    """Return the change of the structured ratio since the week before, from the rounded percentages."""
     percentages = [round(100 * week.structured_ratio) for week in weeks[-2:] if week.structured_ratio is not None]
     return percentages[1] - percentages[0] if len(percentages) == 2 else None

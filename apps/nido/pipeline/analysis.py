@@ -38,7 +38,7 @@ def analyse(repository: Repository, *, wait: bool = False, once: bool = False) -
             link_groupings(repository, keep_alive)
             regroup(repository)
             keep_alive()
-            recount(repository, then=partial(refresh_proposals, suggester=build_suggester(repository)))
+            recount(repository, after_batch=partial(refresh_proposals, suggester=build_suggester(repository)))
             match_candidates(repository)
             propose_skipped_log_updates(repository)
             update_sort_keys(repository)

@@ -61,7 +61,7 @@ def test_rules_about_different_things_never_join(a: str, b: str, cosine: float |
     assert relation(Subject("entry", (a,)), Subject("entry", (b,)), cosine) in (Relation.TWIN, Relation.NONE)
 
 
-def test_a_near_cosine_alone_only_offers() -> None:
+def test_close_embeddings_alone_only_offer_a_merge() -> None:
     a, b = complaint("The sidebar flickers"), complaint("Scrolling feels janky")
     assert relation(a, b, 0.95) is Relation.TWIN
     assert relation(a, b, MIN_COSINE - 0.01) is Relation.NONE
@@ -91,6 +91,6 @@ def test_a_subject_with_no_wording_resembles_nothing() -> None:
 
 
 @needs_embedding
-def test_a_translated_rule_is_offered_as_a_twin() -> None:
+def test_a_translated_rule_is_offered_as_similar() -> None:
     a, b = rule("Do not edit generated files."), rule("生成されたファイルを編集しない。")
     assert relation(a, b, cosine_of(a, b)) is Relation.TWIN

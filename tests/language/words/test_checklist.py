@@ -42,7 +42,7 @@ def test_the_edited_folder_is_named_only_if_the_rule_concerns_it():
     assert draft_checklist(rule, path="web/views.py", command="ls").when == "before you edit a file"
 
 
-def test_a_verification_lends_its_command_but_not_its_output():
+def test_a_verification_supplies_its_command_but_not_its_output():
     verification = "It printed:\n\n```text\ngo on\n```\n\nafter:\n\n```bash\n$ pytest -q\n```"
 
     assert draft_checklist("Pin the driver.", verification=verification).check == "`pytest -q` passes"

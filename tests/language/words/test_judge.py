@@ -74,7 +74,7 @@ def test_a_bare_complaint_or_a_one_off_names_no_behaviour(text):
     assert (assessment.is_correction, assessment.names_behaviour) == (True, False)
 
 
-def test_the_agent_owning_up_turns_a_question_into_a_correction():
+def test_an_admitted_mistake_turns_a_question_into_a_correction():
     question = "Where are the tests for the parser?"
 
     assert not judged(question, "They are in the tests folder.").is_correction

@@ -75,7 +75,7 @@ def test_no_rule_is_drafted_where_the_words_give_none(text):
     assert rule_from_correction(text, "") == ""
 
 
-def test_the_reply_words_the_rule_when_the_person_did_not():
+def test_the_reply_supplies_the_rule_when_the_person_did_not():
     reply = "You're right, I should have written tests first."
 
     assert rule_from_correction("no tests?", reply) == "Write tests first."

@@ -1,4 +1,4 @@
-"""Reading a pattern's occurrences as what the counting rules speak of: sightings, claims, fixes and happenings."""
+"""Convert a pattern's occurrences and fixes into the inputs of `recurrence` and `status`."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _MAX_DAYS_APART = 1
 
 
 class EntryAuthors:
-    """Which conversation wrote which log entry."""
+    """Finds the conversation that wrote a log entry."""
 
     def __init__(self, repository: Repository, entry_ids: set[str]) -> None:
         self._mentions: dict[str, list[Mention]] = defaultdict(list)
@@ -28,7 +28,7 @@ class EntryAuthors:
         writers = {mention.conversation_id for listed in self._mentions.values() for mention in listed}
         self._pushers = set(fetch_in(Source.objects.values_list("conversation", "pushed_by"), "conversation", writers))
 
-    def of(self, entry: Entry) -> Conversation | None:
+    def find(self, entry: Entry) -> Conversation | None:
         for mention in self._mentions.get(entry.entry_id, []):
             # Two laptops give the same id to different entries.
             if entry.source.pushed_by_id and (mention.conversation_id, entry.source.pushed_by_id) not in self._pushers:
@@ -42,10 +42,10 @@ class EntryAuthors:
 
 @dataclass
 class PatternEvidence:
-    sightings: list[OccurrenceDay] = field(default_factory=list)
+    dated: list[OccurrenceDay] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
     fixes: list[AppliedFix] = field(default_factory=list)
-    happenings: list[OccurrenceTime] = field(default_factory=list)
+    times: list[OccurrenceTime] = field(default_factory=list)
     days: list[date] = field(default_factory=list)  # every day on which it is known to have happened
     conversations: set[int] = field(default_factory=set)
 
@@ -55,17 +55,17 @@ def collect_evidence(
     occurrences: Sequence[Occurrence],
     fixes: Sequence[Fix],
     authors: EntryAuthors,
-    own: CountsWrittenByNido,
+    written: CountsWrittenByNido,
 ) -> PatternEvidence:
     evidence = PatternEvidence(fixes=list(map(_to_applied_fix, fixes)))
     for occurrence in occurrences:
         if entry := occurrence.entry:
-            believed = len(evidence.claims)
-            as_written = LedgerValues(entry.declared_count, entry.last_seen, entry.applied_as, entry.applied_on)
-            said = own.values_set_by_people(entry) if entry.kind == EntryKind.LEDGER else as_written
-            _add_entry(evidence, repository, entry, said, fixes, authors.of(entry))
+            claims_before = len(evidence.claims)
+            stated = LedgerValues(entry.declared_count, entry.last_seen, entry.applied_as, entry.applied_on)
+            values = written.values_set_by_people(entry) if entry.kind == EntryKind.LEDGER else stated
+            _add_entry(evidence, repository, entry, values, fixes, authors.find(entry))
             if occurrence.claim_set_aside:
-                del evidence.claims[believed:]
+                del evidence.claims[claims_before:]
         else:
             _add_transcript_evidence(evidence, repository, occurrence)
     return evidence
@@ -80,8 +80,8 @@ def _add_transcript_evidence(evidence: PatternEvidence, repository: Repository, 
     conversation, moment = occurrence.evidence.conversation, occurrence.evidence.happened_at(repository)
     day = moment.astimezone(repository.zone).date()
     unit = f"conversation {conversation.pk}" if conversation else f"occurrence {occurrence.pk}"
-    evidence.sightings.append(OccurrenceDay(unit, day))
-    evidence.happenings.append(OccurrenceTime(moment, conversation.started if conversation else moment, occurrence.pk))
+    evidence.dated.append(OccurrenceDay(unit, day))
+    evidence.times.append(OccurrenceTime(moment, conversation.started if conversation else moment, occurrence.pk))
     evidence.conversations.update([conversation.pk] if conversation else [])
     evidence.days.append(day)
 
@@ -90,25 +90,25 @@ def _add_entry(
     evidence: PatternEvidence,
     repository: Repository,
     entry: Entry,
-    said: LedgerValues,
+    values: LedgerValues,
     fixes: Sequence[Fix],
     author: Conversation | None,
 ) -> None:
     began = entry.happened_at(repository)
     day = began.astimezone(repository.zone).date()
-    last_day, unit = said.last_seen or day, ""
+    last_day, unit = values.last_seen or day, ""
     evidence.days += [entry.first_seen or day, last_day]
     if entry.kind != EntryKind.LEDGER:
         unit = f"conversation {author.pk}" if author else f"entry {entry.pk}"
-        evidence.sightings.append(OccurrenceDay(unit, day, entry.task_id))
-        evidence.happenings.append(OccurrenceTime(began, author.started if author else began))
+        evidence.dated.append(OccurrenceDay(unit, day, entry.task_id))
+        evidence.times.append(OccurrenceTime(began, author.started if author else began))
         evidence.conversations.update([author.pk] if author else [])
-    if said.count is not None:
-        evidence.claims.append(Claim(said.count, last_day, unit))
-    if said.last_seen:  # a log reports a recurrence by moving this day on
-        seen = datetime.combine(said.last_seen, time.min, repository.zone)
-        evidence.happenings.append(OccurrenceTime(seen, seen))
-    if said.applied_as and said.applied_on not in [fix.ledger_day for fix in fixes]:
+    if values.count is not None:
+        evidence.claims.append(Claim(values.count, last_day, unit))
+    if values.last_seen:  # a log reports a recurrence by updating this date
+        seen = datetime.combine(values.last_seen, time.min, repository.zone)
+        evidence.times.append(OccurrenceTime(seen, seen))
+    if values.applied_as and values.applied_on not in [fix.ledger_day for fix in fixes]:
         # A log gives only the day, so nothing on that day can be shown to have come after the fix.
-        applied = datetime.combine(said.applied_on or last_day, time.max, repository.zone)
-        evidence.fixes.append(AppliedFix(applied, Status(said.applied_as)))
+        applied = datetime.combine(values.applied_on or last_day, time.max, repository.zone)
+        evidence.fixes.append(AppliedFix(applied, Status(values.applied_as)))

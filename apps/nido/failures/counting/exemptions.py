@@ -1,4 +1,4 @@
-"""Occurrences after a fix that say nothing against it: the branch lacked the fix, or its guard caught the action."""
+"""Find the occurrences that are not regressions: the branch lacked the fix, or its guard blocked the call."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,7 +12,7 @@ from nido.repos.models import Repository
 
 
 def record_exemptions(repository: Repository, fix: Fix, occurrences: Sequence[Occurrence]) -> None:
-    """They are kept, since a branch that lacks the fix today is merged or deleted tomorrow."""
+    """Add exempt occurrences to `fix.excused`. They are stored because the branch may be merged or deleted later."""
     turns = {o.pk: o.turn for o in occurrences if o.turn and o.turn.conversation.started > fix.time}
     fresh = {pk: turn for pk, turn in turns.items() if pk not in fix.excused}
     lacking = branches_without_commit(repository, fix.commit) if any(turn.branch for turn in fresh.values()) else set()
@@ -22,7 +22,7 @@ def record_exemptions(repository: Repository, fix: Fix, occurrences: Sequence[Oc
 
 
 def branches_without_commit(repository: Repository, commit: str) -> set[str]:
-    """Those that git knows, and of which no copy has the commit."""
+    """Return the branches of which no local or remote copy has the commit."""
     known: set[str] = set()
     having = {repository.branch}
     for git in {Git(Path(repository.path)), repository.git} if commit else ():
@@ -45,7 +45,7 @@ def _branches(git: Git, *filters: str) -> set[str]:
 
 
 def _was_blocked(turn: Turn, guard: str) -> bool:
-    """In the agent's turn that this one corrects."""
+    """Return whether the guard blocked a call between the person's previous turn and this one."""
     if not guard:
         return False
     earlier = {"conversation": turn.conversation_id, "time__lt": turn.time}

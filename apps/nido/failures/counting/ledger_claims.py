@@ -1,4 +1,4 @@
-"""Reading a ledger entry as if Nido had never written to it, so that its own counts are no new claims."""
+"""Separate what people wrote in a ledger entry from what Nido wrote, so that nothing is counted twice."""
 
 from dataclasses import dataclass, replace
 from datetime import date
@@ -14,7 +14,7 @@ from nido.repos.models import Repository
 
 @dataclass(frozen=True)
 class LedgerValues:
-    """What people have put in an entry. No `count` means that they made no claim."""
+    """The count and status that an entry states. `count` is None if it states none."""
 
     count: int | None = None
     last_seen: date | None = None
@@ -32,18 +32,19 @@ class CountsWrittenByNido:
         return entry.kind == EntryKind.LEDGER and normalise_name(entry.title) in self._added
 
     def values_set_by_people(self, entry: Entry | LogEntry) -> LedgerValues:
-        said = LedgerValues(entry.declared_count or 1, entry.last_seen, entry.applied_as, entry.applied_on)
+        """Return the entry's values as they would be if Nido had never written to it."""
+        values = LedgerValues(entry.declared_count or 1, entry.last_seen, entry.applied_as, entry.applied_on)
         written = normalise_name(entry.title), entry.declared_count or 0
         if not (own := self._rows.get((*written, entry.last_seen)) or self._rows.get((*written, None))):
-            return said
+            return values
         earlier = _read(own.replaced)
         if (entry.applied_as or "open") == own.status:
             return earlier
-        return replace(said, count=earlier.count, last_seen=earlier.last_seen)  # a person has set the status since
+        return replace(values, count=earlier.count, last_seen=earlier.last_seen)  # a person has set the status since
 
 
-def values_to_json(said: LedgerValues) -> dict[str, int | str | None]:
-    return {name: value.isoformat() if isinstance(value, date) else value for name, value in vars(said).items()}
+def values_to_json(values: LedgerValues) -> dict[str, int | str | None]:
+    return {name: value.isoformat() if isinstance(value, date) else value for name, value in vars(values).items()}
 
 
 def _read(stored: dict[str, int | str | None] | None) -> LedgerValues:

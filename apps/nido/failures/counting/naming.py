@@ -1,4 +1,4 @@
-"""Choosing, among a pattern's occurrences, the words that stand for it."""
+"""Choose a pattern's title, key and rule from its occurrences."""
 
 import re
 from collections import Counter
@@ -11,7 +11,7 @@ _MAX_TITLE = 140
 
 
 def occurrence_with_best_rule(occurrences: Sequence[Occurrence]) -> Occurrence | None:
-    """The occurrence whose rule to propose: one that a log already words, else the wording that comes up most."""
+    """Return the occurrence whose rule to propose: one that a log states, or else the most common one."""
     worded = [occurrence for occurrence in occurrences if occurrence.rule]
     votes = Counter(occurrence.rule for occurrence in worded)
     return max(worded, key=lambda o: (bool(o.entry and o.entry.rule), votes[o.rule], o.time, o.rule), default=None)

@@ -16,14 +16,14 @@ from nido.failures.verdict import decide_verdict
 from nido.formats.logs.entry import EntryKind
 from nido.repos.models import Repository
 
-_VERSION = 2  # raise it when more is derived, and every pattern is counted again
+_VERSION = 2  # raise this to count every pattern again
 _BATCH = 100
 
 OccurrencesByPattern = dict[int, list[Occurrence]]
 
 
-def recount(repository: Repository, then: Callable[[OccurrencesByPattern], None]) -> None:
-    """Recount the patterns that are due, in batches. `then` gets each batch's evidence, in the same transaction."""
+def recount(repository: Repository, after_batch: Callable[[OccurrencesByPattern], None]) -> None:
+    """Recount the patterns that are due, in batches. `after_batch` runs in each batch's transaction."""
     basis = f"{repository.timezone} {repository.threshold} {_VERSION}"
     due = Pattern.objects.filter(repository=repository).due_for_counting(basis)
     waiting = sorted(due.values_list("pk", flat=True))
@@ -40,13 +40,13 @@ def recount(repository: Repository, then: Callable[[OccurrencesByPattern], None]
             authors = EntryAuthors(
                 repository, {occurrence.entry.entry_id for occurrence in evidence if occurrence.entry}
             )
-            own = CountsWrittenByNido(repository)
+            written = CountsWrittenByNido(repository)
             for pattern in patterns:
-                derived = _derive_fields(repository, counted[pattern.pk], list(pattern.fixes.all()), authors, own)
+                derived = _derive_fields(repository, counted[pattern.pk], list(pattern.fixes.all()), authors, written)
                 derived |= {"title": pattern.name} if pattern.name else {}
                 derived |= {"status": Status.DISMISSED.value} if pattern.dismissed else {}
                 Pattern.objects.filter(pk=pattern.pk).update(**derived, counted_with=basis)
-            then(counted)
+            after_batch(counted)
 
 
 def _derive_fields(
@@ -54,14 +54,14 @@ def _derive_fields(
     occurrences: Sequence[Occurrence],
     fixes: Sequence[Fix],
     authors: EntryAuthors,
-    own: CountsWrittenByNido,
+    written: CountsWrittenByNido,
 ) -> dict[str, Any]:
     for fix in fixes:
         record_exemptions(repository, fix, occurrences)
-    evidence = collect_evidence(repository, occurrences, fixes, authors, own)
-    count = recurrence.count_recurrence(evidence.sightings, evidence.claims)
+    evidence = collect_evidence(repository, occurrences, fixes, authors, written)
+    count = recurrence.count_recurrence(evidence.dated, evidence.claims)
     judgement = decide_verdict(count, len(evidence.conversations), repository.threshold)
-    changes = build_status_history(evidence.fixes, evidence.happenings)
+    changes = build_status_history(evidence.fixes, evidence.times)
     derived = {
         "evidenced": count.evidenced,
         "declared": count.declared,
@@ -71,15 +71,15 @@ def _derive_fields(
         "reason": judgement.reason,
         "status": (changes[-1].status if changes else Status.OPEN).value,
         "status_changes": [change.to_json() for change in changes],
-        "trials": [trial.to_json() for trial in build_trials(evidence.fixes, evidence.happenings)],
-        "recurring_since": recurrence.recurring_since(evidence.sightings, evidence.claims, repository.threshold),
+        "trials": [trial.to_json() for trial in build_trials(evidence.fixes, evidence.times)],
+        "recurring_since": recurrence.recurring_since(evidence.dated, evidence.claims, repository.threshold),
     }
     if not occurrences:
         return derived if fixes else derived | {"first_seen": None}
-    named_by = [o for o in occurrences if not (o.entry and own.was_added_by_nido(o.entry))] or occurrences
+    named_by = [o for o in occurrences if not (o.entry and written.was_added_by_nido(o.entry))] or occurrences
     title, first_seen, last_seen = choose_title(named_by), min(evidence.days), max(evidence.days)
     has_logged_fix = any(o.rule and o.entry and o.entry.kind != EntryKind.LEDGER for o in occurrences)
-    recurs = recurrence.meets_promotion_rule(evidence.sightings, evidence.claims, last_seen - first_seen)
+    recurs = recurrence.meets_promotion_rule(evidence.dated, evidence.claims, last_seen - first_seen)
     return derived | {
         "title": title,
         "key": choose_key(occurrences, title),

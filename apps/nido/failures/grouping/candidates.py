@@ -1,4 +1,4 @@
-"""Which candidates to put to a person: a weekly handful, led by those that seem to repeat a pattern."""
+"""Choose the few candidates that a person is asked about each week."""
 
 from datetime import timedelta
 
@@ -19,7 +19,7 @@ _MIN_STRENGTH = 0.55
 
 
 def match_candidates(repository: Repository) -> None:
-    """Note, for the likeliest candidates, the grouping that each most resembles."""
+    """Store, for each of the top candidates, the grouping that is most similar to it."""
     method = "meaning" if embeddings.has_embeddings() else "wording"
     considered = list(top_candidates(repository))
     keys = {c.pk: wording_key(c.turn, rule_from_correction(c.turn.text, c.turn.reply)) for c in considered}
@@ -40,7 +40,7 @@ def match_candidates(repository: Repository) -> None:
 
 
 def candidates_to_review(repository: Repository) -> list[tuple[Candidate, Pattern | None]]:
-    """Each with the pattern whose recurrence a yes would raise, if there is one."""
+    """Return this week's candidates, each with the pattern that it seems to repeat. Those with one come first."""
     recent = Amendment.objects.filter(repository=repository, time__gt=timezone.now() - timedelta(weeks=1))
     room = max(WEEKLY_LIMIT - recent.filter(answers_candidate=True, undone=None).count(), 0)
     considered = list(top_candidates(repository))
@@ -60,7 +60,7 @@ def candidates_to_review(repository: Repository) -> list[tuple[Candidate, Patter
 
 
 def _is_close(found: Comparison) -> bool:
-    """Closer than most twins: one key will join them, and a false merge forbids a note wrongly."""
+    """Return whether the match is close enough to offer as a merge that takes one keystroke."""
     return found.relation is Relation.SAME or (found.relation is Relation.TWIN and found.strength >= _MIN_STRENGTH)
 
 

@@ -1,4 +1,4 @@
-"""Joining grouping keys into patterns. The result depends on the keys and their links, never on their order."""
+"""Cluster groupings into patterns. The result does not depend on their order."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Member:
-    content: str  # settles ties between links
+    content: str  # breaks ties between links of equal strength
     # Names that someone gave on purpose, by kind: a pattern that a person acted on, a Pattern-Key, a ledger heading.
     # Members with the same name are joined, and a cluster never takes in a second name of one kind.
     names: Mapping[str, str]
@@ -23,6 +23,7 @@ class _Cluster:
 def build_clusters(
     members: Mapping[int, Member], same: Sequence[tuple[int, int, float]], conflicts: Collection[tuple[int, int]]
 ) -> list[set[int]]:
+    """Return sets of member ids, joined by shared names and then by `same` links, but never across a conflict."""
     cluster_of = {pk: _Cluster({pk}, {k: {name} for k, name in m.names.items()}, set()) for pk, m in members.items()}
     for one, other in conflicts:
         cluster_of[one].opposed.add(other)
@@ -48,7 +49,7 @@ def build_clusters(
                 named[member.names[kind]].append(pk)
         for first, *others in named.values():
             for other in others:
-                if kind == "pattern" or names_agree(first, other):  # what a person acted on stays whole, whatever else
+                if kind == "pattern" or names_agree(first, other):  # a pinned pattern is never split
                     join(first, other)
 
     def strongest_first(link: tuple[int, int, float]) -> tuple[float, list[str]]:

@@ -1,4 +1,4 @@
-"""Whether Nido can compare texts by meaning just now, and what it lacks if not."""
+"""Check for the embedding model, load it, and download it when it is missing."""
 
 import time
 from pathlib import Path
@@ -31,7 +31,7 @@ def download_failed() -> bool:
 
 
 def download_if_due() -> bool:
-    """Says whether the model has just arrived. After a failure, no command waits for the network for an hour."""
+    """Download the model if it is missing, and return True if it arrived. After a failure, wait an hour to retry."""
     mark = _failure_marker_file()
     if not settings.EMBEDDINGS or hub.is_downloaded():
         return False

@@ -1,4 +1,4 @@
-"""Comparing each new grouping, once, with those that are near it."""
+"""Compare each new grouping with its neighbours, and store the results as links."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from nido.failures.grouping.neighbours import Neighbours, build_subject, build_t
 from nido.failures.models import Grouping, Link
 from nido.repos.models import Repository
 
-BY_WORDING, BY_MEANING = "wording-2", "meaning-2"  # with a new name, every grouping is compared again
+BY_WORDING, BY_MEANING = "wording-2", "meaning-2"  # change these to compare every grouping again
 _BATCH = 200
 
 

@@ -1,4 +1,4 @@
-"""Finding the stored groupings that a text is worth comparing with: near in meaning, or sharing its rarer terms."""
+"""Find the stored groupings that are similar to a text, by embedding and by shared terms."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _MAX_BY_MEANING, _MAX_BY_TERMS = 10, 30
 _MAX_TEXTS_PER_TERM = 200  # a term in more texts than this cannot tell them apart
-_SCALE = 400  # no part of a unit vector of 384 is above 0.3, so a byte holds it well enough
+_SCALE = 400  # the components of an embedding stay below 0.3, so scaled by this they fit a byte
 
 
 def build_subject(kind: Any, wordings: Sequence[str]) -> Subject:
@@ -25,11 +25,13 @@ def build_subject(kind: Any, wordings: Sequence[str]) -> Subject:
 
 
 def build_term_list(subject: Subject) -> str:
+    """Return the subject's terms, one to a line, as they are stored."""
     own = subject.wordings[:1] if subject.kind == "complaint" else subject.wordings
     return "\n".join(sorted({term for wording in own for term in extract_terms(wording).terms}))
 
 
 def build_vectors(subjects: Sequence[Subject], embedder: "Embedder | None") -> Sequence[bytes | None]:
+    """Return each subject's embedding, packed as one byte for each dimension."""
     if embedder is None or not subjects:
         return [None] * len(subjects)
     vectors = embedder.embed([text_to_embed(subject) for subject in subjects])
@@ -41,14 +43,16 @@ def _unpack(packed: bytes | memoryview) -> NDArray[np.float32]:
 
 
 class Neighbours:
+    """An index of a repository's groupings, by vector and by each of `wanted_terms`."""
+
     def __init__(self, repository: Repository, wanted_terms: set[str]) -> None:
         rows = Grouping.objects.filter(repository=repository).exclude(kind__in=Grouping.WORDLESS)
-        self._holders: dict[str, list[int]] = defaultdict(list)
+        self._ids_by_term: dict[str, list[int]] = defaultdict(list)
         self._embedded: list[int] = []
         vectors = []
         for pk, terms, vector in rows.values_list("pk", "terms", "vector"):
             for term in wanted_terms.intersection(terms.split("\n")):
-                self._holders[term].append(pk)
+                self._ids_by_term[term].append(pk)
             if vector:
                 self._embedded.append(pk)
                 vectors.append(vector)
@@ -58,8 +62,10 @@ class Neighbours:
     def find_similar(
         self, subject: Subject, terms: str, vector: bytes | memoryview | None
     ) -> Iterator[tuple[int, Comparison]]:
-        telling = [pks for term in terms.split("\n") if term and len(pks := self._holders[term]) <= _MAX_TEXTS_PER_TERM]
-        near = {pk for pk, _ in Counter(pk for pks in telling for pk in pks).most_common(_MAX_BY_TERMS)}
+        rare = [
+            pks for term in terms.split("\n") if term and len(pks := self._ids_by_term[term]) <= _MAX_TEXTS_PER_TERM
+        ]
+        near = {pk for pk, _ in Counter(pk for pks in rare for pk in pks).most_common(_MAX_BY_TERMS)}
         cosines = None
         if vector and self._embedded:
             cosines = self._matrix @ _unpack(vector)

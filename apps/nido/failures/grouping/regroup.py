@@ -1,4 +1,4 @@
-"""Giving groupings their patterns. Only those connected to a change are looked at, and a pattern keeps its id."""
+"""Assign groupings to patterns. Only groupings connected to a change are visited, and patterns keep their ids."""
 
 from django.db import transaction
 from django.db.models import Count
@@ -13,22 +13,22 @@ _BATCH = 100  # for one transaction
 
 
 def regroup(repository: Repository) -> None:
-    unsettled = Grouping.objects.filter(repository=repository).due_for_regrouping()
-    while seeds := set(unsettled.values_list("pk", flat=True)[:_BATCH]):
+    due = Grouping.objects.filter(repository=repository).due_for_regrouping()
+    while seeds := set(due.values_list("pk", flat=True)[:_BATCH]):
         with transaction.atomic():
             repository.lock()
             _assign_patterns(repository, _find_connected(repository, seeds))
 
 
 def _find_connected(repository: Repository, seeds: set[int]) -> dict[int, Grouping]:
-    """Everything that the seeds reach through a link, a shared name or a shared pattern."""
+    """Return all groupings that the seeds reach through a link, a shared name or a shared pattern."""
     anywhere = Grouping.objects.select_related("pattern").defer("vector", "terms")
     same = Link.objects.filter(relation=Link.Relation.SAME)
-    region: dict[int, Grouping] = {}
+    connected: dict[int, Grouping] = {}
     followed: set[tuple[str, object]] = set()
     while seeds:
         found = list(fetch_in(anywhere, "pk", seeds))
-        region.update((grouping.pk, grouping) for grouping in found)
+        connected.update((grouping.pk, grouping) for grouping in found)
         reached = {
             *fetch_in(same.values_list("other", flat=True), "one", seeds),
             *fetch_in(same.values_list("one", flat=True), "other", seeds),
@@ -38,30 +38,30 @@ def _find_connected(repository: Repository, seeds: set[int]) -> dict[int, Groupi
             followed.update((field, value) for value in values)
             rows = Grouping.objects.all() if field == "pattern_id" else Grouping.objects.filter(repository=repository)
             reached.update(fetch_in(rows.values_list("pk", flat=True), field, values))
-        seeds = reached - region.keys()
-    return region
+        seeds = reached - connected.keys()
+    return connected
 
 
-def _assign_patterns(repository: Repository, region: dict[int, Grouping]) -> None:
+def _assign_patterns(repository: Repository, connected: dict[int, Grouping]) -> None:
     counted = Grouping.objects.values_list("pk").annotate(
         Count("occurrence"), Count("occurrence__failure__conversation", distinct=True)
     )
     added = LedgerCount.objects.filter(pattern__repository=repository, replaced__isnull=True).order_by("pk")
     written = {normalise_name(heading): pattern for heading, pattern in added.values_list("heading", "pattern")}
     members = {}
-    for pk, size, failed_in in fetch_in(counted, "pk", region):
-        member = _build_member(region[pk], written)
-        # A tool failure is only a lesson once it has happened in two conversations.
+    for pk, size, failed_in in fetch_in(counted, "pk", connected):
+        member = _build_member(connected[pk], written)
+        # A tool failure becomes a pattern only once it has happened in two conversations.
         if "pattern" in member.names or (size and failed_in != 1):
             members[pk] = member
 
     links = [link for link in fetch_in(Link.objects.all(), "one", members) if link.other_id in members]
     same = [(link.one_id, link.other_id, link.strength) for link in links if link.relation == Link.Relation.SAME]
     conflicts = [(link.one_id, link.other_id) for link in links if link.relation == Link.Relation.CONFLICT]
-    pattern_of = _choose_patterns(repository, region, members, build_clusters(members, same, conflicts))
+    pattern_of = _choose_patterns(repository, connected, members, build_clusters(members, same, conflicts))
 
     stale = set()
-    for pk, grouping in region.items():
+    for pk, grouping in connected.items():
         if not grouping.settled or grouping.pattern_id != pattern_of.get(pk):
             stale.update([grouping.pattern_id, pattern_of.get(pk)])
             Grouping.objects.filter(pk=pk).update(pattern=pattern_of.get(pk), settled=True)
@@ -79,13 +79,14 @@ def _build_member(grouping: Grouping, written: dict[str, int]) -> Member:
 
 
 def _choose_patterns(
-    repository: Repository, region: dict[int, Grouping], members: dict[int, Member], clusters: list[set[int]]
+    repository: Repository, connected: dict[int, Grouping], members: dict[int, Member], clusters: list[set[int]]
 ) -> dict[int, int]:
+    """Return a pattern id for each grouping. A cluster keeps its earlier pattern if it can, or gets a new one."""
     taken = {int(member.names["pattern"]) for member in members.values() if "pattern" in member.names}
     pattern_of: dict[int, int] = {}
     for group in sorted(clusters, key=lambda group: (-len(group), min(group))):
         owners = {int(members[pk].names["pattern"]) for pk in group if "pattern" in members[pk].names}
-        earlier = {pattern for pk in group if (pattern := region[pk].pattern_id)} - taken
+        earlier = {pattern for pk in group if (pattern := connected[pk].pattern_id)} - taken
         pattern = min(owners or earlier, default=None) or Pattern.objects.create(repository=repository).pk
         taken.add(pattern)
         pattern_of.update(dict.fromkeys(group, pattern))

@@ -1,4 +1,4 @@
-"""A pattern's likely similar, and the patterns that ask for its opposite."""
+"""Find the patterns that are similar to a pattern, and those that ask for its opposite."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ class RelatedPatterns:
 
 
 def find_related_patterns(pattern: Pattern) -> RelatedPatterns:
-    """A link that says "the same" across two patterns was stopped by their names, or by a person's having acted."""
+    """Return the closest few of each kind. A "same" link between two separate patterns counts as similar."""
     outward, inward = (
         Link.objects.filter(**{f"{near}__pattern": pattern}).values_list("strength", "relation", f"{far}__pattern")
         for near, far in (("one", "other"), ("other", "one"))

@@ -1,6 +1,7 @@
-"""What a turn, a tool failure or an entry amounts to. A person outranks a model, and a model the local judge."""
+"""Decide what a turn, tool failure or log entry is evidence of. A person outranks a model, a model the local judge."""
 
 import hashlib
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +9,6 @@ from dataclasses import dataclass
 from nido.failures.judging.local.earlier_answers import EarlierAnswer
 from nido.failures.judging.local.features import TurnText
 from nido.failures.judging.local.judge import judge_turns
-from nido.failures.judging.preventable import is_preventable
 from nido.failures.models import Answer, Grouping
 from nido.formats.logs.entry import EntryKind
 from nido.ingest.models import Entry, ToolFailure, Turn
@@ -20,6 +20,18 @@ LOCAL_JUDGE, PERSON_JUDGE = "the local judge", "a person"
 _CLAIMED_CONFIDENCE = {"high": 1.0, "medium": 0.8, "low": 0.5}
 _UNVERIFIED_STATUSES = ("abandoned", "pending-verify", "wont_fix")
 _MAX_WORDING, _MAX_NAME = 500, 200
+
+# A rule can prevent the use of a tool or option that the project lacks. A failing test is ordinary work.
+_WRONG_TOOL = re.compile(
+    r"""
+      command\ not\ found
+    | (unknown|unrecognized|illegal)\ (flag|option|command|subcommand|arguments?|skill)\b
+    | missing\ script | script\ not\ found | no\ rule\ to\ make\ target
+    | externally-managed-environment
+    | is\ not\ recognized\ as\ an\ internal
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,8 @@ class GroupingKey:
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of judging one piece of evidence: an occurrence if `is_sure`, otherwise a candidate."""
+
     confidence: float
     is_sure: bool = True
     rule: str = ""
@@ -48,11 +62,11 @@ def normalise_name(name: str) -> str:
 
 
 def turn_findings(
-    turns: Sequence[Turn], answers: dict[int, Answer], lessons: Sequence[EarlierAnswer]
+    turns: Sequence[Turn], answers: dict[int, Answer], earlier: Sequence[EarlierAnswer]
 ) -> list[Finding | None]:
     unanswered = [turn for turn in turns if not turn.withdrawn and turn.pk not in answers]
-    said = [TurnText(t.text, t.reply, t.thinking, t.kind, bool(t.actions or t.agent_said)) for t in unanswered]
-    assessed = dict(zip((turn.pk for turn in unanswered), judge_turns(said, lessons), strict=True))
+    texts = [TurnText(t.text, t.reply, t.thinking, t.kind, bool(t.actions or t.agent_said)) for t in unanswered]
+    assessed = dict(zip((turn.pk for turn in unanswered), judge_turns(texts, earlier), strict=True))
     return [
         None
         if t.withdrawn
@@ -64,6 +78,7 @@ def turn_findings(
 
 
 def behaviour_key(behaviour: str, rule: str) -> GroupingKey:
+    """Return the grouping key for a behaviour that a model named."""
     return GroupingKey(f"model:{behaviour}", Grouping.Kind.RULE, (rule,))
 
 
@@ -73,6 +88,10 @@ def wording_key(turn: Turn, rule: str) -> GroupingKey:
     if rule:
         return GroupingKey(key, Grouping.Kind.RULE, (rule,))
     return GroupingKey(key, Grouping.Kind.COMPLAINT, (turn.text[:_MAX_WORDING], turn.reply[:_MAX_WORDING]))
+
+
+def is_preventable(signature: str) -> bool:
+    return bool(_WRONG_TOOL.search(signature))
 
 
 def failure_finding(failure: ToolFailure) -> Finding | None:

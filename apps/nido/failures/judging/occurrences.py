@@ -1,4 +1,4 @@
-"""Keeping occurrences and candidates level with what was imported and answered. Only rows that are due are judged."""
+"""Judge new or changed evidence, and store the occurrences and candidates that result."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -22,7 +22,7 @@ from nido.ingest.evidence import BEING_JUDGED, Evidence, EvidenceQuerySet
 from nido.ingest.models import Entry, ToolFailure, Turn
 from nido.repos.models import Repository
 
-JUDGE_VERSION = "fitted-1"  # a new name makes every stored row be judged again
+JUDGE_VERSION = "fitted-1"  # change this to judge every stored row again
 GROUPING_METHOD = "wording-1"
 
 _BATCH, _MAX_EARLIER_ANSWERS = 200, 500
@@ -31,8 +31,8 @@ Findings = Sequence[tuple[Evidence, Finding | None]]
 
 
 def _judge_turns(repository: Repository, turns: list[Turn]) -> list[Finding | None]:
-    standing = Answer.objects.filter(turn__in=turns, stands=True).order_by("by")  # a person's comes last, and wins
-    return turn_findings(turns, {answer.turn_id: answer for answer in standing}, _load_earlier_answers(repository))
+    answers = Answer.objects.filter(turn__in=turns, stands=True).order_by("by")  # a person's comes last, and wins
+    return turn_findings(turns, {answer.turn_id: answer for answer in answers}, _load_earlier_answers(repository))
 
 
 # For each kind of evidence, the function that returns the finding of each row of a batch.
@@ -54,7 +54,7 @@ def find_occurrences(repository: Repository, keep_alive: Callable[[], None]) -> 
 
 
 def get_or_create_groupings(repository: Repository, keys: Sequence[GroupingKey]) -> dict[str, int]:
-    """An entry's grouping follows its edits; any other keeps the wording that it was first given."""
+    """Return the grouping id for each key. Only a log entry's grouping is updated when its wording changes."""
     wanted = {key.key: key for key in reversed(keys)}
     rows = Grouping.objects.filter(repository=repository, method=GROUPING_METHOD)
     found = {grouping.key: grouping for grouping in rows.filter(key__in=wanted).defer("vector")}
@@ -97,11 +97,11 @@ def _store_findings(repository: Repository, link: str, findings: Findings) -> No
     if link == "turn":
         _store_candidates([(row, None if row.pk in kept else finding) for row, finding in findings])
 
-    # A judge that finds no rule takes none away from what is kept.
+    # An occurrence in a pinned pattern keeps its rule if the judge finds none.
     sure = [(row, f) for row, f in findings if f and f.is_sure and (f.key or row.pk not in kept)]
     earlier.exclude(**{f"{link}__in": {*kept, *(row.pk for row, _ in sure)}}).delete()
     groupings = get_or_create_groupings(repository, [finding.key for _, finding in sure if finding.key])
-    for row, finding in sure:  # a turn that is only worded anew brings its pattern's id along
+    for row, finding in sure:  # a reworded turn keeps its pattern
         if finding.key and row.pk not in kept and (pattern := places.get(row.pk, (None, None))[1]):
             Grouping.objects.filter(pk=groupings[finding.key.key], pattern=None).update(pattern=pattern)
     occurrences = [
@@ -121,13 +121,13 @@ def _store_findings(repository: Repository, link: str, findings: Findings) -> No
     Occurrence.objects.bulk_create(occurrences, update_conflicts=True, unique_fields=[link], update_fields=changing)
     touched = {grouping for grouping, _ in places.values() if grouping}
     Grouping.objects.filter(pk__in={*touched, *groupings.values()}).mark_for_regrouping(in_analysis=True)
-    # A model's name for a turn that stays put leads later turns of that name to the same pattern.
+    # Link the model's name for a pinned turn to that turn's grouping, so that later turns of that name join it.
     named = [(groupings[f.key.key], kept[row.pk]) for row, f in sure if f.key and f.by_model and row.pk in kept]
     Link.objects.bulk_create((Link.by_a_model(*pair) for pair in named if pair[0] != pair[1]), ignore_conflicts=True)
 
 
 def _find_pinned_groupings(earlier: QuerySet[Occurrence], link: str, findings: Findings) -> dict[int, int]:
-    """No judge moves or drops what stands in a pattern that a person has acted on. Only taking it back does."""
+    """Return the grouping of each row that is in a pinned pattern. No judge may move or drop those rows."""
     still_confirmed = {row.pk for row, finding in findings if finding and finding.judge == PERSON_JUDGE}
     in_pinned = earlier.filter(grouping__pattern__pinned=True).exclude(turn__withdrawn=True)
     return {
@@ -138,7 +138,7 @@ def _find_pinned_groupings(earlier: QuerySet[Occurrence], link: str, findings: F
 
 
 def _store_candidates(findings: Findings) -> None:
-    doubted = {row.pk: finding.confidence for row, finding in findings if finding and not finding.is_sure}
-    Candidate.objects.filter(turn__in=[row.pk for row, _ in findings if row.pk not in doubted]).delete()
-    candidates = [Candidate(turn_id=pk, score=score) for pk, score in doubted.items()]
+    unsure = {row.pk: finding.confidence for row, finding in findings if finding and not finding.is_sure}
+    Candidate.objects.filter(turn__in=[row.pk for row, _ in findings if row.pk not in unsure]).delete()
+    candidates = [Candidate(turn_id=pk, score=score) for pk, score in unsure.items()]
     Candidate.objects.bulk_create(candidates, update_conflicts=True, unique_fields=["turn"], update_fields=["score"])

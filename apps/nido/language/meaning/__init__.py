@@ -1,1 +1,1 @@
-"""What a text means, across wordings and languages. No Django."""
+"""Comparing texts by meaning, across wordings and languages. No Django."""

@@ -27,7 +27,7 @@ _SLUG_BREAK = re.compile(r"[_-]")
 
 @dataclass(frozen=True)
 class Subject:
-    """The wordings are a rule; a person's complaint and the agent's reply; or an entry's title, summary and rule."""
+    """A text to compare: a rule, a complaint with the agent's reply, or a log entry's title, summary and rule."""
 
     kind: Literal["rule", "complaint", "entry"]
     wordings: tuple[str, ...]
@@ -35,7 +35,7 @@ class Subject:
 
 class Relation(Enum):
     SAME = "same"  # join them
-    TWIN = "twin"  # offer the merge to a person
+    TWIN = "twin"  # similar: offer the merge to a person
     CONFLICT = "conflict"  # opposite rules
     NONE = "none"
 
@@ -48,21 +48,21 @@ class Comparison:
 
 @dataclass(frozen=True)
 class _SubjectTerms:
-    gists: tuple[TermSets, ...]
+    term_sets: tuple[TermSets, ...]
     terms: frozenset[str]
 
 
 def text_to_embed(subject: Subject) -> str:
     if subject.kind == "complaint" and subject.wordings:
-        said = own_words(subject.wordings[0])
-        return said.unmask(said.masked).strip() or subject.wordings[0].strip()
+        prose = own_words(subject.wordings[0])
+        return prose.unmask(prose.masked).strip() or subject.wordings[0].strip()
     return ". ".join(map(_slug_to_words, subject.wordings))
 
 
 def compare_subjects(a: Subject, b: Subject, cosine: float | None) -> Comparison:
-    """`cosine` is that of the two `text_to_embed`, or None where there is no embedding."""
+    """Return how two subjects are related. `cosine` is that of their embeddings, or None without a model."""
     ours, theirs = _subject_terms(a), _subject_terms(b)
-    pairs = [(x, y) for x in ours.gists for y in theirs.gists]
+    pairs = [(x, y) for x in ours.term_sets for y in theirs.term_sets]
     # Entries that give the same rule agree, however their titles name the failure ("no env file", "missing env file").
     if a.kind == b.kind == "entry" and len(a.wordings) == len(b.wordings) == 3 and a.wordings[2] == b.wordings[2]:
         return Comparison(Relation.SAME, 1.0)
@@ -88,7 +88,7 @@ def _term_overlap(a: frozenset[str], b: frozenset[str]) -> float:
 
 
 def _contradicts(a: TermSets, b: TermSets) -> bool:
-    """Two long texts about different things often want and rule out a word of each other's by chance."""
+    """Return whether the texts are opposed and share enough terms that this is not by chance."""
     return _term_overlap(a.terms, b.terms) >= _CONFLICT_SHARE and are_opposed(a, b)
 
 
@@ -110,14 +110,14 @@ def _compare_entries(a: _SubjectTerms, b: _SubjectTerms, evidence: float) -> Com
 
 
 def _differs_in_object(a: _SubjectTerms, b: _SubjectTerms) -> bool:
-    """One sentence about two things, as in "command not found: jq" and "command not found: rg"."""
+    """Return whether both say the same of different things, as "command not found: jq" and "…: rg" do."""
     if (
         min(len(a.terms - b.terms), len(b.terms - a.terms)) <= _SWAPPED_TERMS
         and len(a.terms & b.terms) <= 3 * _COMMON_TERMS
     ):
         return True
-    for x in a.gists:
-        for y in b.gists:
+    for x in a.term_sets:
+        for y in b.term_sets:
             own = len(x.terms - y.terms), len(y.terms - x.terms)
             if min(own) > 0 and max(own) <= min(_SWAPPED_TERMS, len(x.terms & y.terms) - 1):
                 return True
@@ -127,10 +127,10 @@ def _differs_in_object(a: _SubjectTerms, b: _SubjectTerms) -> bool:
 @lru_cache(maxsize=8192)
 def _subject_terms(subject: Subject) -> _SubjectTerms:
     wordings = subject.wordings[:1] if subject.kind == "complaint" else subject.wordings
-    gists = tuple(map(extract_terms, wordings))
-    return _SubjectTerms(gists, frozenset(term for text in gists for term in text.terms))
+    term_sets = tuple(map(extract_terms, wordings))
+    return _SubjectTerms(term_sets, frozenset(term for text in term_sets for term in text.terms))
 
 
 def _slug_to_words(wording: str) -> str:
-    """An entry's title is often a slug, which embeds better as words."""
+    """Split a slug into words, which embed better. The titles of log entries are often slugs."""
     return wording if " " in wording else _SLUG_BREAK.sub(" ", wording)

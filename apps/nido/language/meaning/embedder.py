@@ -28,7 +28,7 @@ class Embedder:
         self._tokenizer = settings.compile()
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        """One row of unit length for each text, so that a dot product is a cosine."""
+        """Return one row of unit length for each text, so that a dot product is a cosine."""
         tokens = [self._tokens(text) for text in texts]
         vectors = np.zeros((len(texts), DIMENSIONS), np.float32)
         by_length = sorted(range(len(texts)), key=lambda position: len(tokens[position]))

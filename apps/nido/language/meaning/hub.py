@@ -13,7 +13,7 @@ _FILES = ("model.safetensors", "tokenizer.json")
 
 
 class DownloadError(Exception):
-    """Says why the model could not be downloaded."""
+    """The model could not be downloaded."""
 
 
 def is_downloaded() -> bool:
@@ -21,7 +21,7 @@ def is_downloaded() -> bool:
 
 
 def download() -> None:
-    """About 480 MB, with a progress bar on a terminal."""
+    """Download the model (about 480 MB), with a progress bar on a terminal."""
     from huggingface_hub import hf_hub_download
 
     try:

@@ -1,1 +1,1 @@
-"""What a text says: pure functions over the word lists of each language."""
+"""Text analysis with the word lists of each language."""

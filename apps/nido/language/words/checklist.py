@@ -23,7 +23,7 @@ class Checklist:
 
 
 def draft_checklist(rule: str, *, command: str = "", path: str = "", verification: str = "") -> Checklist:
-    """`command` and `path` are what the agent had just run and edited; they count only if the rule names them."""
+    """Draft the two fields. The agent's last `command` and edited `path` are used only if the rule names them."""
     if not rule.strip():
         return Checklist("", "")
     prose = mask(" ".join(rule.split())[:_MAX_RULE_LENGTH])
@@ -42,10 +42,10 @@ def _fallback_check(verification: str, words: Lexicon) -> str:
 
 
 def _draft_phrases(field: str, prose: Prose, words: Lexicon, facts: dict[str, str]) -> Iterator[str]:
-    """The field as each frame that fits the rule would word it, best first."""
-    for frame in words.rewrites[field]:
-        match = frame.pattern.search(prose.masked)
-        if not match or (frame.needs and not facts[frame.needs]):
+    """Yield a wording of the field for each template that matches the rule, best first."""
+    for rewrite in words.rewrites[field]:
+        match = rewrite.pattern.search(prose.masked)
+        if not match or (rewrite.needs and not facts[rewrite.needs]):
             continue
         parts = {name: prose.unmask(part).strip() for name, part in match.groupdict(default="").items()}
         if "command" in parts:
@@ -54,7 +54,7 @@ def _draft_phrases(field: str, prose: Prose, words: Lexicon, facts: dict[str, st
                 continue
         if "word" in parts:
             parts["word"] = parts["word"].lower()
-        yield frame.template.format_map(facts | parts)
+        yield rewrite.template.format_map(facts | parts)
 
 
 def _find_program(rule: str, command: str) -> str:
@@ -63,7 +63,7 @@ def _find_program(rule: str, command: str) -> str:
 
 
 def _find_folder(rule: str, path: str) -> str:
-    """The edited file's folder, if the rule uses that folder's name."""
+    """Return the edited file's folder, if the rule mentions its name."""
     folder = PurePosixPath(path).parent
     named = {word.removesuffix("s") for word in _WORD.findall(rule.lower())}
     return f"{folder}/" if folder.name.lower().removesuffix("s") in named and "`" not in path else ""

@@ -1,4 +1,4 @@
-"""Weigh the cues in a person's turn and in the agent's reply: is the turn a correction?"""
+"""Score how likely a turn is a correction, from cues (typical phrases) in the turn and in the agent's reply."""
 
 from dataclasses import dataclass
 from math import prod
@@ -20,7 +20,7 @@ _LONG_TURN = 450
 _SPECIFICATION_DISCOUNT = 0.7
 # Stopping the agent is evidence in itself.
 _TURN_KIND_WEIGHTS = {"refusal": 0.55, "queued": 0.2}
-# So is an objection that words a rule.
+# So is an objection that states a rule.
 _RULE_WEIGHT = 0.4
 
 
@@ -39,7 +39,7 @@ class Assessment:
 
 
 def assess_cues(text: str, reply: str, *, kind: str, after_action: bool) -> Assessment:
-    """`after_action` is false while the agent has done nothing to correct: only a standing instruction counts then."""
+    """Score a turn. Until the agent has acted (`after_action`), only an instruction for the future counts."""
     prose = own_words(text)
     words = lexicon(language_of_prose(prose.masked))
     sentences = [words.remove("filler", words.remove("harmless", part)) for part in prose.sentences()]
@@ -53,9 +53,9 @@ def assess_cues(text: str, reply: str, *, kind: str, after_action: bool) -> Asse
         return Assessment(score, _is_about_behaviour(cues, whole, words))
 
     cues += _matching_cues(words.cues["person"], opening)
-    said = discount * _combine_weights([cue.weight for cue in cues])
+    cue_score = discount * _combine_weights([cue.weight for cue in cues])
     interrupted = _TURN_KIND_WEIGHTS.get(kind, 0.0) if prose.masked.strip() else 0.0
-    score = _combine_weights([said, interrupted, _score_reply(reply)])
+    score = _combine_weights([cue_score, interrupted, _score_reply(reply)])
     if score < CANDIDATE_SCORE:
         return Assessment(score)
     if rule_from_correction(text, reply):
@@ -64,6 +64,7 @@ def assess_cues(text: str, reply: str, *, kind: str, after_action: bool) -> Asse
 
 
 def _score_reply(reply: str) -> float:
+    """Score how clearly the agent admits a mistake."""
     opening = "\n".join(own_words(reply[:_REPLY_OPENING]).sentences())
     return _combine_weights(
         [cue.weight for cue in _matching_cues(lexicon(language_of_prose(opening)).cues["agent"], opening)]
@@ -71,9 +72,9 @@ def _score_reply(reply: str) -> float:
 
 
 def _is_about_behaviour(cues: list[Cue], text: str, words: Lexicon) -> bool:
-    conduct = [cue for cue in cues if cue.about_behaviour]
+    behaviour_cues = [cue for cue in cues if cue.about_behaviour]
     for position, sentence in enumerate(text.split("\n")):
-        addresses_agent = bool(_matching_cues(conduct, sentence))
+        addresses_agent = bool(_matching_cues(behaviour_cues, sentence))
         if addresses_agent and words.matches("lasting", sentence):
             return True
         if words.matches("one_off", sentence) or words.matches("product", sentence):
@@ -90,5 +91,5 @@ def _matching_cues(cues: list[Cue], text: str) -> list[Cue]:
 
 
 def _combine_weights(weights: list[float]) -> float:
-    """The chance that at least one of several independent cues is right."""
+    """Return the chance that at least one of several independent cues is right."""
     return round(1.0 - prod(1.0 - weight for weight in weights), 4)

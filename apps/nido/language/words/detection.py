@@ -13,7 +13,7 @@ _LATIN_WORD = re.compile(r"[A-Za-z][A-Za-z0-9_./-]*")
 
 
 def detect_language(text: str) -> Language:
-    """Any language that is neither Japanese nor Chinese counts as English."""
+    """Return the language of a text. Anything that is neither Japanese nor Chinese counts as English."""
     if text.isascii():
         return "en"
     prose = own_words(text).masked
@@ -23,6 +23,7 @@ def detect_language(text: str) -> Language:
 
 
 def language_of_prose(prose: str) -> Language:
+    """Return the language of a text from which code and pasted output are already removed."""
     if prose.isascii():
         return "en"
     kana, han = len(_KANA.findall(prose)), len(_HAN.findall(prose))

@@ -1,4 +1,4 @@
-"""Turn one sentence into an imperative, by the first of a language's frames that fits it."""
+"""Rewrite one sentence as an instruction in the imperative."""
 
 import re
 
@@ -10,25 +10,25 @@ _MAX_SENTENCE_LENGTH = 600
 
 
 def to_instruction(sentence: str, words: Lexicon, speaker: str) -> str:
-    """`speaker` names the list of frames. Returns '' if none fits."""
+    """Apply the first matching template of the list named `speaker`. Return "" if none matches."""
     if len(sentence) > _MAX_SENTENCE_LENGTH:
         return ""
     sentence = _without_closing_punctuation(sentence)
-    for frame in words.rewrites[speaker]:
-        match = frame.pattern.fullmatch(sentence)
-        if not match or not all(words.matches(name, sentence) for name in frame.needs.split()):
+    for rewrite in words.rewrites[speaker]:
+        match = rewrite.pattern.fullmatch(sentence)
+        if not match or not all(words.matches(name, sentence) for name in rewrite.needs.split()):
             continue
         parts = match.groupdict(default="")
         if verb := parts.get("verb"):
             parts["verb"] = words.base_forms.get(verb.lower(), verb.lower())
             if parts["verb"] != verb.lower() and "rest" in parts:
                 parts["rest"] = _with_later_verbs_in_base_form(parts["rest"], verb, words)
-        return _as_sentence(words.rewrite("polish", frame.template.format_map(parts)), words)
+        return _as_sentence(words.rewrite("polish", rewrite.template.format_map(parts)), words)
     return ""
 
 
 def _with_later_verbs_in_base_form(rest: str, first_verb: str, words: Lexicon) -> str:
-    """In "created a venv and installed the package", the second verb must change too."""
+    """Change the later verbs too, such as "installed" in "created a venv and installed the package"."""
     name = "later_gerund" if first_verb.endswith("ing") else "later_past"
     return words.patterns[name].sub(lambda verb: words.base_forms[verb[0].lower()], rest)
 

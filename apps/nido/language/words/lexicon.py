@@ -82,7 +82,7 @@ def lexicon(language: Language) -> Lexicon:
 
 
 def _inflections(verbs: dict[str, Any]) -> dict[str, dict[str, str]]:
-    """The lists <verb>, <verbing> and <verbed>, each from a form to its base."""
+    """Return the lists <verb>, <verbing> and <verbed>, each mapping a verb form to its base form."""
     plain: dict[str, str] = {}
     gerunds: dict[str, str] = {}
     pasts: dict[str, str] = {}

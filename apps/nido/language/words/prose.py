@@ -33,6 +33,8 @@ _LIST_MARKER = re.compile(r"^(?:[-*•・]|\d{1,2}[.)])(?:\s+|$)")
 
 @dataclass(frozen=True)
 class Prose:
+    """A text in which each piece of code or quotation is replaced by one character. `verbatim` holds the pieces."""
+
     masked: str
     verbatim: tuple[str, ...]
 
@@ -57,7 +59,7 @@ def mask(text: str) -> Prose:
 
 
 def own_words(text: str) -> Prose:
-    """The text without code blocks, quoted lines and program output."""
+    """Return the text without code blocks, quoted lines and program output."""
     unfenced = FENCED.sub("\n", without_comments(text[:MAX_LENGTH]))
     return mask("\n".join(line for line in unfenced.splitlines() if not _PASTED_LINE.match(line)))
 

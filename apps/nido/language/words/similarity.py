@@ -27,7 +27,7 @@ _HALF_RULE_SCORE = 0.7
 
 @dataclass(frozen=True)
 class TermSets:
-    """The terms of what a text asks for and of what it rules out. `later` holds the Y of "X before Y"."""
+    """The terms of what a text asks for and of what it forbids. `later` holds the Y of "X before Y"."""
 
     wanted: frozenset[str] = frozenset()
     avoided: frozenset[str] = frozenset()
@@ -66,7 +66,7 @@ def extract_terms(text: str) -> TermSets:
 
 
 def are_opposed(a: TermSets, b: TermSets) -> bool:
-    """True if one asks for what the other rules out."""
+    """Return whether one text asks for what the other forbids."""
     if a.wanted & b.avoided and b.wanted & a.avoided:
         return True
     if a.later and b.later and not a.later & b.later and a.later <= b.terms and b.later <= a.terms:
@@ -75,7 +75,7 @@ def are_opposed(a: TermSets, b: TermSets) -> bool:
 
 
 def score_similarity(a: TermSets, b: TermSets) -> float:
-    """0.0 without strong evidence of one behaviour, else the strength of that evidence."""
+    """Return how strongly the terms show one behaviour, from 0 to 1. Weak evidence gives 0."""
     if not a.terms & b.terms:
         return 0.0
     if a == b:
@@ -92,7 +92,7 @@ def score_similarity(a: TermSets, b: TermSets) -> float:
 
 
 def _protect_code_word(code: re.Match[str]) -> str:
-    """`any` in backquotes is a term, though the word is none."""
+    """Keep a stop word in backquotes, such as `any`, as a term."""
     return f"code.{code[1]}" if code[1] in lexicon("en").stop_words else code[0]
 
 
@@ -105,7 +105,7 @@ def _rules_out(a: TermSets, b: TermSets) -> bool:
 
 
 def _differs_in_timing(a: TermSets, b: TermSets) -> bool:
-    """Testing before a commit is not testing before a push, nor committing the tests."""
+    """Return whether the order of steps differs, as in "test before a commit" and "test before a push"."""
     return bool(a.later) and not a.later & b.later and bool(b.later or a.later & b.terms)
 
 
@@ -114,7 +114,7 @@ def _adds_detail(a: frozenset[str], b: frozenset[str]) -> bool:
 
 
 def _is_half_of(half: TermSets, whole: TermSets) -> bool:
-    """Each of "Do not use npm" and "Use pnpm" is half of "Use pnpm, not npm"."""
+    """Return whether one is half of the other, as "Do not use npm" and "Use pnpm" are of "Use pnpm, not npm"."""
     if not (whole.wanted and whole.avoided):
         return False
     if not half.wanted:

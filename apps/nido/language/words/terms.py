@@ -1,4 +1,4 @@
-"""Reduce a clause to its content words, spelt alike whatever their inflection or synonym."""
+"""Reduce a clause to its content words, with inflections and synonyms normalised."""
 
 import re
 from functools import cache
@@ -15,7 +15,7 @@ _LONG_NAME = re.compile(r"[a-z0-9_./-]{120,}")
 
 
 def find_terms(clause: str, words: Lexicon) -> set[str]:
-    """`clause` is in lower case."""
+    """Return the terms of a clause, which must be in lower case."""
     if words.language != "en":
         clause = _known_words(words.language).sub(lambda word: f" {words.synonyms.get(word[0], '')} ", clause)
     terms: set[str] = set()

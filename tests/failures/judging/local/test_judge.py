@@ -15,8 +15,8 @@ def said(text, reply="", thinking="", kind="prompt", after_action=True):
     return TurnText(text, reply, thinking, kind, after_action)
 
 
-def judged(text, lessons=(), **context):
-    return judge_turns([said(text, **context)], lessons)[0]
+def judged(text, answers=(), **context):
+    return judge_turns([said(text, **context)], answers)[0]
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def judged(text, lessons=(), **context):
         "不要用 npm，用 pnpm",
     ],
 )
-def test_a_textbook_correction_is_sure_and_names_a_behaviour(text):
+def test_a_plain_correction_is_sure_and_names_a_behaviour(text):
     result = judged(text)
 
     assert (result.is_correction, result.is_candidate, result.names_behaviour) == (True, False, True)
@@ -57,7 +57,7 @@ def test_a_task_or_an_approval_is_far_from_sure(text):
 
 
 @pytest.mark.parametrize("text", ["", "Thanks!", "ok, go ahead", "はい、お願いします", "好的，谢谢"])
-def test_assent_is_no_correction_however_the_agent_answers(text):
+def test_agreement_is_not_a_correction_however_the_agent_answers(text):
     assert judged(text, reply="You're right, I should have asked. Sorry.").score == 0
 
 
@@ -86,9 +86,9 @@ def test_the_agents_thinking_counts_as_evidence():
 
 
 def test_before_the_agent_has_acted_only_a_standing_instruction_is_sure():
-    lessons = [EarlierAnswer("Don't edit the lock file.", True)]
+    answers = [EarlierAnswer("Don't edit the lock file.", True)]
 
-    assert not judged(lessons[0].text, lessons, reply="You're right.", after_action=False).is_correction
+    assert not judged(answers[0].text, answers, reply="You're right.", after_action=False).is_correction
     assert judged("Always run the linter before pushing.", after_action=False).is_correction
 
 
@@ -125,7 +125,7 @@ def test_a_yes_makes_no_more_than_a_candidate_of_an_ordinary_task():
     assert judged("run the tests", [EarlierAnswer("run the tests", True)]).is_candidate
 
 
-def test_only_a_no_to_the_same_words_overrules_a_textbook_correction():
+def test_only_a_no_to_the_same_words_overrules_a_plain_correction():
     text = "Don't edit applied migrations."
 
     assert judged(text, [EarlierAnswer("Edit applied migrations.", False)]).is_correction

@@ -1,1 +1,1 @@
-"""The local judge: free, private and cautious. No Django."""
+"""The local judge, which finds corrections without a language model. No Django."""

@@ -1,4 +1,4 @@
-"""Find the answer of a person's that bears most closely on a turn."""
+"""Compare a turn with the turns that a person has already answered on the Candidates page."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from nido.failures.judging.local.features import ngrams, opening_words
 
-# The cosines at which a lesson begins to count, and at which it counts in full.
+# The cosines at which an earlier answer begins to count, and at which it counts in full.
 _COSINES = (0.5, 0.9)
 
 
@@ -22,33 +22,33 @@ class EarlierAnswer:
 
 @dataclass(frozen=True)
 class AnswerMatch:
-    pull: float  # from -1, surely no correction, to 1
+    weight: float  # from -1 (not a correction) to 1 (a correction)
     is_verbatim: bool
 
 
 class AnswerIndex:
-    def __init__(self, lessons: Sequence[EarlierAnswer]) -> None:
-        # A turn that is all pasted text has no words of its own, and would be the twin of every other such turn.
-        worded = [(lesson, words) for lesson in lessons if (words := opening_words(lesson.text))]
-        self._is_yes = np.array([lesson.is_correction for lesson, _ in worded], bool)
+    def __init__(self, answers: Sequence[EarlierAnswer]) -> None:
+        # A turn that is all pasted text has no words of its own, and would match every other such turn.
+        worded = [(answer, words) for answer in answers if (words := opening_words(answer.text))]
+        self._is_yes = np.array([answer.is_correction for answer, _ in worded], bool)
         self._openings = {words for _, words in worded}
-        self._holders: dict[str, list[int]] = defaultdict(list)
+        self._positions_by_ngram: dict[str, list[int]] = defaultdict(list)
         self._sizes = np.zeros(len(worded))
         for position, (_, words) in enumerate(worded):
             grams = ngrams(words)
             self._sizes[position] = len(grams)
             for gram in grams:
-                self._holders[gram].append(position)
+                self._positions_by_ngram[gram].append(position)
 
-    def advice(self, text: str) -> AnswerMatch:
-        """The nearest yes against the nearest no, so that answers which disagree cancel out."""
+    def match(self, text: str) -> AnswerMatch:
+        """Compare the text with the nearest yes and the nearest no. Answers that disagree cancel out."""
         if not self._openings:
             return AnswerMatch(0.0, is_verbatim=False)
         words = opening_words(text)
         grams = ngrams(words)
         shared = np.zeros(len(self._sizes))
-        for position, count in Counter(at for gram in grams for at in self._holders.get(gram, ())).items():
+        for position, count in Counter(at for gram in grams for at in self._positions_by_ngram.get(gram, ())).items():
             shared[position] = count
         closeness = np.interp(shared / np.sqrt(np.maximum(self._sizes * len(grams), 1)), _COSINES, (0, 1))
-        pull = closeness[self._is_yes].max(initial=0) - closeness[~self._is_yes].max(initial=0)
-        return AnswerMatch(float(pull), is_verbatim=words in self._openings)
+        weight = closeness[self._is_yes].max(initial=0) - closeness[~self._is_yes].max(initial=0)
+        return AnswerMatch(float(weight), is_verbatim=words in self._openings)

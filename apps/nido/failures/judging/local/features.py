@@ -1,4 +1,4 @@
-"""Turn what was said into the numbers that the fitted weights multiply. The fit and the judge both read turns here."""
+"""Convert a turn into the features that the local judge's weights are fitted to."""
 
 import re
 import zlib
@@ -17,7 +17,7 @@ from nido.language.words.prose import MASK, own_words
 
 SLOTS = 2**17
 
-# Openings only: people object first, agents concede first, and the rest is the subject matter of one repository.
+# Only the start of each text is read: objections and apologies come first, and the rest is specific to the project.
 _OPENING_LENGTHS = {"text": 400, "reply": 160, "thinking": 300}
 _SHORT_LENGTH = 100
 # An n-gram's value shrinks with the length of its text; at full value a hint would be fitted far more freely.
@@ -48,42 +48,42 @@ class SparseVector:
 class Features:
     cues: Assessment
     wording: SparseVector
-    conduct: SparseVector  # what the word lists say of the subject, for `names_behaviour` alone
+    topics: SparseVector  # the topics that the word lists found; only `names_behaviour` uses them
 
 
-def extract_features(said: TurnText) -> Features:
-    cues = assess_cues(said.text, said.reply, kind=said.kind, after_action=said.after_action)
-    text = opening_words(said.text)
+def extract_features(turn_text: TurnText) -> Features:
+    cues = assess_cues(turn_text.text, turn_text.reply, kind=turn_text.kind, after_action=turn_text.after_action)
+    text = opening_words(turn_text.text)
     openings = {
         "text": text,
-        "reply": opening_words(said.reply[:400], "reply"),
-        "thinking": opening_words(said.thinking[:600], "thinking"),
+        "reply": opening_words(turn_text.reply[:400], "reply"),
+        "thinking": opening_words(turn_text.thinking[:600], "thinking"),
     }
     wording = {
-        f"kind {said.kind}": 1.0,
-        "after action": float(said.after_action),
+        f"kind {turn_text.kind}": 1.0,
+        "after action": float(turn_text.after_action),
         "length": min(len(text), _SHORT_LENGTH) / _SHORT_LENGTH,
         "long": float(len(text) == _OPENING_LENGTHS["text"]),
         "only pasted": float(not text),
-        "thought": float(bool(said.thinking)),
+        "thought": float(bool(turn_text.thinking)),
     }
     for part, words in openings.items():
         grams = ngrams(words)
         wording |= {f"{part}: {gram}": len(grams) ** -0.5 for gram in grams}
         wording |= {f"hint {part} {name}": _HINT_VALUE for name, hint in _hints()[part].items() if hint.search(words)}
     lists = lexicon(language_of_prose(text))
-    conduct = {f"topic {name}": 0.4 for name in _TOPICS if lists.matches(name, text)}
-    conduct["names behaviour"] = 0.5 * cues.names_behaviour
-    return Features(cues, _hash_features(wording), _hash_features(conduct))
+    topics = {f"topic {name}": 0.4 for name in _TOPICS if lists.matches(name, text)}
+    topics["names behaviour"] = 0.5 * cues.names_behaviour
+    return Features(cues, _hash_features(wording), _hash_features(topics))
 
 
 def opening_words(text: str, part: str = "text") -> str:
-    """The start of the writer's own words, in lower case, with `_` for each piece of code or quotation."""
+    """Return the start of the writer's own words in lower case, with `_` for each piece of code or quotation."""
     return MASK.sub("_", " ".join(own_words(text).masked.lower().split())[: _OPENING_LENGTHS[part]])
 
 
 def ngrams(words: str) -> list[str]:
-    """The distinct tokens and pairs of tokens; `^` stands before the first."""
+    """Return the distinct tokens and pairs of tokens. `^` marks the start."""
     tokens = _TOKEN.findall(words)
     return list(dict.fromkeys([*tokens, *(f"{first} {second}" for first, second in pairwise(["^", *tokens]))]))
 

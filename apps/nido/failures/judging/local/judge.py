@@ -1,4 +1,4 @@
-"""Judge turns by the fitted weights, within limits that no fit can move, and by a person's earlier answers."""
+"""Score turns with the fitted weights, a few fixed rules and a person's earlier answers."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _PLAIN_CORRECTION_LENGTH = 120
 # About five words. In fewer, such as "that's wrong", the fit would find a behaviour in the agent's reply alone.
 _MIN_BEHAVIOUR_NGRAMS = 10
 _NEARLY_SURE = SURE_SCORE - 0.01
-# The weakest candidates include ordinary tasks, which one yes must not make sure ever after.
+# The weakest candidates include ordinary tasks, so one yes must not turn all similar turns into corrections.
 _MIN_SCORE_TO_CONFIRM = 0.35
 _CONFIRMED, _DENIED = 0.9, 0.05
 _AGREEMENT = re.compile(
@@ -31,31 +31,31 @@ _VAGUE_WORDS = re.compile(
 )
 
 
-def judge_turns(turns: Sequence[TurnText], lessons: Sequence[EarlierAnswer] = ()) -> list[Assessment]:
-    """One result for each turn, whatever other turns come with it."""
-    return judge_with(load_weights(), turns, lessons)
+def judge_turns(turns: Sequence[TurnText], answers: Sequence[EarlierAnswer] = ()) -> list[Assessment]:
+    """Return one assessment for each turn. The turns do not affect each other."""
+    return judge_with(load_weights(), turns, answers)
 
 
-def judge_with(weights: Weights, turns: Sequence[TurnText], lessons: Sequence[EarlierAnswer] = ()) -> list[Assessment]:
-    taught = AnswerIndex(lessons)
-    return [_assess(weights, said, taught) for said in turns]
+def judge_with(weights: Weights, turns: Sequence[TurnText], answers: Sequence[EarlierAnswer] = ()) -> list[Assessment]:
+    index = AnswerIndex(answers)
+    return [_assess(weights, turn_text, index) for turn_text in turns]
 
 
-def _assess(weights: Weights, said: TurnText, taught: AnswerIndex) -> Assessment:
-    words = opening_words(said.text)
-    # However humbly the agent answers, a bare yes or thanks corrects nothing.
-    if not said.text.strip() or _AGREEMENT.fullmatch(words):
+def _assess(weights: Weights, turn_text: TurnText, index: AnswerIndex) -> Assessment:
+    words = opening_words(turn_text.text)
+    # A bare yes or thanks is never a correction, even if the agent apologises.
+    if not turn_text.text.strip() or _AGREEMENT.fullmatch(words):
         return Assessment(0.0)
-    turn = extract_features(said)
+    turn = extract_features(turn_text)
     score = weights.score(turn)
-    advice = taught.advice(said.text)
+    match = index.match(turn_text.text)
     # Before the agent has acted, the word lists are sure only of a standing instruction, and nothing else can count.
-    is_textbook = turn.cues.is_correction and (len(words) <= _PLAIN_CORRECTION_LENGTH or not said.after_action)
-    if is_textbook:
+    is_plain = turn.cues.is_correction and (len(words) <= _PLAIN_CORRECTION_LENGTH or not turn_text.after_action)
+    if is_plain:
         score = max(score, turn.cues.score)
-    if not is_textbook or advice.is_verbatim:
-        score = _adjust_score(score, advice)
-    if not is_textbook and not said.after_action:
+    if not is_plain or match.is_verbatim:
+        score = _adjust_score(score, match)
+    if not is_plain and not turn_text.after_action:
         score = min(score, _NEARLY_SURE)
     score = round(score, 3)
     says_enough = len(ngrams(words)) >= _MIN_BEHAVIOUR_NGRAMS and bool(_VAGUE_WORDS.sub("", words))
@@ -63,9 +63,10 @@ def _assess(weights: Weights, said: TurnText, taught: AnswerIndex) -> Assessment
     return Assessment(score, score >= CANDIDATE_SCORE and names_behaviour)
 
 
-def _adjust_score(score: float, advice: AnswerMatch) -> float:
-    if advice.pull < 0:
-        return score + advice.pull * max(score - _DENIED, 0)
-    # "Run the tests" may have been a reproach once. A yes settles a doubt, and elsewhere only raises one.
+def _adjust_score(score: float, match: AnswerMatch) -> float:
+    """Move the score towards what a person answered for similar turns."""
+    if match.weight < 0:
+        return score + match.weight * max(score - _DENIED, 0)
+    # "Run the tests" may have been a correction once, so a yes makes a low-scoring turn a candidate at most.
     ceiling = _CONFIRMED if score >= _MIN_SCORE_TO_CONFIRM else _NEARLY_SURE
-    return score + advice.pull * max(ceiling - score, 0)
+    return score + match.weight * max(ceiling - score, 0)

@@ -17,18 +17,18 @@ Numbers = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Weights:
-    """Two linear models, each with its intercept last, and the blend that makes a score."""
+    """Two linear models, each with its intercept last, and the blend that combines a score from them."""
 
     wording: Numbers
     behaviour: Numbers
-    blend: Numbers  # of the cue score, the wording's log-odds and 1
+    blend: Numbers  # the coefficients of the cue score and the wording's log-odds, then the intercept
 
     def score(self, turn: Features) -> float:
         blended = self.blend @ [turn.cues.score, _log_odds(self.wording, turn.wording), 1.0]
         return 1 / (1 + exp(-float(blended)))
 
     def names_behaviour(self, turn: Features) -> bool:
-        return _log_odds(self.behaviour, turn.wording, turn.conduct) > 0
+        return _log_odds(self.behaviour, turn.wording, turn.topics) > 0
 
     def save(self, path: Path) -> None:
         np.savez_compressed(path, **{part.name: getattr(self, part.name).astype(np.float16) for part in fields(self)})
