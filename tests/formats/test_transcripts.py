@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -50,6 +51,13 @@ def test_a_turn_is_kept_with_the_action_before_it_and_the_reply_after_it(read):
         ("<bash-input>ls</bash-input>", {}),
         ("<bash-stdout>a</bash-stdout>", {}),
         ('<teammate-message teammate_id="a">No, use B</teammate-message>', {}),
+        ('<cross-session-message from="a">No, use B</cross-session-message>', {}),
+        ("<agent-notification>done</agent-notification>", {}),
+        ("No, use B", {"origin": {"kind": "peer"}}),
+        ("No, use B", {"origin": {"kind": "plugin", "name": "lint"}}),
+        ("No, use B", {"entrypoint": "sdk-cli"}),
+        ('<channel source="ci" run="7">The build failed</channel>', {"isMeta": True}),
+        ("[Image #1]", {}),
         ("Stop hook feedback:\n[lint]: never do that", {}),
         ("PreToolUse:Bash hook error: blocked", {}),
         ("Implement the following plan:\n\nNever use A", {}),
@@ -62,6 +70,73 @@ def test_a_programs_words_are_no_turn(read, text, flags):
     assert typed_texts(read(Transcript().said(text, **flags))) == []
 
 
+@pytest.mark.parametrize("flags", [{"origin": {"kind": "peer"}}, {"entrypoint": "sdk-cli"}, {"isMeta": True}])
+def test_a_programs_words_are_no_turn_when_they_pass_through_the_queue(read, flags):
+    assert typed_texts(read(Transcript().queue("enqueue", "Use B").queue("dequeue").said("Use B", **flags))) == []
+
+
+def test_an_attachment_from_another_agent_is_no_turn(read):
+    attachment = {"type": "queued_command", "commandMode": "prompt", "prompt": "Use B", "origin": {"kind": "peer"}}
+    transcript = Transcript().ran("make").queue("enqueue", "Use B").queue("remove")
+
+    assert typed_texts(read(transcript.record("attachment", uuid="attachment-1", attachment=attachment))) == []
+
+
+def test_people_type_through_apps_and_chats_and_after_a_script_has_begun(read):
+    chat = '<channel source="chat" chat_id="1" user="dev">\nUse tabs.\n</channel>'
+    scripted = Transcript().said("Write a message.", entrypoint="sdk-cli").replied("Done.")
+
+    assert typed_texts(read(Transcript().said("Use tabs.", entrypoint="sdk-ts"))) == ["Use tabs."]
+    assert typed_texts(read(scripted.said("Use tabs.", entrypoint="sdk-cli"))) == ["Use tabs."]
+    assert typed_texts(read(Transcript().said(chat, isMeta=True, origin={"kind": "channel"}))) == ["Use tabs."]
+
+
+def test_text_beside_a_result_is_a_persons_only_if_the_call_could_ask_for_permission(read):
+    transcript = Transcript().called("ToolSearch", query="a").result("ok", {"type": "text", "text": "Tool loaded."})
+    transcript.edited("a.py").result("ok", {"type": "text", "text": "and test it"})
+
+    assert typed_texts(read(transcript)) == ["and test it"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "notes", "typed"),
+    [
+        ("Yes, all", None, []),
+        ("Later, Yes, all", None, []),
+        ("Yes, but use tabs", None, ["Yes, but use tabs"]),
+        ("Later, use tabs", "use tabs", ["use tabs"]),
+        ("Later", "use tabs", ["use tabs"]),
+    ],
+)
+def test_only_a_persons_own_words_in_answer_to_a_question_are_a_turn(read, answer, notes, typed):
+    options = [{"label": "Yes, all"}, {"label": "Later"}]
+    transcript = Transcript().called("AskUserQuestion", questions=[{"question": "Format?", "options": options}])
+    result = {"answers": {"Format?": answer}, "annotations": {"Format?": {"notes": notes}}}
+    transcript.result("Answered.").records[-1]["toolUseResult"] = result
+
+    assert [(turn.agent_said, turn.text) for turn in read(transcript).excerpt.turns] == [("Format?", t) for t in typed]
+
+
+@pytest.mark.parametrize("length", [5_000, 100_000])
+def test_a_long_turn_keeps_its_start_and_its_end(read, length):
+    [text] = typed_texts(read(Transcript().said(f"See this log: {'line ' * (length // 5)}{TOKEN} Never skip tests.")))
+
+    assert (text[:13], text[-28:], len(text)) == ("See this log:", "[REDACTED] Never skip tests.", 4000)
+
+
+def test_a_queued_prompt_is_one_turn_whatever_is_written_before_it_is_sent(read):
+    transcript = Transcript().ran("make").queue("enqueue", "Use tabs.").queue("dequeue").ran("ls").replied("Done.")
+
+    assert typed_texts(read(transcript.said("Use tabs."))) == ["Use tabs."]
+
+
+def test_a_prompt_that_a_hook_or_an_error_stopped_is_one_turn_when_it_is_sent_again(read):
+    transcript = Transcript().said("Use tabs.").said("Operation stopped by hook: busy").said("Use tabs.")
+    transcript.replied("API Error: 529", isApiErrorMessage=True).said("Use tabs.")
+
+    assert typed_texts(read(transcript)) == ["Use tabs."]
+
+
 @pytest.mark.parametrize(
     "content",
     [
@@ -70,6 +145,7 @@ def test_a_programs_words_are_no_turn(read, text, flags):
         [{"type": "text", "text": "<ide_opened_file>a.py</ide_opened_file>"}, {"type": "text", "text": "Use tabs."}],
         [{"type": "image", "source": {"data": "AAAA"}}, {"type": "text", "text": "Use tabs."}],
         [{"type": "tool_result", "tool_use_id": "x", "content": "ok"}, {"type": "text", "text": "Use tabs."}],
+        "[Image #1] Use tabs. [Image #2]",
         "<command-name>/fix</command-name>\n<command-args>Use tabs.</command-args>",
     ],
 )
@@ -224,6 +300,13 @@ def test_a_codex_rollout_is_read(read):
     assert (reading.bookmark.memory.cwd, reading.bookmark.memory.sessions) == ("/srv/app", ["codex-1"])
 
 
+@pytest.mark.parametrize(("originator", "typed"), [("codex_exec", []), ("codex_sdk_ts", ["Never guess."])])
+def test_the_opening_prompt_of_codex_exec_is_a_scripts(read, originator, typed):
+    prompt = ("event_msg", {"type": "user_message", "message": "Never guess."})
+
+    assert typed_texts(read(rollout(prompt, source="exec", originator=originator))) == typed
+
+
 def test_a_codex_sub_agent_belongs_to_its_parent_and_has_no_person(read):
     source = {"subagent": {"thread_spawn": {"parent_thread_id": "parent"}}}
     reading = read(rollout(("event_msg", {"type": "user_message", "message": "Never guess."}), source=source))
@@ -359,6 +442,7 @@ def test_every_labelled_turn_of_the_public_transcripts_is_read(shared_data):
     }
 
     unread = {(label["path"], label["line"]) for label in labels} - read_at
-    # The labels take a few messages of a hook for a person's.
-    assert all("hook" in (folder / path).read_text().split("\n")[line - 1] for path, line in unread)
+    # The labels include a few messages of a hook or a sub-agent, and an image with no words.
+    lines = [(folder / path).read_text().split("\n")[line - 1] for path, line in unread]
+    assert all(re.search(r'hook|<agent-notification>|"\[Image #\d+\]"', line) for line in lines)
     assert len(unread) < len(labels) / 100

@@ -14,7 +14,7 @@ from nido.formats.problems import Problem
 from nido.formats.redaction import REDACTED, is_secret_name, redact
 from nido.formats.transcripts.agents import AGENTS
 from nido.formats.transcripts.arguments import MAX_ARGUMENT, MAX_ARGUMENTS, MAX_COMMAND
-from nido.formats.transcripts.excerpt import Action, Mention, ToolCall, ToolFailure, Turn
+from nido.formats.transcripts.excerpt import Action, GeneratedMessage, Mention, ToolCall, ToolFailure, Turn
 from nido.formats.transcripts.recorder import MAX_CONTEXT, MAX_TURN
 
 MEGABYTE = 1024 * 1024
@@ -56,10 +56,11 @@ class Transcript(Struct, forbid_unknown_fields=True):
     calls: list[ToolCall] = []
     failures: list[ToolFailure] = []
     mentions: list[Mention] = []
+    generated: list[GeneratedMessage] = []
 
     @property
     def records(self) -> int:
-        return len(self.turns) + len(self.calls) + len(self.failures) + len(self.mentions)
+        return len(self.turns) + len(self.calls) + len(self.failures) + len(self.mentions) + len(self.generated)
 
 
 class LogFile(Struct, forbid_unknown_fields=True):
@@ -153,6 +154,7 @@ def _clean_transcript(part: Transcript, where: str) -> None:
     _check_numbers(part, where, _MAX_COUNT, "lines", "skipped_lines", "turn_count", "call_count")
     for at, turn in enumerate(part.turns):
         _clean_position(turn, here := f"{where}.turns[{at}]")
+        _check_numbers(turn, here, _MAX_IDENTITY, "history")
         _clean_texts(turn, here, text=MAX_TURN, record_id=100, skill=MAX_ARGUMENT, branch=200)
         _clean_texts(turn, here, agent_said=MAX_CONTEXT, reply=MAX_CONTEXT, thinking=MAX_CONTEXT)
         turn.actions = [
@@ -170,9 +172,12 @@ def _clean_transcript(part: Transcript, where: str) -> None:
     for at, mention in enumerate(part.mentions):
         _clean_texts(mention, here := f"{where}.mentions[{at}]", entry_id=100)
         mention.time = clean_time(mention.time, f"{here}.time")
+    for at, message in enumerate(part.generated):
+        _clean_position(message, here := f"{where}.generated[{at}]")
+        _clean_texts(message, here, record_id=100)
 
 
-def _clean_position(record: Turn | ToolCall | ToolFailure, where: str) -> None:
+def _clean_position(record: Turn | ToolCall | ToolFailure | GeneratedMessage, where: str) -> None:
     _check_numbers(record, where, _MAX_IDENTITY, "identity")
     _check_numbers(record, where, _MAX_COUNT, "line")
     record.time = clean_time(record.time, f"{where}.time")

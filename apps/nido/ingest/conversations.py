@@ -1,6 +1,6 @@
 """Deciding which conversation each chunk of transcript belongs to."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -45,6 +45,12 @@ def conversations_for(repository: Repository, chunks: Sequence[Chunk]) -> list[i
     rows = [(repository.pk, chosen[position].pk, key) for position, s in enumerate(chunks) for key in s.sessions]
     insert_new(Session, ["repository_id", "conversation_id", "key"], rows)
     return [chosen[position].pk for position in range(len(chunks))]
+
+
+def merge_conversations(ids: Collection[int]) -> int:
+    """Make these stored conversations one, and return its id."""
+    known = list(Conversation.objects.filter(pk__in=ids).order_by("pk"))
+    return _merge_conversations(known, known[0].key, known[0].started).pk
 
 
 def _group_by_shared_key(keys: Sequence[Sequence[Hashable]]) -> list[list[int]]:

@@ -6,6 +6,7 @@ from zlib import crc32
 from django.db.models import QuerySet
 
 from nido.ingest.bulk import fetch_in, in_chunks
+from nido.ingest.duplicates import withdraw_duplicates
 from nido.ingest.evidence import Evidence
 from nido.ingest.models import Conversation, Entry, Mention, Session, Source, ToolCall, ToolFailure, Turn
 from nido.repos.models import Repository
@@ -22,6 +23,8 @@ def erase_sources(repository: Repository, sources: QuerySet[Source]) -> dict[str
     counts["tool_calls"] = ToolCall.objects.filter(repository=repository, source__in=sources).delete()[0]
     counts["sources"] = sources.delete()[0]
     counts["conversations"] = sum(_erase_conversations(repository, ids) for ids in in_chunks(conversations - {None}))
+    duplicates = Turn.objects.filter(repository=repository, duplicate=True)  # their originals may be gone
+    withdraw_duplicates(repository, set(duplicates.values_list("conversation", flat=True)))
     return counts
 
 

@@ -11,7 +11,7 @@ from django.db import transaction
 from nido.formats.logs.entry import Log
 from nido.formats.problems import Problem
 from nido.formats.redaction import redact
-from nido.formats.transcripts.reader import Reading
+from nido.formats.transcripts.reader import READER_VERSION, Reading
 from nido.formats.transcripts.sources import split_database, stat_source
 from nido.ingest.discovery import is_transcript
 from nido.ingest.logs import store_log
@@ -59,7 +59,9 @@ def source_name(path: Path | str) -> str:
 
 
 def filter_changed(repository: Repository, files: list[File]) -> list[File]:
-    known = set(Source.objects.filter(repository=repository).values_list("path", "size", "modified_ns"))
+    """Return the files that are new, have changed, or were last read by another version of the reader."""
+    sources = Source.objects.filter(repository=repository, reader_version=READER_VERSION)
+    known = set(sources.values_list("path", "size", "modified_ns"))
     return [file for file in files if (file.name, file.size, file.modified_ns) not in known]
 
 
@@ -135,7 +137,12 @@ def _store_batch(repository: Repository, batch: list[Result]) -> None:
     for file, result in batch:
         is_whole = isinstance(result, Log) or (isinstance(result, Reading) and result.at_end)
         size, modified_ns = (file.size, file.modified_ns) if is_whole else (None, None)
-        file_fields = {"uploaded": file.uploaded, "size": size, "modified_ns": modified_ns}
+        file_fields = {
+            "uploaded": file.uploaded,
+            "size": size,
+            "modified_ns": modified_ns,
+            "reader_version": READER_VERSION,
+        }
         if isinstance(result, Reading):
             readings.append((Source(repository=repository, path=file.name, **file_fields), result))
             continue

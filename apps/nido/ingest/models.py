@@ -10,7 +10,7 @@ from django.db import models
 
 from nido.formats.logs.entry import EntryKind
 from nido.formats.transcripts.agents import AGENTS
-from nido.formats.transcripts.excerpt import FailureClass, TurnKind
+from nido.formats.transcripts.excerpt import CopyKind, FailureClass, TurnKind
 from nido.ingest.evidence import Evidence, EvidenceQuerySet
 from nido.repos.models import Repository
 
@@ -55,6 +55,7 @@ class Source(models.Model):
     # The file as it was when last read to its end; while these hold, it is not opened again.
     size = models.PositiveBigIntegerField(null=True)
     modified_ns = models.BigIntegerField(null=True)
+    reader_version = models.PositiveSmallIntegerField(default=0, db_default=0)
     bookmark = models.BinaryField(default=b"")
     lines = models.PositiveBigIntegerField(default=0)
     skipped_lines = models.PositiveBigIntegerField(default=0)
@@ -104,13 +105,25 @@ class Turn(TranscriptRecord, Evidence):
     skill = models.TextField(blank=True)
     branch = models.TextField(blank=True)
     withdrawn = models.BooleanField(default=False)
+    duplicate = models.BooleanField(
+        default=False, db_default=False, help_text="Withdrawn only because it repeats another file's turn."
+    )
+    fingerprint = models.BigIntegerField(default=0, db_default=0, help_text="The length and checksum of its text.")
+    history = models.BigIntegerField(default=0, db_default=0, help_text="A checksum of its file's turns up to it.")
+    copy_kind = models.CharField(
+        max_length=10, blank=True, default="", db_default="", choices=[(kind.value, kind.value) for kind in CopyKind]
+    )
     expired = models.BooleanField(default=False, db_default=False, help_text="Its texts are gone for good.")
     judged_by = models.CharField(max_length=20, blank=True, help_text="Cleared when there is more to judge it by.")
 
     objects = EvidenceQuerySet.as_manager()
 
     class Meta(TranscriptRecord.Meta):
-        indexes = [models.Index(fields=["repository", "judged_by"], name="turns_to_judge")]
+        indexes = [
+            models.Index(fields=["repository", "judged_by"], name="turns_to_judge"),
+            models.Index(fields=["repository", "time"], name="turns_by_time"),
+            models.Index(fields=["repository", "fingerprint"], name="turns_by_fingerprint"),
+        ]
 
 
 class ToolCall(TranscriptRecord):

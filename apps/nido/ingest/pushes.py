@@ -46,4 +46,5 @@ def _as_reading(part: Transcript) -> Reading:
         call_count=part.call_count,
     )
     bookmark = Bookmark(lines=part.lines, bad_lines=part.skipped_lines, memory=memory)
-    return Reading(Excerpt(part.turns, part.calls, part.failures, part.mentions), bookmark, part.problems, at_end=True)
+    excerpt = Excerpt(part.turns, part.calls, part.failures, part.mentions, part.generated)
+    return Reading(excerpt, bookmark, part.problems, at_end=True)

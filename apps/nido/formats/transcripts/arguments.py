@@ -12,6 +12,7 @@ MAX_COMMAND = 2000
 MAX_ARGUMENT = 300
 MAX_ARGUMENTS = 12
 _MAX_SCANNED = 20_000
+_GAP = "\n…\n"
 
 Arguments = dict[str, str | int | float | bool]
 
@@ -30,6 +31,14 @@ def shorten(text: str, limit: int) -> str:
     """Redact the text and cut it to the limit. Redaction comes first, so that the cut cannot leave half a secret."""
     text = _redact_short(text) if len(text) < 200 else redact(text[: limit + 4000])
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def shorten_in_middle(text: str, limit: int) -> str:
+    """Redact the text and cut it to the limit, keeping its start and its end."""
+    if len(text) > 2 * _MAX_SCANNED:
+        text = f"{text[:_MAX_SCANNED]}{_GAP}{text[-_MAX_SCANNED:]}"
+    text, end = redact(text), limit * 2 // 5
+    return text if len(text) <= limit else f"{text[: limit - end - len(_GAP)]}{_GAP}{text[-end:]}"
 
 
 def short_arguments(arguments: dict[str, Any]) -> Arguments:

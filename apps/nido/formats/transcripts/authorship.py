@@ -10,9 +10,10 @@ _WRAPPER_OPENING = re.compile(
     r"<(system[-_]reminder|system[-_]instructions?|ide_\w+|local-command-caveat|user-prompt-submit-hook"
     r"|session-start-hook|environment_context|user_instructions|turn_aborted)(?: [^<>]{0,200})?>"
 )
+_FROM_AN_AGENT = r"<(?:teammate|agent|cross-session)-message[ >]"
 _PROGRAM_OPENING = re.compile(
-    r"<(?:task-notification|local-command-[\w-]+|bash-(?:input|stdout|stderr)|teammate-message|[\w-]+[-_]hook[\w-]*"
-    r"|subagent_notification|user_shell_command)[ >]"
+    r"<(?:[\w-]+[-_]notification|local-command-[\w-]+|bash-(?:input|stdout|stderr)|[\w-]+[-_]hook[\w-]*"
+    r"|user_shell_command)[ >]"
     r"|\[Request interrupted"
     r"|Implement the following plan:"
     r"|This session is being continued from a previous conversation"
@@ -20,10 +21,15 @@ _PROGRAM_OPENING = re.compile(
     r"|Base directory for this skill:"
     r"|(?:Pre|Post|Stop|Subagent|Session|UserPrompt|Permission)[\w:]* (?:hook|operation) "
     r"|Operation (?:stopped|blocked) by hook"
-    r"|[^\n]{0,80}:\s*<teammate-message"
+    rf"|(?:[^\n]{{0,80}}:\s*)?{_FROM_AN_AGENT}"
     r'|\{"task_id":'
 )
 _COMMAND_NAME = re.compile(r"<command-name>/?([^<]{1,200})</command-name>")
+_IMAGE_PLACEHOLDER = re.compile(r"\[Image(?: #\d+|: [^\]\n]{1,500})\] ?")
+# The client may put a line of its own before a chat message, and advice for the agent after it.
+_CHANNEL_OPENING = re.compile(r"(?:[^\n]{0,120}:\n)?<channel source=")
+_CHANNEL_MESSAGE = re.compile(r'<channel source="[^"]{0,200}"([^>]{0,2000})>(.*?)(?:</channel>|\Z)', re.DOTALL)
+_CHAT_ATTRIBUTE = re.compile(r" (?:user|sender|chat)\w*=")
 
 
 @dataclass(frozen=True)
@@ -38,8 +44,20 @@ def find_typed_text(raw: str) -> TypedText:
     if text.startswith("<command-"):
         name = _COMMAND_NAME.search(text)
         arguments = text.partition("<command-args>")[2].partition("</command-args>")[0]
-        return TypedText(arguments.strip(), name[1] if name else "")
-    return TypedText() if _PROGRAM_OPENING.match(text) else TypedText(text)
+        return TypedText(remove_image_placeholders(arguments), name[1] if name else "")
+    if is_channel_message(text):
+        # A channel also delivers events, such as a failed build. Their attributes name no sender and no chat.
+        messages = _CHANNEL_MESSAGE.findall(text)
+        text = "\n".join(body.strip() for details, body in messages if not details or _CHAT_ATTRIBUTE.search(details))
+    return TypedText() if _PROGRAM_OPENING.match(text) else TypedText(remove_image_placeholders(text))
+
+
+def is_channel_message(text: str) -> bool:
+    return bool(_CHANNEL_OPENING.match(text))
+
+
+def remove_image_placeholders(text: str) -> str:
+    return _IMAGE_PLACEHOLDER.sub("", text).strip()
 
 
 def remove_wrappers(text: str) -> str:

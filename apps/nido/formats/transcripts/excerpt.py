@@ -11,6 +11,15 @@ class TurnKind(StrEnum):
     QUEUED = "queued"  # typed while the agent worked
     REFUSAL = "refusal"  # the reason given for refusing a tool call
     COMMAND = "command"  # a slash command's arguments
+    ANSWER = "answer"  # the person's own words in answer to a multiple-choice question
+
+
+class CopyKind(StrEnum):
+    """Why a turn may be a copy, with a new time, of a turn in another file."""
+
+    NONE = ""
+    FORK = "fork"  # its file is a fork, which begins with the history of another session
+    IMPORT = "import"  # it was imported from another agent, which does not say from which session
 
 
 class FailureClass(StrEnum):
@@ -43,6 +52,17 @@ class Turn(Struct):
     reply: str = ""
     thinking: str = ""
     withdrawn: bool = False  # taken back, sent again, or repeated by a later record
+    history: int = 0  # a checksum of its text and of all the turns before it in its file; 0 if not known
+    copy_kind: CopyKind = CopyKind.NONE
+
+
+class GeneratedMessage(Struct, array_like=True):
+    """The place of a message that no person typed. An earlier version of Nido may have stored it as a turn."""
+
+    identity: int
+    time: datetime
+    line: int
+    record_id: str
 
 
 class ToolCall(Struct, array_like=True, gc=False):
@@ -82,3 +102,4 @@ class Excerpt(Struct):
     calls: list[ToolCall] = []
     failures: list[ToolFailure] = []
     mentions: list[Mention] = []
+    generated: list[GeneratedMessage] = []

@@ -1,7 +1,7 @@
 """Removing file contents from a shell command before it is stored.
 
-The result is part of a stored call's identity: if it changed, importing a transcript again would duplicate its calls.
-That is why these fixed patterns are used, and not `nido.formats.shell`, which is free to improve.
+The result is part of a stored call's identity, so it should seldom change. That is why these fixed patterns are used,
+and not `nido.formats.shell`, which is free to improve.
 """
 
 import re

@@ -36,6 +36,13 @@ def text_of(content: object) -> str:
     return content if isinstance(content, str) else ""
 
 
+def get_nested(value: Any, *keys: str) -> Any:
+    """Return the value under these keys of nested objects, or None if there is none."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
 def load_json(raw: Raw | bytes | str) -> Any:
     """Decode a part of a record that was left raw. Its encoding has not been checked yet."""
     try:

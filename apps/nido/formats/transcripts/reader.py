@@ -24,6 +24,7 @@ from nido.formats.transcripts.json_values import BadLine, load_json, parse_line
 from nido.formats.transcripts.recorder import ReaderState, Recorder, parse_time
 from nido.formats.transcripts.sources import find_conversation, is_in_database, open_database, stat_source
 
+READER_VERSION = 1  # raise it to have every file read again once
 MEGABYTE = 1024 * 1024
 MAX_LINE_BYTES = 64 * MEGABYTE
 MAX_FILE_BYTES = 8 * 1024 * MEGABYTE
@@ -44,6 +45,7 @@ class Bookmark(Struct):
     unrecognised_lines: int = msgspec.field(default=0, name="foreign_lines")  # before the agent was known
     problems: list[Problem] = []
     memory: ReaderState = msgspec.field(default_factory=ReaderState)
+    version: int = 0  # of the reader that wrote it
 
 
 class Reading(Struct):  # the result of reading one chunk
@@ -73,8 +75,9 @@ def read_transcript(path: Path, bookmark: Bookmark | None = None, *, until_cwd: 
         too_large = Problem(None, f"larger than the limit of {MAX_FILE_BYTES // MEGABYTE // 1024} GB; not read")
         return Reading(Excerpt(), Bookmark(), [too_large], at_end=True)
     with _open_as_utf8(path) as file:
-        if not bookmark or not bookmark.offset or bookmark.checksum != _checksum(file, bookmark.offset):
-            bookmark = Bookmark()
+        is_current = bookmark and bookmark.offset and bookmark.version == READER_VERSION
+        if not bookmark or not is_current or bookmark.checksum != _checksum(file, bookmark.offset):
+            bookmark = Bookmark(version=READER_VERSION)
         recorder = Recorder(bookmark.memory, path, modified)
         stop = _read_lines(file, bookmark, recorder, until_cwd)
         if not bookmark.memory.agent and status.size <= MAX_LINE_BYTES and (reading := _read_document(file, recorder)):

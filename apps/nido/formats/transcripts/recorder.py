@@ -9,12 +9,23 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct
 
-from nido.formats.transcripts.arguments import short_arguments, shorten, target_of, written_entry_ids
-from nido.formats.transcripts.excerpt import Action, Excerpt, Mention, ToolCall, ToolFailure, Turn, TurnKind
+from nido.formats.transcripts.arguments import short_arguments, shorten, shorten_in_middle, target_of, written_entry_ids
+from nido.formats.transcripts.excerpt import (
+    Action,
+    CopyKind,
+    Excerpt,
+    GeneratedMessage,
+    Mention,
+    ToolCall,
+    ToolFailure,
+    Turn,
+    TurnKind,
+)
 from nido.formats.transcripts.signature import diagnose
 
 MAX_TURN = 4000
 MAX_CONTEXT = 600
+CHECKSUM_BITS = 31  # the low bits of an identity; the others are its time in seconds
 _ACTIONS_KEPT = 3
 _MAX_REMEMBERED = 50
 _RESEND_WINDOW = timedelta(minutes=10)
@@ -46,6 +57,13 @@ class ReaderState(Struct):
     open_calls: dict[str, tuple[int, Action]] = {}
     turn_count: int = 0
     call_count: int = 0
+    dequeued: list[Turn] = []  # taken from the queue to be sent as the next prompt, however late that is written
+    history: int = 0  # a checksum of the turns so far
+    scripted: bool = False  # a script started the run, so the opening prompt is the script's
+    has_prompt: bool = False  # the opening prompt has been read
+    importing: bool = False  # the current turn was imported from another agent
+    replaying: bool = False  # the current record is part of the history that a fork copied from its parent
+    option_labels: list[str] = []  # of the agent's open multiple-choice questions
 
 
 class Recorder:
@@ -80,8 +98,14 @@ class Recorder:
 
     def add_turn(self, text: str, kind: TurnKind, parent: str = "") -> None:
         """Record a person's turn, and withdraw any earlier copy of it that was queued or interrupted."""
-        memory, turn = self.memory, self._new_turn(text, kind)
-        self._withdraw_queued_copies(turn, text)
+        memory = self.memory
+        is_opening, memory.has_prompt = not memory.has_prompt, True
+        if is_opening and memory.scripted:
+            self.add_generated_message(text, kind)
+            return
+        turn = self._new_turn(text, kind)
+        turn.history = memory.history = crc32(turn.text.encode(), memory.history)
+        self._withdraw_queued_copies(text, kind, turn.identity)
         earlier = memory.last_prompt
         if (
             earlier
@@ -96,18 +120,31 @@ class Recorder:
         self._await_reply(turn)
         if kind is TurnKind.PROMPT:
             memory.skill = ""
+            memory.delivered, memory.dequeued = [*memory.delivered, *memory.dequeued][-_MAX_REMEMBERED:], []
         if kind is not TurnKind.QUEUED:
             memory.agent_is_idle = True
+
+    def add_generated_message(self, text: str = "", kind: TurnKind = TurnKind.PROMPT) -> None:
+        """Record that a program wrote this message. The queue names no author, so its copy there is withdrawn."""
+        identity, time = self._identity_and_time("generated")
+        self.excerpt.generated.append(GeneratedMessage(identity, time, self.line, shorten(self._record_id, 100)))
+        self._withdraw_queued_copies(text, kind, identity)
 
     def add_queued_turn(self, text: str) -> None:
         """Record text typed while the agent worked. It counts, unless a later record repeats it or takes it back."""
         self.memory.queue.append(self._new_turn(text, TurnKind.QUEUED) if text else None)
         del self.memory.queue[:-_MAX_REMEMBERED]
 
-    def deliver_queued_turn(self) -> None:
+    def deliver_queued_turn(self, *, as_prompt: bool = False) -> None:
+        """Hand the oldest queued message to the agent: in the middle of its work, or as its next prompt."""
         if self.memory.queue and (turn := self.memory.queue.pop(0)):
-            self.memory.delivered = [*self.memory.delivered[-_MAX_REMEMBERED:], turn]
+            waiting = self.memory.dequeued if as_prompt else self.memory.delivered
+            waiting[:] = [*waiting[-_MAX_REMEMBERED:], turn]
             self._await_reply(turn)
+
+    def reject_prompt(self) -> None:
+        """Record that a hook or an error stopped the last prompt, so that sending it again is no new turn."""
+        self.memory.interrupted |= self.memory.agent_is_idle
 
     def withdraw_queued_turns(self) -> None:
         for turn in filter(None, self.memory.queue):
@@ -135,10 +172,11 @@ class Recorder:
         memory, tool, kept = self.memory, shorten(tool, 100), short_arguments(arguments)
         encoded = msgspec.json.encode(kept).decode()
         call = ToolCall(*self._identity_and_time(tool + encoded), self.line, tool, encoded, memory.branch)
-        self.excerpt.calls.append(call)
-        written = written_entry_ids(arguments)
-        for entry_id in written:
-            self.excerpt.mentions.append(Mention(entry_id[:100], call.time, among_others=len(written) > 1))
+        if not memory.replaying:
+            self.excerpt.calls.append(call)
+            written = written_entry_ids(arguments)
+            for entry_id in written:
+                self.excerpt.mentions.append(Mention(entry_id[:100], call.time, among_others=len(written) > 1))
         action = Action(tool, target_of(kept))
         memory.open_calls[call_id] = (call.identity, action)
         if len(memory.open_calls) > _MAX_REMEMBERED:
@@ -152,11 +190,18 @@ class Recorder:
         ]
         memory.actions = acted if acted and tool in self.read_only_tools else [*acted[1 - _ACTIONS_KEPT :], action]
 
+    def get_tool(self, call_id: str) -> str:
+        """Return the tool of a call that has not ended, or "" if the call is not known."""
+        call = self.memory.open_calls.get(call_id)
+        return call[1].tool if call else ""
+
     def end_call(self, call_id: str) -> None:
         self.memory.open_calls.pop(call_id, None)
 
     def add_failure(self, call_id: str, output: str) -> None:
         call_identity, action = self.memory.open_calls.pop(call_id, (None, Action("", "")))
+        if self.memory.replaying:
+            return
         found = diagnose(output, action)
         self.excerpt.failures.append(
             ToolFailure(
@@ -180,12 +225,13 @@ class Recorder:
         """
         if time := parse_time(self._timestamp):
             self.memory.time = time
-            return int(time.timestamp()) << 31 | crc32(content.encode(), time.microsecond) >> 1, time
+            return int(time.timestamp()) << CHECKSUM_BITS | crc32(content.encode(), time.microsecond) >> 1, time
         place = self._record_id or f"{self.memory.sessions[:1]}{self.line}"
         return crc32((place + content).encode(errors="replace")) >> 1, self.memory.time or self._fallback_time
 
     def _new_turn(self, text: str, kind: TurnKind) -> Turn:
-        memory, text = self.memory, shorten(text, MAX_TURN)
+        memory, text = self.memory, shorten_in_middle(text, MAX_TURN)
+        is_fork = len(memory.sessions) > 1
         turn = Turn(
             # An enqueued message has no uuid, and must differ from the record that repeats it.
             *self._identity_and_time(text if self._record_id else f"queued {text}"),
@@ -197,6 +243,7 @@ class Recorder:
             agent_said=shorten(memory.agent_said, MAX_CONTEXT),
             skill=memory.skill,
             branch=memory.branch,
+            copy_kind=CopyKind.IMPORT if memory.importing else CopyKind.FORK if is_fork else CopyKind.NONE,
         )
         memory.turn_count += 1
         return self._turn_in_excerpt(turn)
@@ -212,15 +259,15 @@ class Recorder:
         self._turn_in_excerpt(turn).withdrawn = True
         self.memory.turn_count = max(self.memory.turn_count - 1, 0)
 
-    def _withdraw_queued_copies(self, turn: Turn, whole_text: str) -> None:
+    def _withdraw_queued_copies(self, text: str, kind: TurnKind, identity: int) -> None:
         memory = self.memory
-        absorbed = memory.absorbed if turn.kind is TurnKind.QUEUED else []
-        for queued in filter(None, [*absorbed, *memory.delivered, *memory.queue]):
-            if queued.identity != turn.identity and _repeats_queued_turn(turn, whole_text, queued):
-                self._withdraw(queued)
-                for waiting in (memory.absorbed, memory.delivered, memory.queue):
-                    if queued in waiting:
-                        waiting.remove(queued)
+        absorbed = memory.absorbed if kind is TurnKind.QUEUED else []
+        lists: list[list[Any]] = [absorbed, memory.dequeued, memory.delivered, memory.queue]
+        for waiting in lists:
+            for queued in list(filter(None, waiting)):
+                if text and queued.identity != identity and _repeats_queued_turn(text, kind, queued):
+                    self._withdraw(queued)
+                    waiting.remove(queued)
 
     def _mark_agent_working(self) -> None:
         memory = self.memory
@@ -230,11 +277,12 @@ class Recorder:
             memory.actions, memory.agent_said, memory.agent_is_idle = [], "", False
 
 
-def _repeats_queued_turn(turn: Turn, whole_text: str, queued: Turn) -> bool:
-    """Say whether a turn repeats a queued message. Several can arrive as one prompt, and a command as its arguments."""
-    if turn.kind is TurnKind.COMMAND:
-        return queued.text.startswith("/") and queued.text.endswith(turn.text)
-    return queued.text == turn.text or f"\n{queued.text}\n" in f"\n{shorten(whole_text, 10 * MAX_TURN)}\n"
+def _repeats_queued_turn(text: str, kind: TurnKind, queued: Turn) -> bool:
+    """Say whether a text repeats a queued message. Several can arrive as one prompt, and a command as its arguments."""
+    shortened = shorten_in_middle(text, MAX_TURN)
+    if kind is TurnKind.COMMAND:
+        return queued.text.startswith("/") and queued.text.endswith(shortened[-MAX_CONTEXT:])
+    return queued.text == shortened or f"\n{queued.text}\n" in f"\n{shorten(text, 10 * MAX_TURN)}\n"
 
 
 def _is_sent_again(turn: Turn, earlier: Turn) -> bool:

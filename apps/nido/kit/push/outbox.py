@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from nido.formats.transcripts.reader import READER_VERSION
 from nido.kit.project import write_atomically
 from nido.kit.push.checkout import make_private_folder, short_hash
 
@@ -35,7 +36,7 @@ class Outbox:
             index = {}  # reading everything again is always safe
         self._saved = json.dumps(index)
         self.laptop: str = index.get("laptop") or os.urandom(8).hex()
-        self.stamps: dict[str, list[int]] = index.get("stamps", {})
+        self.stamps: dict[str, list[int]] = index.get("stamps", {}) if index.get("version") == READER_VERSION else {}
         self.origins: dict[str, list[Any]] = index.get("origins", {})  # each transcript's inode and working folder
 
     def name_for(self, path: Path) -> str:
@@ -68,7 +69,9 @@ class Outbox:
             self.stamps.pop(path, None)
 
     def save(self) -> None:
-        index = json.dumps({"laptop": self.laptop, "stamps": self.stamps, "origins": self.origins})
+        index = json.dumps(
+            {"version": READER_VERSION, "laptop": self.laptop, "stamps": self.stamps, "origins": self.origins}
+        )
         if index != self._saved:
             write_atomically(self.folder / "index.json", index.encode(), 0o600)
             self._saved = index

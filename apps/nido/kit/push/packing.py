@@ -16,7 +16,7 @@ from nido.kit.push.outbox import Outbox, ReadProgress
 
 # Well below the limits, so that the server's transaction is short.
 RECORDS, _BYTES, _TRANSCRIPTS = 1000, wire.MEGABYTE, 50
-_KINDS = ("turns", "calls", "failures", "mentions")
+_KINDS = ("turns", "calls", "failures", "mentions", "generated")
 
 
 def pack_uploads(files: list[File], outbox: Outbox) -> Iterator[tuple[bytes, list[ReadProgress]]]:
@@ -99,7 +99,10 @@ def _split_into_uploads(name: str, reading: Reading, started: datetime) -> Itera
     size = 0
     for kind in _KINDS:
         for record in getattr(reading.excerpt, kind):
-            if len(records) == RECORDS or size > _BYTES:
+            # The server would take two records of one line that arrive apart for two readings of one record.
+            same_line = records and kind != "mentions" and getattr(records[-1][1], "line", None) == record.line
+            slack = 2 if same_line else 1
+            if len(records) >= slack * RECORDS or size > slack * _BYTES:
                 yield part(records)
                 records, size = [], 0
             records.append((kind, record))

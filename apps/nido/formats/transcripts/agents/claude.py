@@ -7,10 +7,15 @@ from msgspec import Raw, Struct
 
 from nido.formats.locations import claude_folder
 from nido.formats.transcripts.agent import Agent, JsonLines
-from nido.formats.transcripts.arguments import short_arguments, shorten, target_of
-from nido.formats.transcripts.authorship import find_typed_text, remove_wrappers
+from nido.formats.transcripts.arguments import MAX_ARGUMENT, short_arguments, shorten, target_of
+from nido.formats.transcripts.authorship import (
+    find_typed_text,
+    is_channel_message,
+    remove_image_placeholders,
+    remove_wrappers,
+)
 from nido.formats.transcripts.excerpt import TurnKind
-from nido.formats.transcripts.json_values import BadLine, load_json, text_of
+from nido.formats.transcripts.json_values import BadLine, get_nested, load_json, text_of
 from nido.formats.transcripts.recorder import Recorder
 
 # A file of nothing else is an empty transcript, not an unknown format.
@@ -20,6 +25,9 @@ _NULL = Raw(b"null")
 
 _BARE_COMMAND = re.compile(r"/[\w:-]+\s*")
 _INTERRUPT = "[Request interrupted"
+_STOPPED_BY_HOOK = ("Operation stopped by hook", "Operation blocked by hook", "UserPromptSubmit operation blocked")
+_QUESTION_TOOL = "AskUserQuestion"
+_HUMAN_ORIGINS = (None, "human", "channel")  # any other is an agent, a plugin, a timer or the client
 _REFUSAL = "The user doesn't want to"
 _REASON_MARKER = re.compile(r"the user said:|provided the following reason for the rejection:")
 _GENERATED_REASON = "The user wants to clarify these questions"
@@ -40,6 +48,7 @@ class Block(Struct, gc=False):
 
 class Message(Struct, gc=False):
     content: str | list[Block] | None = None
+    model: Any = None
 
 
 class Record(Struct, rename="camel", gc=False):
@@ -57,6 +66,9 @@ class Record(Struct, rename="camel", gc=False):
     is_api_error_message: bool | None = None
     plan_content: Raw = Raw()
     origin: Any = None
+    entrypoint: Any = None
+    prompt_source: Any = None
+    tool_use_result: Raw = _NULL
     message: Message | None = None
     operation: str | None = None
     content: Any = None
@@ -98,13 +110,18 @@ def _read_location(record: Record, recorder: Recorder) -> None:
 
 
 def _read_assistant(record: Record, blocks: list[Block], recorder: Recorder) -> None:
+    is_from_client = record.is_api_error_message or (record.message and record.message.model == "<synthetic>")
+    if record.is_api_error_message and not record.is_sidechain:
+        recorder.reject_prompt()
     for block in blocks:
         if block.type == "tool_use":
             arguments = block.input if isinstance(block.input, dict) else {}
             recorder.add_call(block.id or "", block.name or "", arguments, delegated=bool(record.is_sidechain))
             if block.name == "Skill" and not record.is_sidechain:
                 recorder.memory.skill = target_of(short_arguments(arguments))
-        elif record.is_sidechain or record.is_api_error_message:
+            elif block.name == _QUESTION_TOOL:
+                recorder.memory.option_labels = [*recorder.memory.option_labels[-50:], *_list_labels(arguments)]
+        elif record.is_sidechain or is_from_client:
             continue
         elif isinstance(block.text, str):
             recorder.add_reply(block.text)
@@ -114,37 +131,78 @@ def _read_assistant(record: Record, blocks: list[Block], recorder: Recorder) -> 
 
 def _read_user(record: Record, content: str | list[Block] | None, recorder: Recorder) -> None:
     results = [block for block in content if block.type == "tool_result"] if isinstance(content, list) else []
-    for result in results:
-        _read_tool_result(record, result, recorder)
-    if _is_generated(record) or not (raw := text_of(content)):
+    tools = [_read_tool_result(record, result, recorder) for result in results]
+    if record.is_sidechain or record.is_compact_summary or record.plan_content or not (raw := text_of(content)):
         return
     if raw.startswith(_INTERRUPT):
         recorder.memory.interrupted = True
         raw = raw.partition("]")[2]
+    elif raw.startswith(_STOPPED_BY_HOOK):
+        recorder.reject_prompt()
     typed = find_typed_text(raw)
+    kind = TurnKind.QUEUED if results else TurnKind.COMMAND if typed.command else TurnKind.PROMPT
+    # A person can type beside a result only while allowing the call. Read-only tools ask for no permission.
+    is_beside_unasked_call = bool(tools) and all(tool in recorder.read_only_tools for tool in tools)
+    if is_beside_unasked_call or record.prompt_source == "system" or _is_generated(raw, record.origin, record.is_meta):
+        recorder.add_generated_message(typed.text, kind)
+        return
     if typed.text:
-        # Text beside a tool's result was typed while allowing that call.
-        kind = TurnKind.QUEUED if results else TurnKind.COMMAND if typed.command else TurnKind.PROMPT
+        is_marked_as_typed = record.prompt_source == "typed" or is_channel_message(raw) or record.origin
+        recorder.memory.scripted = record.entrypoint == "sdk-cli" and not results and not is_marked_as_typed
         recorder.add_turn(typed.text, kind, parent=record.parent_uuid or "")
+    else:
+        recorder.add_generated_message()
     if typed.command:
         recorder.memory.skill = shorten(typed.command, 200)
 
 
-def _is_generated(record: Record) -> bool:
-    origin = record.origin.get("kind") if isinstance(record.origin, dict) else None
-    flagged = record.is_meta or record.is_sidechain or record.is_compact_summary or record.plan_content
-    return bool(flagged) or origin == "task-notification"
+def _is_generated(text: str, origin: object, is_meta: object) -> bool:
+    """Say whether a record's marks show that a program sent it. A chat message has `isMeta`, although it is typed."""
+    kind = origin.get("kind") if isinstance(origin, dict) else None
+    return kind not in _HUMAN_ORIGINS or (bool(is_meta) and not is_channel_message(text.lstrip()))
 
 
-def _read_tool_result(record: Record, result: Block, recorder: Recorder) -> None:
+def _read_tool_result(record: Record, result: Block, recorder: Recorder) -> str:
+    """Record the failure or the person's words that a result holds, and return the name of its tool."""
     call_id = result.tool_use_id or ""
+    tool = recorder.get_tool(call_id)
     if result.is_error:
         output = text_of(load_json(result.content))
         if not output.startswith((_REFUSAL, _INTERRUPT)):
             recorder.add_failure(call_id, output)
         elif reason := _refusal_reason(output):
             recorder.add_turn(reason, TurnKind.REFUSAL)
+    elif tool == _QUESTION_TOOL:
+        _read_answers(load_json(record.tool_use_result), recorder)
     recorder.end_call(call_id)
+    return tool
+
+
+def _read_answers(result: object, recorder: Recorder) -> None:
+    """Record, as one turn, what the person wrote in answer to the agent's questions. A chosen option is no turn."""
+    if not isinstance(result, dict) or not isinstance(answers := result.get("answers"), dict):
+        return
+    labels = sorted({*recorder.memory.option_labels, *_list_labels(result)}, key=len, reverse=True)
+    typed = {}
+    for question, answer in answers.items():
+        text = f"{text_of(answer)}, "  # the client joins several choices, and then the person's own words, like this
+        while label := next((label for label in labels if text.startswith(f"{label}, ")), None):
+            text = text.removeprefix(f"{label}, ")
+        for words in (text.removesuffix(", "), text_of(get_nested(result, "annotations", question, "notes"))):
+            if words := remove_image_placeholders(words):
+                typed[words] = question
+    if typed:
+        recorder.memory.agent_said = "\n".join(dict.fromkeys(typed.values()))
+        recorder.add_turn("\n".join(typed), TurnKind.ANSWER)
+
+
+def _list_labels(arguments: dict[str, Any]) -> list[str]:
+    """Return the labels of the options that the agent's questions offer."""
+    labels = []
+    for question in questions if isinstance(questions := arguments.get("questions"), list) else []:
+        if isinstance(options := get_nested(question, "options"), list):
+            labels += [shorten(text_of(get_nested(option, "label")), MAX_ARGUMENT) for option in options]
+    return list(filter(None, labels))
 
 
 def _refusal_reason(output: str) -> str:
@@ -157,19 +215,28 @@ def _refusal_reason(output: str) -> str:
 def _read_queue_operation(record: Record, recorder: Recorder) -> None:
     if record.operation == "enqueue":
         raw = text_of(record.content)  # the queue holds a slash command as it was typed, not yet in tags
-        recorder.add_queued_turn("" if _BARE_COMMAND.fullmatch(raw) else find_typed_text(raw).text)
+        is_generated = record.is_sidechain or _is_generated(raw, record.origin, record.is_meta)
+        text = "" if is_generated or _BARE_COMMAND.fullmatch(raw) else find_typed_text(raw).text
+        recorder.add_queued_turn(text)
+        if raw and not text:
+            recorder.add_generated_message()
     elif record.operation == "popAll":
         recorder.withdraw_queued_turns()
     elif record.operation in ("remove", "dequeue"):
-        recorder.deliver_queued_turn()
+        recorder.deliver_queued_turn(as_prompt=record.operation == "dequeue")
 
 
 def _read_attachment(record: Record, recorder: Recorder) -> None:
     attachment = load_json(record.attachment)
     if not isinstance(attachment, dict) or attachment.get("type") != "queued_command":
         return
-    if attachment.get("commandMode") == "prompt" and (text := find_typed_text(text_of(attachment.get("prompt"))).text):
+    raw = text_of(attachment.get("prompt"))
+    text = find_typed_text(raw).text
+    is_generated = _is_generated(raw, attachment.get("origin") or record.origin, attachment.get("isMeta"))
+    if text and attachment.get("commandMode") == "prompt" and not is_generated:
         recorder.add_turn(text, TurnKind.QUEUED)
+    else:
+        recorder.add_generated_message(text, TurnKind.QUEUED)
 
 
 AGENT = Agent(

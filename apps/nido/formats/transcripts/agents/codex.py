@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,14 @@ from nido.formats.transcripts.agent import Agent, JsonLines
 from nido.formats.transcripts.arguments import shorten
 from nido.formats.transcripts.authorship import find_typed_text
 from nido.formats.transcripts.excerpt import TurnKind
-from nido.formats.transcripts.json_values import load_json, text_of
-from nido.formats.transcripts.recorder import Recorder
+from nido.formats.transcripts.json_values import get_nested, load_json, text_of
+from nido.formats.transcripts.recorder import Recorder, parse_time
 
 _TYPES = frozenset({"session_meta", "turn_context", "event_msg", "response_item"})
 _EXIT_STATUS = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)", re.MULTILINE)
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
 _HEADER_SIZE = 400
+_REPLAY_GAP = timedelta(seconds=0.5)  # a fork writes its copied history faster than this, and a model answers slower
 _REQUEST_HEADING = re.compile(r"^#+ *My request for Codex:?", re.MULTILINE)  # the editor's context stands before it
 
 
@@ -41,6 +43,8 @@ def read_record(record: Record, recorder: Recorder) -> None:
     if not recognises(record) or not isinstance(payload := load_json(record.payload), dict):
         return
     recorder.start_record(record.timestamp)
+    if recorder.memory.replaying:
+        _check_replay(record, recorder)
     match record.type, payload.get("type"):
         case "session_meta", _:
             _read_session(payload, recorder)
@@ -48,6 +52,12 @@ def read_record(record: Record, recorder: Recorder) -> None:
             request = _REQUEST_HEADING.split(text_of(payload.get("message")), maxsplit=1)[-1]
             if not recorder.memory.delegated and (text := find_typed_text(request).text):
                 recorder.add_turn(text, TurnKind.PROMPT)
+            else:
+                recorder.add_generated_message()
+        case "event_msg", "task_started":
+            recorder.memory.importing = text_of(payload.get("turn_id")).startswith("external-import-turn-")
+        case "event_msg", "agent_message" if payload.get("message") == "<EXTERNAL SESSION IMPORTED>":
+            recorder.memory.importing = False
         case "event_msg", "turn_aborted":
             recorder.memory.interrupted = True
         case "event_msg", "agent_message":
@@ -62,15 +72,25 @@ def read_record(record: Record, recorder: Recorder) -> None:
             _read_output(str(payload.get("call_id")), text_of(payload.get("output")), recorder)
 
 
+def _check_replay(record: Record, recorder: Recorder) -> None:
+    """End a fork's copied history at the first pause. Its times are new, so only their pace gives it away."""
+    memory, time = recorder.memory, parse_time(record.timestamp)
+    memory.replaying = bool(time and memory.time and time - memory.time < _REPLAY_GAP)
+    memory.time = time or memory.time
+
+
 def _read_session(payload: dict[str, Any], recorder: Recorder) -> None:
     memory = recorder.memory
     if not memory.sessions:
-        memory.delegated = _get_nested(payload, "source", "subagent") is not None
+        memory.delegated = get_nested(payload, "source", "subagent") is not None
+        # Apps built on the SDK run `codex exec` too, and people type through them.
+        memory.scripted = payload.get("source") == "exec" and "sdk" not in text_of(payload.get("originator"))
+        memory.replaying = bool(payload.get("forked_from_id"))
         memory.cwd = shorten(text_of(payload.get("cwd")), 1000)
-        memory.branch = shorten(text_of(_get_nested(payload, "git", "branch")), 200)
+        memory.branch = shorten(text_of(get_nested(payload, "git", "branch")), 200)
     recorder.add_session(payload.get("id"))
     recorder.add_session(payload.get("forked_from_id"))
-    recorder.add_session(_get_nested(payload, "source", "subagent", "thread_spawn", "parent_thread_id"))
+    recorder.add_session(get_nested(payload, "source", "subagent", "thread_spawn", "parent_thread_id"))
 
 
 def _arguments(payload: dict[str, Any]) -> dict[str, Any]:
@@ -102,19 +122,13 @@ def _find_failure(output: str) -> str | None:
     if output.startswith('{"output"'):
         with suppress(ValueError):
             wrapped = load_json(output)
-            return text_of(wrapped["output"]) if _get_nested(wrapped, "metadata", "exit_code") else None
+            return text_of(wrapped["output"]) if get_nested(wrapped, "metadata", "exit_code") else None
     if output.startswith("apply_patch verification failed"):
         return output.partition("\n")[0]  # the rest quotes the file
     # The status stands before the command's own output, which may quote one.
     header, separator, body = output.partition("Output:\n")
     status = _EXIT_STATUS.search(header if separator else header[:_HEADER_SIZE])
     return (body if separator else output[status.end() :]) if status and status[1] != "0" else None
-
-
-def _get_nested(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 AGENT = Agent(
