@@ -12,7 +12,15 @@ from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from nido.errors import Refusal
-from nido.formats.locations import LEDGER, LOG_FOLDER, PROJECT_DOCS, find_checkout_logs, is_in_checkout, walk_files
+from nido.formats.locations import (
+    LEDGER,
+    LESSONS,
+    LOG_FOLDER,
+    PROJECT_DOCS,
+    find_checkout_logs,
+    is_in_checkout,
+    walk_files,
+)
 from nido.formats.transcripts.reader import last_activity, read_header
 from nido.formats.transcripts.sources import (
     SQLITE_HEADER,
@@ -26,7 +34,7 @@ from nido.formats.transcripts.sources import (
 from nido.repos.git import Git, GitError
 from nido.repos.models import Repository
 
-_LOG_NAMES = frozenset({"heals.md", "learnings.md", "errors.md", "feature_requests.md", "ledger.md"})
+_LOG_NAMES = frozenset({"heals.md", "learnings.md", "errors.md", "feature_requests.md", "ledger.md", "lessons.md"})
 _LOG_SUFFIXES = (".md", ".markdown")
 _TRANSCRIPT_SUFFIXES = (".jsonl", ".ndjson")
 _HEADER_BYTES = 4 * 1024 * 1024
@@ -71,7 +79,7 @@ def find_repository_files(repository: Repository) -> list[Path]:
 
 def places_searched(repository: Repository) -> list[Path]:
     checkout, demo = Path(repository.path), _demo_folder(repository)
-    return [*([demo] if demo else agent_folders()), checkout / LOG_FOLDER, checkout / LEDGER]
+    return [*([demo] if demo else agent_folders()), checkout / LOG_FOLDER, checkout / LEDGER, checkout / LESSONS]
 
 
 def files_under(paths: Iterable[Path]) -> list[Path]:
