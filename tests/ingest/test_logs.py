@@ -1,5 +1,6 @@
 import pytest
 
+from nido.failures import amendments
 from nido.ingest.models import Entry
 from tests.support.logs import heal, ledger_entry
 
@@ -131,6 +132,20 @@ def test_an_entry_stored_under_a_category_keeps_its_row_and_gets_a_better_title(
 
     assert list(Entry.objects.values_list("pk", "title")) == [(original.pk, PIN)]
     assert repo.only_pattern().title == PIN
+
+
+def test_amendments_outlast_a_better_title(repo):
+    text = learning(PIN) + learning("Dates are stored in UTC", number=2)
+    repo.ingest_log(text, "LEARNINGS.md")
+    kept, absorbed = repo.patterns()
+    amendments.merge(kept, absorbed, repo.reviewer)
+    amendments.rename(kept, "Set-up", repo.reviewer)
+    Entry.objects.update(title="correction")
+
+    repo.ingest_log(f"# Learnings\n\n{text}", "LEARNINGS.md")
+
+    assert not Entry.objects.filter(title="correction").exists()
+    assert list(Entry.objects.values_list("occurrence__grouping__pattern__name", flat=True)) == ["Set-up"] * 2
 
 
 def test_an_undated_lesson_keeps_its_row_when_it_moves_or_is_edited(repo):
