@@ -1,14 +1,19 @@
 """Running another program with a time limit, and stopping it together with the processes that it started."""
 
+import atexit
 import os
 import signal
 import subprocess
+import threading
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
+
+_stop_at_exit: "set[subprocess.Popen[bytes]]" = set()
+_stop_at_exit_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -33,19 +38,23 @@ def run_process(
 
     With `max_output`, only that many bytes from the end of each stream are returned. The streams then go to
     temporary files, so a child process that stays in the background cannot hold up the result.
-    With `stop_children`, such processes are stopped even if the command ends in time.
+    With `stop_children`, such processes are stopped even if the command ends in time, and when Nido exits.
     """
     with ExitStack() as stack:
         files = [stack.enter_context(TemporaryFile()) for _ in range(2)] if max_output else []
-        process = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=files[0] if files else subprocess.PIPE,
-            stderr=subprocess.STDOUT if merge_stderr else files[1] if files else subprocess.PIPE,
-            cwd=cwd,
-            env=env,
-            start_new_session=True,
-        )
+        with _stop_at_exit_lock if stop_children else nullcontext():
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=files[0] if files else subprocess.PIPE,
+                stderr=subprocess.STDOUT if merge_stderr else files[1] if files else subprocess.PIPE,
+                cwd=cwd,
+                env=env,
+                start_new_session=True,
+            )
+            if stop_children:
+                _stop_at_exit.add(process)
+                stack.callback(_forget, process)
         status, stdout, stderr = None, b"", b""
         with process:
             try:
@@ -58,6 +67,27 @@ def run_process(
         if max_output:
             stdout, stderr = (_read_end(file, max_output) for file in files)
         return Result(status, stdout, stderr or b"")
+
+
+def exit_cleanly_on_signals() -> None:
+    """Treat a request to stop, or a closed terminal, like Ctrl-C. Under `nohup`, the second stays ignored."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+
+
+@atexit.register
+def stop_processes_before_exit() -> None:
+    """Stop the commands that run with `stop_children`. Call it once, as the last thing that Nido does."""
+    # Never released, so that no thread starts another command, or reports a stopped one as a failure.
+    _stop_at_exit_lock.acquire()
+    for process in _stop_at_exit:
+        _stop_group(process)
+
+
+def _forget(process: "subprocess.Popen[bytes]") -> None:
+    with _stop_at_exit_lock:
+        _stop_at_exit.discard(process)
 
 
 def _stop_group(process: "subprocess.Popen[bytes]") -> None:

@@ -42,6 +42,7 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
     lastResponse.set(requester, detail.serverResponse);
   }
   if (requester.matches("[data-pause-while-menu-open]") && document.querySelector(".menu[open], dialog[open]")) detail.shouldSwap = false;
+  if (document.querySelector("#offer button:active")) detail.shouldSwap = false; // the click would be lost
 });
 
 const showOffline = (shown) => (document.getElementById("offline").hidden = !shown);

@@ -42,4 +42,4 @@ def test_the_first_run_offers_the_judges_and_the_skill_is_approved_like_any_othe
     page.get_by_role("button", name="Approve").click()
 
     expect(page.locator("#activity")).to_contain_text("Committed")
-    assert checkout.last_changed() == [".claude/skills/feedback/SKILL.md"]
+    assert checkout.last_changed() == [".claude/skills/nido-review/SKILL.md"]

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import threading
 from argparse import Namespace
@@ -12,6 +13,7 @@ from nido.failures.models import JudgeChoice
 from nido.language.meaning import hub
 from tests.support.deliveries import routed
 from tests.support.services import free_port
+from tests.support.stand_in_agent import StandIn
 
 KEY = "plain-words-for-a-key"
 
@@ -106,6 +108,17 @@ def test_a_judge_that_is_chosen_must_be_there(failed_checks, repo, settings, tmp
     settings.JUDGE = settings.JUDGE | {"kind": "command", "command": f"{tmp_path}/missing --key {KEY}"}
 
     assert "NIDO_JUDGE_COMMAND" in failed_checks()["model"]
+
+
+def test_an_agent_is_asked_one_question(failed_checks, settings, monkeypatch, tmp_path):
+    agent = StandIn(tmp_path / "bin", "codex")
+    monkeypatch.setenv("PATH", agent.first_on(os.environ["PATH"]))
+    settings.JUDGE = settings.JUDGE | {"kind": "codex"}
+    assert (failed_checks(), len(agent.calls)) == ({}, 1)
+
+    agent.will(error="Not logged in")
+
+    assert "Not logged in" in failed_checks()["model"]
 
 
 def test_a_failed_download_of_the_embedding_model_is_reported(failed_checks, settings, monkeypatch, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from nido.api import feedback
 from nido.errors import Refusal
 from nido.failures.judging.model.judge import unjudged_turns
-from nido.failures.judging.model.spending import choose_judge, spent_today
+from nido.failures.judging.model.spending import spent_today
 from nido.failures.models import Batch, JudgeChoice, Pattern
 from nido.llm.answers import INTEGER, STRING, BatchAnswer, InvalidAnswer, object_schema
 from nido.llm.task import ModelTask, Question, Scope, json_lines
@@ -16,7 +16,7 @@ from nido.pipeline.judging import reason_to_delay_run
 from nido.pipeline.model_tasks import TASKS
 from nido.pipeline.tasks import judge_with_model
 from tests.support.answers import answer_to
-from tests.support.model_judge import next_prompt, submit_answer
+from tests.support.model_judge import next_prompt, submit_answer, use_model
 from tests.support.model_servers import anthropic_message, scripted_server
 from tests.support.transcripts import corrected
 
@@ -58,16 +58,16 @@ def name_task(repo):
     repo.ingest(*map(corrected, CORRECTIONS))
     submit_answer(repo.row, answer_to(next_prompt(repo.row), CORRECTIONS))
     repo.import_paths()
-    TASKS.append(NameTask())
+    usual_tasks, TASKS[1:] = TASKS[1:], [NameTask()]
     yield TASKS[-1]
-    TASKS.pop()
+    TASKS[1:] = usual_tasks
 
 
 @pytest.fixture
 def api(repo, settings):
     with scripted_server(lambda request: anthropic_message(name_answer(request.prompt))) as server:
         settings.JUDGE = settings.JUDGE | {"kind": "anthropic", "base_url": server.url, "api_key": "test-key"}
-        choose_judge(repo.row, uses_model=True, daily_tokens=None)
+        use_model(repo.row)
         yield server
 
 
@@ -82,7 +82,7 @@ def test_a_scheduled_run_asks_through_the_transport_and_charges_the_budget(repo,
 
 
 def test_the_daily_budget_stops_it(repo, api):
-    choose_judge(repo.row, uses_model=True, daily_tokens=200)
+    use_model(repo.row, daily_tokens=200)
 
     judge_with_model(repo.row.pk)
 

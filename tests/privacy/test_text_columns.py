@@ -45,7 +45,7 @@ HOLDS_NO_EVIDENCE = {
     "failures.Fix": "remedy commit guard excused",
     "failures.LedgerCount": "status replaced",
     "failures.Batch": "task subject answered_by",
-    "failures.JudgeChoice": "trouble",
+    "failures.JudgeChoice": "trouble agent recipient",
     "proposals.Proposal": "chore chore_key chosen_destination suggested_destination suggestion_confidence "
     "returned_because",
     "proposals.Repair": "check_command",

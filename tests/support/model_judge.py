@@ -3,6 +3,8 @@
 import json
 
 from nido.api import feedback
+from nido.failures.judging.model.consent import give_consent
+from nido.llm.configuration import configured_connection
 
 
 def next_prompt(repository, session=None):
@@ -12,3 +14,8 @@ def next_prompt(repository, session=None):
 
 def submit_answer(repository, answer, judge="a test model"):
     feedback.submit(repository, answer if isinstance(answer, str) else json.dumps(answer), judge)
+
+
+def use_model(repository, **limits):
+    """Agree to send turns to the configured model."""
+    give_consent(repository, configured_connection(), **limits)

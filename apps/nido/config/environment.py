@@ -142,11 +142,12 @@ def read_number(variable: str, *, default: int, maximum: int) -> int:
 def read_judge() -> dict[str, Any]:
     """Return how to reach the model. No page can set this, so none can redirect a key or start a program."""
     url, anthropic_key = read_url("NIDO_JUDGE_URL", "https", "http"), read_secret("ANTHROPIC_API_KEY")
-    kind = read_choice("NIDO_JUDGE", "", "anthropic", "openai", "command") or ("anthropic" if anthropic_key else "")
+    kind = read_choice("NIDO_JUDGE", "", "anthropic", "openai", "command", "claude", "codex")
+    kind = kind or ("anthropic" if anthropic_key else "")
     required = {"openai": ["NIDO_JUDGE_URL", "NIDO_JUDGE_MODEL"], "command": ["NIDO_JUDGE_COMMAND"]}.get(kind, [])
     for variable in required:
         if not os.environ.get(variable):
-            raise ImproperlyConfigured(f"NIDO_JUDGE={kind} required {variable}.")
+            raise ImproperlyConfigured(f"NIDO_JUDGE={kind} requires {variable}.")
     key = read_secret("NIDO_JUDGE_KEY")
     if kind == "anthropic" and not key:  # a gateway that was set for ANTHROPIC_API_KEY must get no other key
         key, url = anthropic_key, url or os.environ.get("ANTHROPIC_BASE_URL", "")

@@ -1,5 +1,6 @@
 """Django's settings. `docs/reference.md` lists the variables."""
 
+import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -15,6 +16,7 @@ GIT_TOKENS = env.read_tokens("NIDO_GIT_TOKENS")
 JUDGE = env.read_judge()
 JUDGE_BATCH = env.read_number("NIDO_JUDGE_BATCH", default=60, maximum=500)
 JUDGE_BUFFER = env.read_number("NIDO_JUDGE_BUFFER", default=JUDGE_BATCH, maximum=10_000)
+JUDGE_CONCURRENCY = env.read_number("NIDO_JUDGE_CONCURRENCY", default=4, maximum=16)
 JUDGE_REPEATS = env.read_number("NIDO_JUDGE_REPEATS", default=3, maximum=1000)
 JUDGE_COOLDOWN = env.read_number("NIDO_JUDGE_COOLDOWN", default=10, maximum=10_000)
 JUDGE_HOURLY_CAP = env.read_number("NIDO_JUDGE_HOURLY_CAP", default=20, maximum=10_000)
@@ -22,6 +24,8 @@ JUDGE_MAX_WAIT = env.read_number("NIDO_JUDGE_MAX_WAIT", default=60, maximum=100_
 NIGHTLY_AT = env.read_time_of_day("NIDO_NIGHTLY_AT", default="03:00")
 NIGHTLY_PAID = env.read_choices("NIDO_NIGHTLY_PAID", "judge", "repair")
 PUBLIC_URL = env.read_origin("NIDO_URL")
+# Whether a page may choose an agent on PATH. A team's server uses one only through NIDO_JUDGE.
+OFFERS_AGENTS = not (PUBLIC_URL or REDIS_URL or os.environ.get("NIDO_JUDGE", "").strip())
 BEHIND_PROXY = PUBLIC_URL.startswith("https://")
 TRUSTED_PROXIES = env.read_networks("NIDO_TRUSTED_PROXIES", default="127.0.0.0/8,::1")
 PROXY_COUNT = env.read_number("NIDO_PROXY_COUNT", default=1, maximum=10)

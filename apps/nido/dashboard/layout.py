@@ -5,20 +5,20 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.contrib.auth.models import User
-from django.db.models import Count, Exists, QuerySet, Subquery
+from django.db.models import Count, Exists, F, QuerySet, Subquery
 from django.db.models.functions import JSONObject
 from django.utils import timezone
 
+from nido.failures.judging.model.judge import unjudged_turns
 from nido.failures.models import Batch, JudgeChoice
-from nido.ingest.models import ImportProgress
 from nido.pipeline.heartbeat import expiry_query, outage_warning_for
+from nido.pipeline.imports import running_imports
 from nido.proposals.models import Decision
 from nido.proposals.queue import pending_proposals
 from nido.repos.models import Repository
 from nido.writeback.models import Delivery, Event
 
 _TOAST_TIME = timedelta(seconds=20)
-_PROGRESS_MAX_AGE = timedelta(seconds=30)  # a killed import leaves its row behind
 
 
 def layout_context(repository: Repository, reviewer: User) -> dict[str, Any]:
@@ -37,13 +37,14 @@ def layout_context(repository: Repository, reviewer: User) -> dict[str, Any]:
 
 
 def activity_context(repository: Repository, reviewer: User, **extra_columns: Subquery) -> dict[str, Any]:
-    """Return the state of imports and deliveries, and the reviewer's latest decision, in at most two queries."""
+    """Return the state of imports, judging and deliveries, and the reviewer's latest decision, in few queries."""
     now = timezone.now()
     decided = Decision.objects.filter(proposal__repository=repository, reviewer=reviewer, time__gt=now - _TOAST_TIME)
     waiting = Delivery.objects.filter(repository=repository, state__in=[Delivery.State.WAITING, Delivery.State.FAILED])
-    progress = ImportProgress.objects.filter(repository=repository, updated__gt=now - _PROGRESS_MAX_AGE)
+    choice = JudgeChoice.objects.filter(repository=repository, uses_model=True)
     facts = Repository.objects.values(
-        progress=_first_as_json(progress, "done", "total"),
+        progress=_first_as_json(running_imports(repository), "done", "total"),
+        judging=_first_as_json(choice, "trouble", "backlog_before", "backlog_turns", "backlog_judged"),
         waiting=_first_as_json(waiting.order_by("state", "pk"), "state", "detail", "decision_id"),
         last_event=Subquery(Event.objects.filter(delivery__repository=repository).order_by("-pk").values("pk")[:1]),
         has_decided=Exists(decided),
@@ -54,10 +55,19 @@ def activity_context(repository: Repository, reviewer: User, **extra_columns: Su
         **facts,
         "repository": repository,
         "repo_query": urlencode({"repo": repository.name}),
+        "judging": _add_backlog_size(repository, facts["judging"]),
         "just_decided": shown.first() if facts["has_decided"] else None,
         # Changes whenever a page that is open may be out of date.
         "data_version": f"{repository.analysed_version}.{facts['last_event'] or 0}",
     }
+
+
+def _add_backlog_size(repository: Repository, judging: dict[str, Any] | None) -> dict[str, Any] | None:
+    """Add the number of turns in the approved backlog, which grows while the import runs."""
+    if not (judging and judging["backlog_before"]):
+        return judging
+    waiting = unjudged_turns(repository).filter(time__lt=F("repository__judgechoice__backlog_before")).count()
+    return judging | {"total": min(judging["backlog_judged"] + waiting, judging["backlog_turns"])}
 
 
 def _first_as_json(rows: QuerySet[Any], *fields: str) -> Subquery:

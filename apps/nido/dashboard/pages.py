@@ -18,6 +18,7 @@ from django_htmx.middleware import HtmxDetails
 
 from nido.accounts.models import Role
 from nido.dashboard.access import check_role, current_user, role_of, visible_repositories
+from nido.dashboard.judge_offers import offer_context
 from nido.dashboard.layout import layout_context
 from nido.errors import Refusal
 from nido.repos.models import Repository
@@ -60,6 +61,8 @@ def render_page(
         "can_review": role_of(request, repository.pk) >= Role.REVIEWER,
         "is_admin": role_of(request, repository.pk) >= Role.ADMIN,
     }
+    if layout["is_admin"] and template == "review/queue.html":
+        layout |= offer_context(repository, current_user(request))
     return render(request, template, layout | context, status=status)
 
 

@@ -336,12 +336,20 @@ class JudgeChoice(models.Model):
     daily_tokens = models.PositiveBigIntegerField(default=500_000)
     trouble = models.TextField(blank=True)
     paused_until = models.DateTimeField(null=True)
+    agent = models.CharField(max_length=20, blank=True, default="", db_default="", help_text="Chosen on a page.")
+    recipient = models.TextField(blank=True, default="", db_default="", help_text="Who may get the turns.")
+    consent = models.PositiveSmallIntegerField(default=1, db_default=1, help_text="The version that was agreed to.")
+    declined = models.PositiveSmallIntegerField(default=0, db_default=0, help_text="The version that was turned down.")
+    backlog_before = models.DateTimeField(null=True, help_text="While it is set, older turns are sent without pacing.")
+    backlog_turns = models.PositiveIntegerField(default=0, db_default=0, help_text="How many of those were approved.")
+    backlog_judged = models.PositiveIntegerField(default=0, db_default=0)
 
 
 class Spending(models.Model):
     repository = models.ForeignKey(Repository, models.PROTECT)
     batch = models.ForeignKey(Batch, models.PROTECT)
     tokens = models.PositiveBigIntegerField()
+    is_backlog = models.BooleanField(default=False, db_default=False, help_text="Approved apart from the budget.")
     time = models.DateTimeField(auto_now_add=True)
 
 

@@ -1,6 +1,7 @@
 """The Celery tasks. Each takes ids, looks at the rows to see what is due, and is safe to run twice."""
 
 import logging
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
@@ -8,7 +9,7 @@ from datetime import timedelta
 from celery import shared_task
 from django.conf import settings
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 
@@ -32,6 +33,8 @@ from nido.writeback.models import Delivery
 
 logger = logging.getLogger(__name__)
 
+_judging = threading.Lock()
+
 
 @shared_task
 def analyse_repository(repository_id: int) -> None:
@@ -54,6 +57,8 @@ def sweep() -> None:
     due = Q(analysed_version__lt=F("evidence_version")) | Q(pk__in=expired_snoozes().values("repository"))
     for repository in Repository.objects.filter(due):
         analyse_repository.delay(repository.pk)
+    for choice in _active_choices().exclude(backlog_before=None):  # an import may have brought more of the backlog
+        judge_with_model.apply_async((choice.repository_id,), expires=10)
 
 
 @shared_task
@@ -75,13 +80,23 @@ def download_embeddings() -> None:
 
 @shared_task
 def judge_with_model(repository_id: int) -> None:
-    with suppress(Refusal):  # the Judges page shows the reason
-        run_scheduled_tasks(Repository.objects.get(pk=repository_id))
+    """Judge one repository at a time in this process, so that its other threads stay free for deliveries."""
+    if not _judging.acquire(blocking=False):
+        return  # `sweep` or `resume_judging` asks again
+    try:
+        with suppress(Refusal):  # the pages show the reason
+            run_scheduled_tasks(Repository.objects.get(pk=repository_id))
+    finally:
+        _judging.release()
+
+
+def _active_choices() -> QuerySet[JudgeChoice]:
+    return JudgeChoice.objects.filter(uses_model=True).exclude(paused_until__gt=timezone.now())
 
 
 @shared_task
 def resume_judging() -> None:
-    for choice in JudgeChoice.objects.filter(uses_model=True).exclude(paused_until__gt=timezone.now()):
+    for choice in _active_choices():
         if not reason_to_delay_run(choice.repository):
             judge_with_model.delay(choice.repository_id)
 

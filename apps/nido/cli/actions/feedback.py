@@ -6,13 +6,16 @@ from pathlib import Path
 
 from nido.api import feedback
 from nido.errors import Refusal
+from nido.failures.judging.model.consent import choice_of, connection_of
 from nido.failures.judging.model.runs import run_task
 from nido.formats.encoding import decode
 from nido.formats.redaction import redact
 from nido.llm.configuration import model_name
+from nido.llm.prices import price_in_dollars
 from nido.llm.task import Scope
 from nido.pipeline.analysis import analyse
-from nido.proposals.chores.install import propose_skill
+from nido.processes import exit_cleanly_on_signals
+from nido.proposals.chores.install import propose_review_skill
 from nido.repos.models import Repository
 from nido.repos.registration import find_repository
 
@@ -51,11 +54,13 @@ def _submit(repository: Repository, options: Namespace) -> None:
 def _run(repository: Repository, options: Namespace) -> None:
     analyse(repository, wait=True)
     scope = Scope(repository, options.session, repository.make_aware(options.since))
-    tasks = feedback.select_tasks(options.task)
+    tasks, model = feedback.select_tasks(options.task), model_name(connection_of(choice_of(repository)))
+    exit_cleanly_on_signals()
     for task in tasks:
         estimate = task.estimate(scope)
-        price = "" if estimate.dollars is None else f", about ${max(estimate.dollars, 0.01):.2f}"
-        work = f"{estimate.items:,} {task.item_name} to {task.name} with {model_name()}"
+        dollars = price_in_dollars(model, estimate.tokens_in, estimate.tokens_out)
+        price = "" if dollars is None else f", about ${max(dollars, 0.01):.2f}"
+        work = f"{estimate.items:,} {task.item_name} to {task.name} with {model}"
         print(f"{work}: about {estimate.tokens:,} tokens{price}.", flush=True)
         done = 0
         for size in run_task(task, scope) if options.yes else []:
@@ -72,4 +77,4 @@ def _report(repository: Repository, options: Namespace) -> None:
 
 
 def _install(repository: Repository, options: Namespace) -> None:
-    print(f"The skill waits for approval in the queue, at {propose_skill(repository, 'feedback').get_absolute_url()}")
+    print(f"The skill waits for approval in the queue, at {propose_review_skill(repository).get_absolute_url()}")

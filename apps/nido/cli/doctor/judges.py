@@ -1,4 +1,4 @@
-"""The checks of `nido doctor` for the model judge and the embedding model. They cost no tokens."""
+"""The checks of `nido doctor` for the model judge and the embedding model. Only an agent's check costs tokens."""
 
 import os
 import shlex
@@ -9,23 +9,36 @@ from django.conf import settings
 
 from nido.cli.doctor.result import CheckResult
 from nido.failures.grouping import embeddings
+from nido.failures.judging.model.consent import connection_of, may_send_to
 from nido.failures.models import JudgeChoice
-from nido.llm.configuration import configured_connection
-from nido.llm.transports.dispatch import check_server
+from nido.llm.answers import object_schema
+from nido.llm.configuration import agent_connections, configured_connection, model_name
+from nido.llm.transports.agents import AGENTS
+from nido.llm.transports.dispatch import ask, check_server
 from nido.llm.transports.types import ANTHROPIC_URL, Connection, TransportError
+
+_NO_CONSENT = "The model or its account has changed, so nothing is sent until an admin agrees."
 
 
 def check_model(*, has_rows: bool) -> list[CheckResult]:
     choices = list(JudgeChoice.objects.filter(uses_model=True).select_related("repository")) if has_rows else []
-    if not (connection := configured_connection()):
+    connection = next(filter(None, map(connection_of, choices)), None) or configured_connection()
+    if connection is None:
         fix = "Set ANTHROPIC_API_KEY or NIDO_JUDGE, or choose the local judge on the Judges page." if choices else ""
         need = f"{choices[0].repository.name} asks for one" if choices else "the local judge needs none"
-        return [CheckResult("model", f"None is set, and {need}.", fix)]
-    result = _check_command(connection.command) if connection.kind == "command" else _check_server(connection)
+        installed = [each for name, each in agent_connections().items() if shutil.which(name)]
+        offered = f" {_check_agent(installed[0])[0]}" if installed else ""
+        return [CheckResult("model", f"None is set, and {need}.{offered}", fix)]
+    if connection.kind in AGENTS:
+        result = _check_agent(connection)
+    else:
+        result = _check_command(connection.command) if connection.kind == "command" else _check_server(connection)
+    unapproved = [choice for choice in choices if not may_send_to(choice, connection_of(choice))]
     paused = [choice for choice in choices if choice.trouble]
     return [
         CheckResult("model", *result),
         *(CheckResult(f"model {choice.repository.name}", choice.trouble, "See its Judges page.") for choice in paused),
+        *(CheckResult(f"model {choice.repository.name}", _NO_CONSENT, "See its queue.") for choice in unapproved),
     ]
 
 
@@ -37,6 +50,15 @@ def check_embeddings() -> CheckResult:
         return CheckResult("embeddings", "The model could not be downloaded.", fix)
     is_ready = embeddings.has_embeddings()
     return CheckResult("embeddings", "The model is here." if is_ready else "The model will be downloaded on first use.")
+
+
+def _check_agent(connection: Connection) -> tuple[str, str]:
+    """Ask the agent one fixed question, and return the outcome and how to fix it if it failed."""
+    try:
+        ask(connection, 'Answer with {"ok": true}.', object_schema(ok={"type": "boolean"}), max_tokens=100)
+    except TransportError as error:
+        return str(error), f"Check that `{connection.kind}` is up to date and logged in, for the user that runs Nido."
+    return f"{model_name(connection)} answered a test question, which held none of your text.", ""
 
 
 def _check_command(command: str) -> tuple[str, str]:

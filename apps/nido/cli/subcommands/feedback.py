@@ -9,7 +9,7 @@ _ACTIONS = {
     "submit": "Store a model's answer to a batch.",
     "run": "Estimate the cost, then ask the configured model.",
     "report": "List the corrections, with their counts, verdicts and suggested destinations.",
-    "install": "Propose the /feedback skill in the queue.",
+    "install": "Propose the /nido-review skill in the queue.",
 }
 
 

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import signal
 import socket
 import sys
 import threading
@@ -18,6 +17,7 @@ from waitress.server import create_server
 from nido.cli.subcommands.link import ADDRESS_FILE
 from nido.config.celery import run_in_threads
 from nido.errors import Refusal
+from nido.processes import exit_cleanly_on_signals, stop_processes_before_exit
 
 logger = logging.getLogger(__name__)
 
@@ -33,10 +33,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from nido.dashboard.sign_in_links import LINK_MINUTES, sign_in_path
+    from nido.llm.configuration import start_isolation_checks
     from nido.pipeline.tasks import request_embeddings
     from nido.pipeline.watcher import watch
     from nido.repos.registration import get_or_add_checkout
 
+    start_isolation_checks()
     repository = get_or_add_checkout(options.path) if options.path else None
     listener = _listen(options.host, options.port)
     server = create_server(
@@ -67,9 +69,10 @@ def run(options: Namespace) -> None:
     if not options.no_browser:
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    exit_cleanly_on_signals()
     with suppress(KeyboardInterrupt):
         server.run()
+    stop_processes_before_exit()
     sys.stderr.flush()
     os._exit(0)  # without waiting for threads: every task and import resumes from the database
 

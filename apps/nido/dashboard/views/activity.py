@@ -5,7 +5,8 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 from django_htmx.http import trigger_client_event
 
-from nido.dashboard.access import current_user
+from nido.accounts.models import Role
+from nido.dashboard.access import current_user, role_of
 from nido.dashboard.layout import activity_context
 from nido.dashboard.pages import with_repository
 from nido.repos.models import Repository
@@ -15,6 +16,7 @@ from nido.repos.models import Repository
 @with_repository
 def activity(request: HttpRequest, repository: Repository) -> HttpResponse:
     context = activity_context(repository, current_user(request))
+    context["is_admin"] = role_of(request, repository.pk) >= Role.ADMIN
     response = render(request, "layout/_activity.html", context)
     if request.GET.get("seen") != context["data_version"]:
         trigger_client_event(response, "data-changed")

@@ -5,7 +5,7 @@ import shlex
 import tempfile
 
 from nido.llm.transports.types import Connection, Reply, TransportError, append_output
-from nido.processes import Result, run_process
+from nido.processes import run_process
 
 _MAX_OUTPUT_BYTES = 16 * 1024 * 1024
 TIME_LIMIT = 600.0
@@ -13,11 +13,7 @@ CANNOT_RUN = (126, 127)  # how a wrapper script or `env` says that the program i
 
 
 def ask(connection: Connection, prompt: str) -> Reply:
-    arguments = _split_command(connection.command)
-    result = _run(arguments, prompt)
-    if (status := result.status) is None:
-        raise TransportError(f"The command did not end within {TIME_LIMIT:g} seconds.", is_permanent=False)
-    answer, errors = (output.decode(errors="replace") for output in (result.stdout, result.stderr))
+    status, answer, errors = run_in_empty_folder(_split_command(connection.command), prompt)
     if status != 0:
         last_line = (errors.strip() or answer.strip()).rpartition("\n")[2]
         message = append_output(f"The command failed with status {status}.", last_line, connection.api_key)
@@ -37,18 +33,21 @@ def _split_command(command: str) -> list[str]:
     return [os.path.expanduser(arguments[0]), *arguments[1:]]
 
 
-def _run(arguments: list[str], prompt: str) -> Result:
+def run_in_empty_folder(arguments: list[str], prompt: str, time_limit: float | None = None) -> tuple[int, str, str]:
+    """Give a program the prompt, and return its exit status, standard output and standard error."""
+    time_limit = time_limit or TIME_LIMIT
     # The folder is empty so that a coding agent finds no project to read or change.
     with tempfile.TemporaryDirectory(prefix="nido-judge-", ignore_cleanup_errors=True) as folder:
         env = {**os.environ, "PWD": folder}
         try:
-            return run_process(
+            result = run_process(
                 arguments,
-                time_limit=TIME_LIMIT,
+                time_limit=time_limit,
                 stdin=prompt.encode(),
                 cwd=folder,
                 env=env,
                 max_output=_MAX_OUTPUT_BYTES,
+                stop_children=True,
             )
         except (FileNotFoundError, NotADirectoryError):
             raise TransportError(
@@ -58,3 +57,6 @@ def _run(arguments: list[str], prompt: str) -> Result:
             raise TransportError(
                 f"The command {arguments[0]} cannot be run: {error.strerror}.", is_permanent=True
             ) from None
+    if result.status is None:
+        raise TransportError(f"The command did not end within {time_limit:g} seconds.", is_permanent=False)
+    return result.status, result.stdout.decode(errors="replace"), result.stderr.decode(errors="replace")

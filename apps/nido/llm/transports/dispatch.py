@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from nido.llm.transports import command
+from nido.llm.transports.agents import AGENTS
 from nido.llm.transports.types import Connection, Reply, TransportError
 
 __all__ = ["Connection", "Reply", "TransportError", "ask", "check_server"]
@@ -18,6 +19,8 @@ def ask(connection: Connection, prompt: str, schema: dict[str, Any], *, max_toke
     prompt = prompt.encode(errors="replace").decode()
     if connection.kind == "command":
         return command.ask(connection, prompt)
+    if agent := AGENTS.get(connection.kind):
+        return agent.ask(connection.model, prompt, schema)
     reply: Reply = _import_api_transport(connection).ask(connection, prompt, schema, max_tokens)
     return reply
 

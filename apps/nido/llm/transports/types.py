@@ -1,7 +1,6 @@
 """The types that all transports share."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 ANTHROPIC_URL = "https://api.anthropic.com"
 MAX_QUOTE_LENGTH = 300
@@ -9,7 +8,7 @@ MAX_QUOTE_LENGTH = 300
 
 @dataclass(frozen=True)
 class Connection:
-    kind: Literal["anthropic", "openai", "command"]
+    kind: str  # a value of NIDO_JUDGE
     model: str = ""
     base_url: str = ""
     api_key: str = field(default="", repr=False)
@@ -25,10 +24,11 @@ class Reply:
 class TransportError(Exception):
     """The model gave no reply. The flag is true if a retry cannot succeed until a person changes something."""
 
-    def __init__(self, message: str, *, is_permanent: bool, status: int | None = None) -> None:
+    def __init__(self, message: str, *, is_permanent: bool, status: int | None = None, tokens: int = 0) -> None:
         super().__init__(message)
         self.is_permanent = is_permanent
         self.status = status  # the HTTP status, if a server answered
+        self.tokens = tokens  # what the failed call says that it used
 
 
 def append_output(sentence: str, output: str, key: str) -> str:

@@ -12,13 +12,15 @@ from nido.proposals.models import Proposal
 from nido.proposals.remedies import Remedy
 from nido.repos.models import Repository
 
-_KIT = ("self-healing", "feedback")
+_REVIEW_SKILL = "nido-review"
+_KIT = ("self-healing", _REVIEW_SKILL)
+_OLD_NAMES = {"feedback": _REVIEW_SKILL}  # a stored proposal may still install the skill under this name
 
 
-def propose_skill(repository: Repository, name: str) -> Proposal:
+def propose_review_skill(repository: Repository) -> Proposal:
     reason = "It lets your own coding agent judge your corrections, with no key, and it writes no rule itself."
-    title, path = f"Install the /{name} skill", f"{SKILLS}/{name}/SKILL.md"
-    return propose_chore(repository, Remedy.INSTALL, name, title=title, reason=reason, path=path)
+    title, path = f"Install the /{_REVIEW_SKILL} skill", f"{SKILLS}/{_REVIEW_SKILL}/SKILL.md"
+    return propose_chore(repository, Remedy.INSTALL, _REVIEW_SKILL, title=title, reason=reason, path=path)
 
 
 def propose_kit(repository: Repository) -> Proposal:
@@ -31,7 +33,7 @@ def propose_kit(repository: Repository) -> Proposal:
 
 
 def build(proposal: Proposal, edits: Edits) -> None:
-    """A skill that is already there is never replaced."""
+    """Add the proposal's skills to the edits. A skill that is already there is never replaced."""
     for name in _KIT if proposal.chore_key == "kit" else [proposal.chore_key]:
         if not edits.text(path := f"{SKILLS}/{name}/SKILL.md"):
             edits.put(path, _skill_text(name, proposal.repository).encode())
@@ -41,7 +43,7 @@ def build(proposal: Proposal, edits: Edits) -> None:
 
 
 def _skill_text(name: str, repository: Repository) -> str:
-    text = datafiles.read_text(__file__, f"skills/{name}.md")
+    text = datafiles.read_text(__file__, f"skills/{_OLD_NAMES.get(name, name)}.md").replace("{name}", name)
     # A backquote or a dollar sign in the name would be active text in a skill.
     is_plain = not {"`", "$"} & set(repository.name)
     return text.replace("{repository}", shlex.quote(repository.name) if is_plain else "NAME")

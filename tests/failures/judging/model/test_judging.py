@@ -9,10 +9,10 @@ from nido.failures.judging.model import spending
 from nido.failures.judging.model.judge import unjudged_turns
 from nido.failures.models import JudgeChoice, Occurrence
 from nido.pipeline.tasks import judge_with_model
-from nido.proposals.chores.install import propose_skill
+from nido.proposals.chores.install import propose_review_skill
 from nido.proposals.gate.revisions import preview
 from tests.support.answers import answer_to, turns_in
-from tests.support.model_judge import next_prompt, submit_answer
+from tests.support.model_judge import next_prompt, submit_answer, use_model
 from tests.support.model_servers import anthropic_error, anthropic_message, scripted_server
 from tests.support.transcripts import Transcript, corrected
 
@@ -133,7 +133,7 @@ def test_nothing_is_sent_until_a_person_opts_in_and_nothing_is_paid_for_twice(un
     judge_with_model(unjudged_repo.row.pk)
     assert api.requests == []
 
-    spending.choose_judge(unjudged_repo.row, uses_model=True, daily_tokens=None)
+    use_model(unjudged_repo.row)
     judge_with_model(unjudged_repo.row.pk)
     judge_with_model(unjudged_repo.row.pk)
 
@@ -147,7 +147,7 @@ def test_nothing_is_sent_until_a_person_opts_in_and_nothing_is_paid_for_twice(un
 def test_the_daily_budget_stops_the_next_batch(unjudged_repo, api, settings):
     settings.JUDGE_BATCH = 2
     api.will(correct_answer)
-    spending.choose_judge(unjudged_repo.row, uses_model=True, daily_tokens=2400)
+    use_model(unjudged_repo.row, daily_tokens=2400)
 
     judge_with_model(unjudged_repo.row.pk)
 
@@ -161,7 +161,7 @@ def test_the_daily_budget_stops_the_next_batch(unjudged_repo, api, settings):
 )
 def test_an_error_pauses_the_model_and_is_shown(unjudged_repo, api, signed_in, step, is_charged):
     api.will(step)
-    spending.choose_judge(unjudged_repo.row, uses_model=True, daily_tokens=None)
+    use_model(unjudged_repo.row)
 
     judge_with_model(unjudged_repo.row.pk)
 
@@ -172,14 +172,14 @@ def test_an_error_pauses_the_model_and_is_shown(unjudged_repo, api, signed_in, s
 
 
 def test_the_feedback_skill_goes_through_the_gate_and_is_no_pattern(repo, signed_in):
-    proposal = propose_skill(repo.row, "feedback")
+    proposal = propose_review_skill(repo.row)
     repo.ingest(Transcript().said("Hello"))
     [shown] = preview(proposal).change.files
 
     repo.approve(repo.only_proposal())
     repo.deliver()
 
-    assert repo.checkout.committed(".claude/skills/feedback/SKILL.md").encode() == shown.after
+    assert repo.checkout.committed(".claude/skills/nido-review/SKILL.md").encode() == shown.after
     assert b"nido feedback next --repo app" in shown.after
     assert "no data yet" in signed_in.get("/health/").text
 
@@ -197,7 +197,7 @@ def test_a_pattern_keeps_its_id_when_a_model_rewords_it_and_its_rule_when_a_mode
 def test_after_an_invalid_answer_the_batch_is_smaller(unjudged_repo, api, settings):
     settings.JUDGE_BATCH = 4
     api.will(anthropic_message('{"batch": 1, "corr', stop_reason="max_tokens"), correct_answer)
-    spending.choose_judge(unjudged_repo.row, uses_model=True, daily_tokens=None)
+    use_model(unjudged_repo.row)
 
     judge_with_model(unjudged_repo.row.pk)
     judge_with_model(unjudged_repo.row.pk)

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from nido.failures.judging.model import spending
 from nido.failures.judging.model.judge import unjudged_turns
 from nido.pipeline.judging import reason_to_delay_run, run_scheduled_tasks
 from tests.support.answers import answer_to
+from tests.support.model_judge import use_model
 from tests.support.model_servers import anthropic_message, scripted_server
 from tests.support.transcripts import Transcript, corrected
 
@@ -17,7 +17,7 @@ def api(repo, settings, clock):
     with scripted_server() as server:
         settings.JUDGE = settings.JUDGE | {"kind": "anthropic", "base_url": server.url, "api_key": "test-key"}
         server.will(lambda request: anthropic_message(json.dumps(answer_to(request.prompt, {}))))
-        spending.choose_judge(repo.row, uses_model=True, daily_tokens=None)
+        use_model(repo.row)
         yield server
 
 

@@ -12,6 +12,10 @@ from nido.llm.task import ModelTask, Question
 from nido.repos.models import Repository
 
 
+class RefusedAnswer(Refusal):
+    """The answer was not valid. Asking again may bring a better one."""
+
+
 @transaction.atomic
 def open_batch(repository: Repository, task: ModelTask[Any], question: Question) -> Batch:
     """Return the batch for a question. A question that is asked again before its answer comes keeps its batch."""
@@ -40,5 +44,5 @@ def submit_answer(repository: Repository, tasks: Iterable[ModelTask[Any]], text:
             summary = task.store_answer(repository, batch, parse_answer(text, task.answer_type), model)
             Batch.objects.filter(pk=batch.pk).update(answered_by=model)
     except InvalidAnswer as error:
-        raise Refusal(f"The answer was refused, and nothing was stored: {error}.") from None
+        raise RefusedAnswer(f"The answer was refused, and nothing was stored: {error}.") from None
     return batch, summary

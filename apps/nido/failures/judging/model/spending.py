@@ -1,37 +1,23 @@
-"""Store a repository's choice of judge, its daily budget and the tokens that it has spent."""
+"""Count the tokens and requests that a repository has spent on a model."""
 
 from datetime import datetime, timedelta
 
 from django.db.models import Sum
 from django.utils import timezone
 
-from nido.failures.models import Batch, JudgeChoice, Spending
-from nido.llm.budget import Budget
+from nido.failures.models import JudgeChoice, Spending
 from nido.repos.models import Repository
 
 
-def choose_judge(repository: Repository, *, uses_model: bool, daily_tokens: int | None) -> None:
-    choice = {"chosen": True, "uses_model": uses_model, "trouble": "", "paused_until": None}
-    budget = {"daily_tokens": daily_tokens} if daily_tokens else {}
-    JudgeChoice.objects.update_or_create(repository=repository, defaults=choice | budget)
+def tokens_left_today(repository: Repository) -> int:
+    """Return what is left of the daily budget, which an approved backlog does not use up."""
+    budget = JudgeChoice.objects.get(repository=repository).daily_tokens
+    return max(budget - spent_today(repository, is_backlog=False), 0)
 
 
-def budget_for_request(repository: Repository, batch: Batch) -> Budget:
-    """Return what is left of today's budget. Its charge goes into one new Spending row."""
-    spending = Spending(repository=repository, batch=batch)
-
-    def set_charge(tokens: int) -> None:
-        spending.tokens = tokens
-        if tokens:
-            spending.save()
-        else:
-            spending.delete()
-
-    return Budget(JudgeChoice.objects.get(repository=repository).daily_tokens - spent_today(repository), set_charge)
-
-
-def spent_today(repository: Repository) -> int:
-    today = Spending.objects.filter(repository=repository, time__date=timezone.localdate(timezone=repository.zone))
+def spent_today(repository: Repository, **filters: bool) -> int:
+    day = timezone.localdate(timezone=repository.zone)
+    today = Spending.objects.filter(repository=repository, time__date=day, **filters)
     with timezone.override(repository.zone):
         return int(today.aggregate(total=Sum("tokens", default=0))["total"])
 
@@ -41,7 +27,8 @@ def last_request_time(repository: Repository) -> datetime | None:
 
 
 def requests_this_hour(repository: Repository) -> int:
-    return Spending.objects.filter(repository=repository, time__gt=timezone.now() - timedelta(hours=1)).count()
+    paced = Spending.objects.filter(repository=repository, is_backlog=False)
+    return paced.filter(time__gt=timezone.now() - timedelta(hours=1)).count()
 
 
 def count_recent_failures(repository: Repository, task_name: str) -> int:

@@ -1,0 +1,70 @@
+"""Store a repository's choice of judge, and what a person has agreed to send to whom."""
+
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from nido.failures.models import JudgeChoice
+from nido.llm.configuration import agent_connections, configured_connection, identify_recipient
+from nido.llm.task import CURRENT_CONSENT
+from nido.llm.transports.agents import AGENTS
+from nido.llm.transports.types import Connection
+from nido.repos.models import Repository
+
+_TIME_TO_REPLY = timedelta(minutes=2)
+_NO_ERROR = {"trouble": "", "paused_until": None}
+
+
+def newest_time_to_judge() -> datetime:
+    """Return the time after which turns still wait. A turn is judged only once, so the agent's reply must be there."""
+    return timezone.now() - _TIME_TO_REPLY
+
+
+def choice_of(repository: Repository) -> JudgeChoice:
+    return JudgeChoice.objects.filter(repository=repository).first() or JudgeChoice(repository=repository)
+
+
+def connection_of(choice: JudgeChoice) -> Connection | None:
+    """Return the agent that was chosen on a page, if the settings still allow that, or else the configured model."""
+    return agent_connections().get(choice.agent) or configured_connection()
+
+
+def may_send_to(choice: JudgeChoice, connection: Connection | None) -> bool:
+    """Return whether a person has agreed to send turns to this recipient."""
+    if not (choice.uses_model and connection):
+        return False
+    if not choice.recipient:  # consent version 1 stored none, and could not name an agent
+        return connection.kind not in AGENTS
+    return choice.recipient == identify_recipient(connection)
+
+
+def give_consent(
+    repository: Repository, connection: Connection, *, backlog_turns: int = 0, daily_tokens: int | None = None
+) -> None:
+    """Let the model judge. Up to `backlog_turns` turns of the history so far are sent without pacing or budget."""
+    choice = {
+        "chosen": True,
+        "uses_model": True,
+        "agent": connection.kind if connection.kind in agent_connections() else "",
+        "recipient": identify_recipient(connection),
+        "consent": CURRENT_CONSENT,
+        "backlog_before": newest_time_to_judge() if backlog_turns else None,
+        "backlog_turns": backlog_turns,
+        "backlog_judged": 0,
+    }
+    budget = {"daily_tokens": daily_tokens} if daily_tokens else {}
+    JudgeChoice.objects.update_or_create(repository=repository, defaults=choice | budget | _NO_ERROR)
+
+
+def choose_local_judge(repository: Repository) -> None:
+    choice = {"chosen": True, "uses_model": False, "agent": "", "backlog_before": None, "declined": CURRENT_CONSENT}
+    JudgeChoice.objects.update_or_create(repository=repository, defaults=choice | _NO_ERROR)
+
+
+def decline_offer(repository: Repository) -> None:
+    """Hide the offer on the queue. An earlier consent stays in force."""
+    JudgeChoice.objects.update_or_create(repository=repository, defaults={"chosen": True, "declined": CURRENT_CONSENT})
+
+
+def clear_error(repository: Repository) -> None:
+    JudgeChoice.objects.filter(repository=repository).update(**_NO_ERROR)

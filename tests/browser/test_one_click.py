@@ -1,0 +1,56 @@
+"""From `nido serve PATH`, which is what `scripts/run PATH` executes, through one click to a commit."""
+
+import os
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.services import eventually
+from tests.support.stand_in_agent import StandIn
+from tests.support.transcripts import corrected
+
+RULE = "Install packages with pnpm."
+CORRECTIONS = {"The lock file looks different now": ["uses-npm", RULE], "Where is our lock file?": ["uses-npm", RULE]}
+
+
+@pytest.fixture
+def agent(nido, tmp_path, checkout, projects):
+    for day, text in enumerate(CORRECTIONS, start=1):
+        corrected(text, f"2026-07-0{day}", cwd=checkout.path).write(projects)
+    stand_in = StandIn(tmp_path / "bin", corrections=CORRECTIONS)
+    nido.env["PATH"] = stand_in.first_on(nido.env["PATH"])
+    return stand_in
+
+
+def test_one_click_leads_to_a_commit(nido, page, checkout, agent):
+    agent.will(error="Not logged in. Please run /login")
+    page.goto(nido.serve(checkout.path))
+    expect(page.locator("#offer")).to_contain_text("4 turns")
+    assert agent.calls == []
+
+    page.get_by_role("button", name="Let it judge").click()
+    expect(page.locator("#activity")).to_contain_text("Not logged in")
+    agent.will(error="", is_held=True)
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator("#activity")).to_contain_text("Judged 0 of 4 turns")
+    agent.will(is_held=False)
+
+    expect(page.get_by_role("navigation", name="Queue")).to_contain_text("seen 2×")
+    page.get_by_role("button", name="Approve").click()
+    expect(page.locator("#activity")).to_contain_text("Committed")
+    assert "pnpm" in checkout.committed(checkout.last_changed()[-1])
+
+
+def test_stopping_the_server_stops_the_agent_and_a_restart_goes_on(nido, page, checkout, agent):
+    agent.will(is_held=True)
+    page.goto(nido.serve(checkout.path))
+    page.get_by_role("button", name="Let it judge").click()
+    eventually(lambda: agent.calls)
+
+    nido.stop()
+
+    with pytest.raises(ProcessLookupError):
+        os.kill(agent.calls[0]["pid"], 0)
+    agent.will(is_held=False)
+    page.goto(nido.serve(checkout.path))
+    expect(page.get_by_role("navigation", name="Queue")).to_contain_text(RULE)

@@ -1,0 +1,178 @@
+"""The offer on the queue, and what a click on it allows."""
+
+import os
+import re
+
+import pytest
+from django.contrib.auth.models import User
+
+from nido.accounts.models import Membership, Role
+from nido.failures.judging.model.judge import unjudged_turns
+from nido.failures.judging.model.spending import spent_today
+from nido.failures.models import JudgeChoice, Spending
+from nido.ingest.models import ImportProgress
+from nido.llm.transports.agents import AGENTS
+from nido.pipeline.judging import reason_to_delay_run
+from nido.pipeline.tasks import judge_with_model
+from tests.support.answers import turns_in
+from tests.support.stand_in_agent import TOKENS, StandIn
+from tests.support.transcripts import Transcript
+
+
+def conversations(*days):
+    return [Transcript(f"2026-07-{day:02}").said(f"Add page {day}.") for day in days]
+
+
+@pytest.fixture
+def agent(repo, tmp_path, monkeypatch, settings):
+    settings.JUDGE_BATCH = 1
+    stand_in = StandIn(tmp_path / "bin")
+    monkeypatch.setenv("PATH", stand_in.first_on(os.environ["PATH"]))
+    repo.ingest(*conversations(1, 2, 3, 4, 5, 6))
+    return stand_in
+
+
+def read_queue(client):
+    AGENTS["claude"].check_isolation().result()
+    return client.get("/").text
+
+
+def accept(client, page):
+    fields = dict(re.findall(r'name="(terms|turns)" value="([^"]*)"', page))
+    return client.post("/judges/choose/", fields | {"judge": "model"}, follow=True)
+
+
+def test_the_offer_says_how_much_and_who_pays_and_sends_nothing(repo, agent, signed_in, monkeypatch):
+    page = read_queue(signed_in)
+    judge_with_model(repo.row.pk)
+
+    assert all(words in page for words in ("Let it judge", "6 turns", "in 6 requests", "your subscription"))
+    assert agent.calls == []
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up-key")
+    assert "The API key in <code>ANTHROPIC_API_KEY" in read_queue(signed_in)
+    assert "its terms have changed" in accept(signed_in, page).text
+
+
+def test_the_backlog_is_judged_at_once_and_later_turns_are_paced(repo, agent, signed_in, settings):
+    settings.JUDGE_HOURLY_CAP = 1
+    JudgeChoice.objects.create(repository=repo.row, daily_tokens=1000)
+    agent.will(waits_for_calls=4)  # no call ends until four are open
+
+    assert "Judged 0 of 6 turns" in accept(signed_in, read_queue(signed_in)).text
+    judge_with_model(repo.row.pk)
+
+    first_four = {turns_in(call["prompt"])[0]["person"] for call in agent.calls[:4]}
+    assert first_four == {f"Add page {day}." for day in (3, 4, 5, 6)}
+    assert (unjudged_turns(repo.row).count(), spent_today(repo.row)) == (0, 6 * TOKENS)
+    assert "Let it judge" not in read_queue(signed_in)
+
+    repo.ingest(*conversations(7))
+    assert "less than 10 minutes ago" in reason_to_delay_run(repo.row)
+    judge_with_model(repo.row.pk)
+    assert (len(agent.calls), "budget" in JudgeChoice.objects.get().trouble) == (6, True)
+
+
+@pytest.mark.parametrize(("is_importing", "calls"), [(True, 8), (False, 6)])
+def test_a_click_covers_more_turns_only_if_the_offer_said_so(repo, agent, signed_in, is_importing, calls):
+    if is_importing:
+        ImportProgress.objects.create(repository=repo.row, total=8)
+    page = read_queue(signed_in)
+    accept(signed_in, page)
+    if is_importing:
+        judge_with_model(repo.row.pk)
+
+    repo.ingest(*conversations(7, 8))
+    judge_with_model(repo.row.pk)
+
+    assert ("you approve up to 3,000 turns" in page) == is_importing
+    assert Spending.objects.filter(is_backlog=True).count() == len(agent.calls) == calls
+    assert JudgeChoice.objects.get().backlog_before is None
+
+
+def test_an_error_is_shown_costs_nothing_and_can_be_retried(repo, agent, signed_in):
+    agent.will(error="Not logged in")
+    accept(signed_in, read_queue(signed_in))
+    judge_with_model(repo.row.pk)
+
+    assert "Not logged in" in signed_in.get("/activity/").text
+    assert spent_today(repo.row) == 0
+
+    agent.will(error="")
+    signed_in.post("/judges/choose/retry/")
+    assert "Not logged in" not in signed_in.get("/activity/").text
+    judge_with_model(repo.row.pk)
+    assert unjudged_turns(repo.row).count() == 0
+
+
+def test_a_batch_that_is_always_answered_badly_is_given_up(repo, agent, signed_in):
+    agent.will(bad_batches=list(range(10_000)))
+    accept(signed_in, read_queue(signed_in))
+
+    judge_with_model(repo.row.pk)
+
+    assert len(agent.calls) <= 7
+    assert "The answer was refused" in signed_in.get("/activity/").text
+
+
+def test_another_account_gets_nothing_until_a_person_agrees(repo, agent, signed_in, monkeypatch):
+    accept(signed_in, read_queue(signed_in))
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up-key")
+
+    judge_with_model(repo.row.pk)
+
+    assert agent.calls == []
+    assert "The model or its account has changed" in read_queue(signed_in)
+
+
+def test_an_earlier_consent_keeps_its_terms_and_is_not_for_an_agent(repo, agent, signed_in, settings, monkeypatch):
+    JudgeChoice.objects.create(repository=repo.row, chosen=True, uses_model=True)
+    settings.OFFERS_AGENTS, settings.JUDGE = False, settings.JUDGE | {"kind": "claude"}
+    judge_with_model(repo.row.pk)
+    assert agent.calls == []
+
+    settings.JUDGE |= {"kind": "command", "command": "false"}
+    versions = []
+    monkeypatch.setattr(
+        "nido.pipeline.judging.run_task", lambda _, scope, *a, **k: versions.append(scope.consent) or []
+    )
+    assert "May Nido send more" in read_queue(signed_in)
+    signed_in.post("/judges/choose/", {"judge": "later"})
+    judge_with_model(repo.row.pk)
+    assert (set(versions), "Let it judge" in read_queue(signed_in)) == ({1}, False)
+
+    settings.JUDGE |= {"command": "another"}
+    assert "Nothing is sent until you agree" in read_queue(signed_in)
+
+
+def test_an_agent_that_cannot_be_isolated_is_not_offered(agent, signed_in):
+    agent.will(help="--print --tools")
+
+    page = read_queue(signed_in)
+
+    assert ("Let it judge" in page, "lacks --safe-mode" in page) == (False, True)
+    assert (
+        "Nothing was sent"
+        in signed_in.post("/judges/choose/", {"judge": "model", "terms": "2 claude"}, follow=True).text
+    )
+
+
+@pytest.mark.parametrize("is_team_server", [True, False])
+def test_only_the_owner_of_a_local_server_can_choose_an_agent(repo, agent, signed_in, settings, is_team_server):
+    page = read_queue(signed_in)
+    settings.OFFERS_AGENTS = not is_team_server
+    if not is_team_server:
+        signed_in.force_login(admin := User.objects.create(username="kim"))
+        Membership.objects.create(user=admin, repository=repo.row, role=Role.ADMIN)
+
+    accept(signed_in, page)
+
+    assert ("Let it judge" in read_queue(signed_in), JudgeChoice.objects.exists()) == (False, False)
+
+
+def test_the_skill_neither_hides_the_offer_nor_turns_the_model_off(repo, agent, signed_in):
+    signed_in.post("/judges/choose/", {"judge": "agent"})
+    accept(signed_in, read_queue(signed_in))
+    signed_in.post("/judges/choose/", {"judge": "agent"})
+
+    assert JudgeChoice.objects.get().uses_model
+    assert repo.only_proposal().destination == ".claude/skills/nido-review/SKILL.md"
