@@ -2,11 +2,14 @@
 
 import copy
 import json
+import os
 import uuid
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
 _serial = count()
+_repeats = defaultdict(count)
 REFUSED = "The user doesn't want to proceed with this tool use. The tool use was rejected."
 
 
@@ -77,4 +80,8 @@ class Transcript:
 
 
 def corrected(text="No, use pnpm here, not npm.", day="2026-07-01", **options):
-    return Transcript(day, **options).said("Add a date picker.").ran("npm install picker").said(text).replied("On it.")
+    transcript = Transcript(day, **options)
+    # A test's repeats are minutes apart: the same words in two conversations at once are one message.
+    test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
+    transcript.time += timedelta(minutes=2 * next(_repeats[test, day, text]))
+    return transcript.said("Add a date picker.").ran("npm install picker").said(text).replied("On it.")
