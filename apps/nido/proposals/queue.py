@@ -34,10 +34,8 @@ def pending_proposals(repository: Repository) -> ProposalQuerySet:
 
 def queue(repository: Repository) -> list[Proposal]:
     """Return the pending proposals: those that need a mechanism, then the first-time ones."""
-    proposals, newest = (
-        pending_proposals(repository).select_related("pattern").order_by("pk"),
-        _newest_evidence_date(repository),
-    )
+    proposals = pending_proposals(repository).select_related("pattern").order_by("pk")
+    newest = _newest_evidence_date(repository)
     return sorted(proposals, key=lambda proposal: _sort_key(proposal, newest))
 
 

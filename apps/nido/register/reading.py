@@ -46,11 +46,9 @@ def rules_in_file(path: str, content: bytes | None) -> set[ScannedRule]:
         return set(_guards(path, text))
     if path.endswith("settings.json"):
         return {_build_rule(path, rule) for _, _, rule in settings_in(text)}
-    return (
-        {_build_rule(path, rule.text, rule.details) for rule in rules_in(text)}
-        if path.lower().endswith(".md")
-        else set()
-    )
+    if path.lower().endswith(".md"):
+        return {_build_rule(path, rule.text, rule.details) for rule in rules_in(text)}
+    return set()
 
 
 @lru_cache(maxsize=64)

@@ -70,9 +70,8 @@ def _return_dependent_deliveries(undone: Delivery) -> None:
             workspace.apply(later.change)
         except OutdatedChange:
             if later.pk > undone.pk and gone & set(later.paths):
-                return_for_review(
-                    later, "It was built on an approval that has been undone.", only={"commit": "", "base": ""}
-                )
+                reason = "It was built on an approval that has been undone."
+                return_for_review(later, reason, only={"commit": "", "base": ""})
                 gone.update(later.paths)
 
 

@@ -30,14 +30,13 @@ def run_self_test(repository: Repository) -> tuple[int, dict[str, str]]:
     """Test the guards, propose fixes, and return what `find_faults` found. The repository's script is never run."""
     edits = Edits(repository, Workspace(Tree.at_tip(repository)))
     count, faults = find_faults(edits)
-    offered = []
+    offered: list[int] = []
     for name, fault in faults.items():
         key = hashlib.sha256(json.dumps([name, fault]).encode()).hexdigest()
         title = f"Fix the guard {name}" if name else "Fix the guards file"
-        offered.append(
-            propose_chore_once(repository, Remedy.MEND, key, title=title, reason=fault, path=GUARDS, name=name)
-        )
-    withdraw_all_but(repository, Remedy.MEND, [proposal.pk for proposal in offered if proposal])
+        proposal = propose_chore_once(repository, Remedy.MEND, key, title=title, reason=fault, path=GUARDS, name=name)
+        offered += [proposal.pk] if proposal else []
+    withdraw_all_but(repository, Remedy.MEND, offered)
     return count, faults
 
 

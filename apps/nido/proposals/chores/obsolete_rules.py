@@ -40,11 +40,7 @@ def propose_retirements(repository: Repository) -> int:
     enforcing = _enforcing_guards(Edits(repository, Workspace(tree)))
     guards = [r for r in rows if r.kind == Guardrail.Kind.GUARD and r.is_as_approved and r.details[0] in enforcing]
     waiting: list[int] = []
-    for reasons in (
-        _replaced_by_guards(written, guards),
-        _duplicate_rules(written, tree),
-        _about_deleted_files(written, tree),
-    ):
+    for reasons in (_enforced_rules(written, guards), _duplicate_rules(written, tree), _dangling_rules(written, tree)):
         for row, reason in reasons:
             if len(waiting) < _MAX_PENDING and (offered := _propose_removal(repository, row.path, row.text, reason)):
                 waiting.append(offered.pk)
@@ -62,7 +58,7 @@ def _enforcing_guards(edits: Edits) -> set[str]:
     return {str(guard.get("name")) for guard in guards if guard.get("action", "block") != "warn"} - faults.keys()
 
 
-def _replaced_by_guards(written: Sequence[Guardrail], guards: Sequence[Guardrail]) -> Reasons:
+def _enforced_rules(written: Sequence[Guardrail], guards: Sequence[Guardrail]) -> Reasons:
     """Yield the written rules that one of these guards enforces."""
     texts = [row.text for row in written]
     for guard in guards:
@@ -91,7 +87,8 @@ def _heading_of(row: Guardrail, tree: Tree) -> str:
     return next((rule.heading for rule in rules if rule.line == row.line), "")
 
 
-def _about_deleted_files(written: Sequence[Guardrail], tree: Tree) -> Reasons:
+def _dangling_rules(written: Sequence[Guardrail], tree: Tree) -> Reasons:
+    """Yield the rules that are only about files which have been deleted."""
     for row in (row for row in written if not _FORBIDDING.search(row.text)):  # such a rule may be why the file is gone
         named = [path.strip("/") for path in paths_mentioned(" ".join([row.text, *row.details]))]
         folder = posixpath.dirname(row.path)
@@ -99,10 +96,8 @@ def _about_deleted_files(written: Sequence[Guardrail], tree: Tree) -> Reasons:
         if not (tree.commit and named) or any(path.startswith("..") or tree.item(path) for path in places):
             continue
         # One that was never tracked may be built, ignored, or only an example.
-        if all(
-            tree.git.run_text("rev-list", "--max-count=1", tree.commit, "--", *_paths_ending_with(places, p))
-            for p in named
-        ):
+        spellings = (_paths_ending_with(places, path) for path in named)
+        if all(tree.git.run_text("rev-list", "--max-count=1", tree.commit, "--", *paths) for paths in spellings):
             yield row, f"It is about {', '.join(named)}, which the repository no longer has."
 
 
@@ -112,9 +107,8 @@ def _paths_ending_with(places: list[str], path: str) -> list[str]:
 
 def _propose_removal(repository: Repository, path: str, text: str, reason: str) -> Proposal | None:
     key = hashlib.sha256(f"{path}\n{text}".encode()).hexdigest()
-    return propose_chore_once(
-        repository, Remedy.RETIRE, key, title=f"Retire: {text[:200]}", reason=reason, path=path, text=text
-    )
+    title = f"Retire: {text[:200]}"
+    return propose_chore_once(repository, Remedy.RETIRE, key, title=title, reason=reason, path=path, text=text)
 
 
 def build(proposal: Proposal, edits: Edits) -> None:

@@ -125,9 +125,8 @@ def _add_entry(ledger: bytes, pattern: Pattern, edits: Edits) -> bytes:
         return ledger
     is_written = proposal.state == Proposal.State.DELIVERED and pattern.status == Status.STRUCTURED
     fix = escape_rule_text(proposal.revisions.latest("pk").rule, in_skill=False) if is_written else "-"
-    edit = build_ledger_entry(
-        pattern, edits, ledger, title=title, fix=fix, status=pattern.status, applied=_when_and_where_applied(pattern)
-    )
+    applied = _when_and_where_applied(pattern)
+    edit = build_ledger_entry(pattern, edits, ledger, title=title, fix=fix, status=pattern.status, applied=applied)
     if not (after := apply_edit(ledger, edit)):
         edits.counts.pop()  # another pattern has that heading
     return after or ledger

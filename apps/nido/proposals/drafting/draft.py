@@ -49,11 +49,10 @@ def draft_proposal(
             proposal.wording = replace(proposal.wording, when="", check="")
         wants_guard = pattern.verdict == Verdict.PROCESS or failed or proposal.chosen_destination == GUARDS
         proposal.guard = stricter_guard(failed) or (draft_guard_fields(proposal, occurrences) if wants_guard else {})
-    suggestion = (
-        _suggest_for_skill_review(review, suggester)
-        if review
-        else _suggest(proposal, pattern, occurrences, suggester, failed)
-    )
+    if review:
+        suggestion = _suggest_for_skill_review(review, suggester)
+    else:
+        suggestion = _suggest(proposal, pattern, occurrences, suggester, failed)
     proposal.suggested_destination, proposal.suggestion_reason = suggestion.path, suggestion.reason
     proposal.suggestion_confidence = suggestion.confidence
     if suggestion.overrides:
@@ -80,9 +79,8 @@ def redraft_wording(before: Wording, typed: Wording) -> Wording:
 
 def _best_source(occurrences: Sequence[Occurrence], pattern: Pattern) -> Occurrence | None:
     """Return the evidence to draft from: a log's rule first, then a verified fix, but never what Nido wrote."""
-    worded = occurrence_with_best_rule(
-        [o for o in occurrences if not (o.entry and _was_written_by_nido(o.entry, pattern))]
-    )
+    from_others = [o for o in occurrences if not (o.entry and _was_written_by_nido(o.entry, pattern))]
+    worded = occurrence_with_best_rule(from_others)
     return worded if worded and (not worded.entry or worded.entry.rule) else latest_verified_heal(occurrences) or worded
 
 
@@ -119,12 +117,11 @@ def _fill_blanks(
     if not wording.rule:
         return wording
     actions = [action for occurrence in occurrences if occurrence.turn for action in occurrence.turn.actions[-1:]]
+    edited = (suggester.relative_path(target) for tool, target in actions if suggester and tool in EDITING_TOOLS)
     drafted = draft_checklist(
         wording.rule,
         command=next((target for tool, target in actions if tool in SHELL_TOOLS), ""),
-        path=next(
-            (suggester.relative_path(target) for tool, target in actions if suggester and tool in EDITING_TOOLS), ""
-        ),
+        path=next(edited, ""),
         verification=next((o.entry.verification for o in occurrences if o.entry and o.entry.verification), ""),
     )
     name = wording.skill_name or _skill_name(wording.rule)

@@ -62,6 +62,5 @@ def write_remedy(document: str, remedy: Remedy, wording: Wording, *, replacing: 
     if replacing:
         document = remove_rule(document, replacing)
     place = place_step if remedy is Remedy.PROCEDURE else place_rule
-    return place(
-        document, item, wording.rule, "" if remedy is Remedy.NOTE else wording.when, headings_for(remedy, wording)
-    )
+    when = "" if remedy is Remedy.NOTE else wording.when
+    return place(document, item, wording.rule, when, headings_for(remedy, wording))

@@ -60,9 +60,8 @@ def revise(proposal: Proposal, choice: Choice) -> None:
         kept_destination = proposal.chosen_destination
         _apply_choice(proposal, replace(choice, wording=redraft_wording(proposal.wording, choice.wording)))
         if proposal.pattern and proposal.remedy is Remedy.GUARD and not proposal.guard:
-            proposal.guard = draft_guard_fields(proposal, list(proposal.pattern.occurrences())) or from_form(
-                _BLANK_GUARD
-            )
+            drafted = draft_guard_fields(proposal, list(proposal.pattern.occurrences()))
+            proposal.guard = drafted or from_form(_BLANK_GUARD)
         proposal.save()
         Proposal.objects.filter(pk=proposal.pk).clear_sort_keys()
         _pin_pattern(proposal)
@@ -158,10 +157,9 @@ def record_decision(
     proposal: Proposal, kind: Decision.Kind, reviewer: User, reason: str, change: Change | None = None, **fields: object
 ) -> Decision:
     """Store the decision and change the proposal's state. Call under the lock that `reload_pending` takes."""
-    revision = (
-        None
-        if change is None
-        else Revision.objects.create(
+    revision = None
+    if change is not None:
+        revision = Revision.objects.create(
             proposal=proposal,
             digest=change.digest,
             remedy=change.remedy,
@@ -169,7 +167,6 @@ def record_decision(
             rule=change.rule or proposal.text,
             content=encode_change(change),
         )
-    )
     proposal.save()
     change_state(proposal, State.PENDING if kind == Decision.Kind.UNDONE else State(kind))
     _pin_pattern(proposal)

@@ -72,7 +72,6 @@ def _resolve_commit(repository: Repository, typed: str) -> tuple[str, datetime]:
         raise Refusal(f"{commit[:7]} is not on {branch} yet. Snooze this until it is merged.")
     merges = git.commits(tip, "--first-parent", "--ancestry-path", since=commit)[:1]
     is_direct = not merges or git.run_text("rev-parse", f"{merges[0]}^") == commit
-    seconds = git.run_text(
-        "show", "--no-patch", "--no-show-signature", "--format=%ct", commit if is_direct else merges[0]
-    )
+    arrival = commit if is_direct else merges[0]
+    seconds = git.run_text("show", "--no-patch", "--no-show-signature", "--format=%ct", arrival)
     return commit, min(datetime.fromtimestamp(int(seconds), UTC), timezone.now())

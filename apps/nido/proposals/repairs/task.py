@@ -16,12 +16,11 @@ def build_prompt(proposal: Proposal, feedback: str = "") -> str:
     repository = proposal.repository
     occurrences = proposal.pattern.occurrences()[:_MAX_QUOTES] if proposal.pattern else []
     problem = {"problem": proposal.title, "why_now": proposal.reason, "rule": proposal.rule}
+    evidence = [problem, *map(_describe_occurrence, occurrences)]
     opened = "".join(f", `{pattern}`" for pattern in repository.open_paths)
     template = datafiles.read_text(__file__, "task.md")
     text = template.format(
-        evidence="\n".join(
-            json.dumps(item, ensure_ascii=False) for item in [problem, *map(_describe_occurrence, occurrences)]
-        ),
+        evidence="\n".join(json.dumps(item, ensure_ascii=False) for item in evidence),
         opened=opened,
         deleting="You may delete such files." if repository.may_delete else "Delete no file.",
         lines=settings.REPAIR_MAX_LINES,

@@ -49,7 +49,7 @@ class Route(ABC):
     def describe_state(self, delivery: Delivery) -> str:
         """Return a sentence that tells a person what has been written so far, and what to do."""
         if delivery.commit:
-            return f"Whether {delivery.commit[:7]} has landed is not known; Retry and Cancel both look for it first."
+            return f"Whether {delivery.commit[:7]} was delivered is not known; Retry and Cancel both look for it first."
         return "Nothing has been written. Retry once that is fixed."
 
     def refresh(self) -> None:

@@ -41,7 +41,7 @@ class LocalRoute(Route):
             settings = ["-c", f"branch.{self.branch}.mergeOptions=", "-c", "maintenance.auto=false", "-c", "gc.auto=0"]
             checkout.run(*settings, "merge", *_FAST_FORWARD, commit)
         if not self.git.contains(self.git.tip(self.branch), commit):
-            raise DeliveryError(Cause.RACE, f"The checkout left {self.branch} just as the commit was landing.")
+            raise DeliveryError(Cause.RACE, f"The checkout left {self.branch} while the commit was being made.")
         detail = ", and its working tree with it" if checkout else ", which is not checked out"
         delivery.record(Step.MOVE, f"Moved {self.branch} to {commit[:7]}{detail}.")
         return Landing(commit)
@@ -53,7 +53,7 @@ class LocalRoute(Route):
             return
         check_idle(self.git, self.branch, locks=["index.lock"])  # the git of a killed worker may still be running
         if self.git.contains(self.git.tip(self.branch), commit):
-            raise MustWait("The commit has just landed, and is being checked.")
+            raise MustWait("The commit has just been made, and is being checked.")
         self._check_no_other_branch_took(checkout, commit)
         try:
             restored = restore(checkout, Tree(self.git, commit), delivery.paths)

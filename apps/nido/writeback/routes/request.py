@@ -83,7 +83,7 @@ class RequestRoute(PushRoute):
             and delivery.commit
             and self.git.contains(clones.remote_tip(self.repository, side.name), delivery.commit)
         ):
-            return f"Its commit is on the branch {side.name}. Retry continues from there, and Cancel takes it back."
+            return f"Its commit is on the branch {side.name}. Retry continues from there, and Cancel removes it."
         return super().describe_state(delivery)
 
     def _update_side_ref(self) -> None:

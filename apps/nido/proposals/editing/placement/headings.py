@@ -40,9 +40,8 @@ class _Subject:
         action = PATTERNS["after"].sub(" ", PATTERNS["before"].sub(" ", text))
         whole = f"{text}; {normalise(when)}"
         counts = {name: len(cues.findall(action)) for name, cues in TOPIC_WORDS.items()}
-        topics = sorted(
-            (name for name in TOPIC_WORDS if TOPIC_WORDS[name].search(whole)), key=lambda name: -counts[name]
-        )
+        topics = [name for name, words in TOPIC_WORDS.items() if words.search(whole)]
+        topics.sort(key=lambda name: -counts[name])
         self.ranks = {f"#{name}": len(topics) - rank for rank, name in enumerate(topics)}
         self.terms = content_terms(whole, {}) | set(self.ranks)
         self.before = action_terms(" , ".join(find_clauses(whole, "before")))
@@ -96,9 +95,8 @@ def accepts_rules(block: Block) -> bool:
     """Return whether the list is not negated, not reference material and not mostly made of log entries."""
     entries = sum(bool(PATTERNS["entry"].search(normalise(rule.text))) for rule in block.rules)
     lead = normalise(block.lead)
-    return 2 * entries <= len(block.rules) > 0 and not (
-        WORDS["reversing"].search(lead) or WORDS["reference"].search(lead)
-    )
+    has_unsuitable_lead = WORDS["reversing"].search(lead) or WORDS["reference"].search(lead)
+    return 2 * entries <= len(block.rules) > 0 and not has_unsuitable_lead
 
 
 def _holds_rules(block: Block) -> bool:
@@ -107,6 +105,5 @@ def _holds_rules(block: Block) -> bool:
         is_order = any(lexicon("en").base_forms.get(word) == word for word in openings)
         return (is_order or bool(WORDS["binding"].search(text))) and not PATTERNS["entry"].search(text)
 
-    return accepts_rules(block) and 2 * sum(is_instruction(normalise(rule.text)) for rule in block.rules) >= len(
-        block.rules
-    )
+    instructions = sum(is_instruction(normalise(rule.text)) for rule in block.rules)
+    return accepts_rules(block) and 2 * instructions >= len(block.rules)

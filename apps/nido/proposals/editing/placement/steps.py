@@ -135,9 +135,8 @@ def _default_index(steps: Sequence[_Step], rule: str) -> int:
 
 
 def _is_final_step(step: _Step) -> bool:
-    return bool(_actions_in_title(step.title) & FINAL_ACTIONS) or any(
-        COMMANDS[action[1:]].search(step.body) for action in FINAL_ACTIONS
-    )
+    runs_final_command = any(COMMANDS[action[1:]].search(step.body) for action in FINAL_ACTIONS)
+    return runs_final_command or bool(_actions_in_title(step.title) & FINAL_ACTIONS)
 
 
 def _actions_in_title(title: str) -> set[str]:
