@@ -211,3 +211,12 @@ def test_the_logs_name_a_helper_script_by_its_new_path(repo, checkout):
     land(repo, own_log(repo, files))
 
     assert HELPER not in checkout.committed(LEDGER) + checkout.committed(HEALS).split("### Handoff")[1]
+
+
+def test_a_lessons_file_outside_the_log_folder_needs_no_handoff(repo):
+    proposal = own_log(repo, {"tasks/lessons.md": heal() + heal(2, count=3)})
+
+    shown = preview(proposal)
+
+    assert proposal.pattern.promotion_due
+    assert (shown.notices, shown.change.left_out, shown.change.logs) == ([], (), ())

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nido.errors import Refusal
 from nido.failures.models import Occurrence, Pattern
-from nido.formats.locations import LOG_FOLDER
+from nido.formats.locations import LESSONS, LOG_FOLDER
 from nido.formats.logs.entry import EntryKind
 from nido.formats.logs.heals.editing import add_handoff, approve_skill_review
 from nido.formats.logs.heals.procedures import helper_scripts
@@ -65,6 +65,9 @@ def mark_log(edits: Edits, proposal: Proposal, mark: str, *, rule: str, target: 
     if entry is None:
         return
     path = f"{LOG_FOLDER}/{entry.source.name}"
+    is_outside_log_folder = entry.source.name.lower() == posixpath.basename(LESSONS) and edits.read_log(path) is None
+    if is_outside_log_folder or not (entry.entry_id or entry.logged):
+        return  # Nido only reads these lessons
     write = (
         partial(add_handoff, target=target, rule=escape_rule_text(rule, in_skill=False))
         if mark == HANDOFF
