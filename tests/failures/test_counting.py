@@ -2,6 +2,7 @@ from datetime import date
 
 import pytest
 
+from nido.failures.grouping.related import find_related_patterns
 from nido.failures.models import Occurrence
 from nido.repos.registration import add_repository
 from tests.support.logs import heal, ledger_entry
@@ -125,17 +126,39 @@ def test_a_bare_complaint_is_a_correction_but_no_pattern(repo):
     assert (Occurrence.objects.count(), repo.patterns()) == (2, [])
 
 
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("the linter is failing again", "the linter is failing again"),
+        ("why did you touch the generated client?", "Do not touch the generated client, edit the schema instead."),
+    ],
+)
+def test_a_complaint_that_states_no_rule_is_only_offered_as_similar(repo, texts):
+    repo.ingest(*map(corrected, texts, ("2026-07-01", "2026-07-02")))
+
+    first, second = repo.patterns()
+    assert (first.recurrence, second.recurrence) == (1, 1)
+    assert find_related_patterns(first).similar == [second]
+
+
+def test_a_complaint_joins_a_rule_that_forbids_exactly_the_same(repo):
+    complaint = corrected("why did you touch the generated client?")
+    repo.ingest(complaint, corrected("Do not touch the generated client.", "2026-07-02"))
+
+    assert repo.only_pattern().recurrence == 2
+
+
 def test_a_tool_failure_is_a_pattern_only_if_it_recurs_and_a_rule_could_prevent_it(repo):
-    def troubled(day):
+    def failing(day):
         transcript = Transcript(day).ran("yarn").failed("Exit code 127\ncommand not found: yarn")
         return (
             transcript.ran("pytest").failed("AssertionError: 1 != 2").edited("a").failed("File has not been read yet.")
         )
 
-    repo.ingest(troubled("2026-07-01"))
+    repo.ingest(failing("2026-07-01"))
     assert repo.patterns() == []
 
-    repo.ingest(troubled("2026-07-02"))
+    repo.ingest(failing("2026-07-02"))
 
     assert (repo.only_pattern().title, repo.only_pattern().recurrence) == ("command not found: yarn", 2)
 

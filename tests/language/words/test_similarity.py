@@ -35,7 +35,8 @@ SAME_BEHAVIOUR = [
     ["Do not hardcode secrets.", "Never hard-code secrets.", "Secrets must never be hardcoded."],
     ["No emojis in commit messages.", "Do not put emoji in commit messages."],
     ["Do not use `any`."],
-    ["the linter is failing", "CI is red again"],
+    ["the linter is failing"],
+    ["CI is red again"],
 ]
 
 

@@ -83,11 +83,15 @@ def behaviour_key(behaviour: str, rule: str) -> GroupingKey:
 
 
 def wording_key(turn: Turn, rule: str) -> GroupingKey:
+    """Return the grouping key for a correction, from the terms of its rule or else of its text."""
     meaning = extract_terms(rule or turn.text)
-    key = _digest("said", meaning.key if meaning.terms else normalise_name(rule) or str(turn.identity))
+    name = meaning.key if meaning.terms else normalise_name(rule) or str(turn.identity)
     if rule:
-        return GroupingKey(key, Grouping.Kind.RULE, (rule,))
-    return GroupingKey(key, Grouping.Kind.COMPLAINT, (turn.text[:_MAX_WORDING], turn.reply[:_MAX_WORDING]))
+        return GroupingKey(_digest("said", name), Grouping.Kind.RULE, (rule,))
+    if not meaning.avoided:  # it only reports a symptom, which may have another cause in another conversation
+        name += f" in {turn.conversation_id}"
+    wordings = (turn.text[:_MAX_WORDING], turn.reply[:_MAX_WORDING])
+    return GroupingKey(_digest("said", name), Grouping.Kind.COMPLAINT, wordings)
 
 
 def is_preventable(signature: str) -> bool:

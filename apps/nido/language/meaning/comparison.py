@@ -68,14 +68,17 @@ def compare_subjects(a: Subject, b: Subject, cosine: float | None) -> Comparison
         return Comparison(Relation.SAME, 1.0)
     if any(_contradicts(x, y) for x, y in pairs):
         return Comparison(Relation.CONFLICT, 1.0)
+    # A complaint states no rule, so it joins only a text that asks for and forbids exactly the same.
+    is_sure = "complaint" not in (a.kind, b.kind) or any(x == y and x.avoided for x, y in pairs)
+    same = Relation.SAME if is_sure else Relation.TWIN
     if strength := max((score_similarity(x, y) for x, y in pairs), default=0.0):
-        return Comparison(Relation.SAME, strength)
+        return Comparison(same, strength)
 
     closeness = min(max(cosine or 0.0, 0.0), 1.0)
     share = _term_overlap(ours.terms, theirs.terms)
     kinds = {a.kind, b.kind}
     if any(_is_paraphrase(x, y, closeness) for x, y in pairs):
-        return Comparison(Relation.SAME, max(closeness, _SAME_RULE_COSINE))
+        return Comparison(same, max(closeness, _SAME_RULE_COSINE))
     if kinds == {"entry"}:
         return _compare_entries(ours, theirs, closeness + share)
     if closeness >= MIN_COSINE or (share >= _SIMILAR_SHARE and len(ours.terms & theirs.terms) > 1):
