@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from tests.support import answers
 from tests.support.checkout import Checkout
 from tests.support.logs import heal
+from tests.support.released import extract_release
 from tests.support.transcripts import Transcript, corrected
 
 COMMANDS = """
@@ -57,3 +58,21 @@ def test_a_push_counts_as_an_import_of_the_same_files_and_can_be_judged(nido, ch
     (tmp_path / "answer.json").write_text(json.dumps(answers.answer_to(prompt, {})))
     nido("feedback", "submit", tmp_path / "answer.json", "--repo", "app", **laptop)
     assert nido("feedback", "next", "--repo", "app", **laptop).stdout == ""
+
+
+def test_the_released_push_works_and_a_push_after_upgrading_corrects_it(nido, checkout, projects, tmp_path):
+    transcript = corrected("[Image #1] No, use pnpm here, not npm.", cwd=checkout.path)
+    transcript.said("Never push to main.", origin={"kind": "peer"}).write(projects)
+    adding = ["repo", "add", Checkout(tmp_path / "server").path, "--name", "app"]
+    token = on_the_server(nido, adding, then=ISSUE).split()[-1]
+    url = f"http://{urlsplit(nido.serve()).netloc}"
+    laptop = {"NIDO_URL": url, "NIDO_TOKEN": token, "NIDO_HOME": str(tmp_path / "laptop")}
+    nido.folder = checkout.path
+    (tmp_path / "release").mkdir()
+
+    nido("push", **laptop, **extract_release(tmp_path / "release"))
+    opening, correction, from_a_peer = nido.json("export", "turns")
+    nido("push", **laptop)
+
+    assert from_a_peer["text"] == "Never push to main."
+    assert nido.json("export", "turns") == [opening, correction | {"text": "No, use pnpm here, not npm."}]
