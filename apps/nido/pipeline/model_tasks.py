@@ -9,7 +9,3 @@ from nido.llm.task import ModelTask
 # A scheduled run takes them in this order.
 TASKS: list[ModelTask[Any]] = [JudgeTask(), GroupTask()]
 DEFAULT_TASK = JudgeTask.name
-
-
-def find_task(name: str) -> ModelTask[Any]:
-    return {task.name: task for task in TASKS}[name]

@@ -22,7 +22,11 @@ def describe_turns(scope: Scope, turns: Sequence[Turn]) -> Iterator[dict[str, ob
             "edited": _edited_files(turn) if scope.consent >= 2 else None,
             "agent_did": [f"{tool} {target}"[:120] for tool, target in turn.actions],
             "agent_said": turn.agent_said[:CONTEXT_LENGTH],
-            "how": {"refusal": "refusing that tool call", "queued": "while the agent worked"}.get(turn.kind),
+            "how": {
+                "refusal": "refusing that tool call",
+                "queued": "while the agent worked",
+                "answer": "answering that question",
+            }.get(turn.kind),
             "person": _start_and_end(turn.text) if scope.consent >= 2 else turn.text[:START_LENGTH],
             "agent_replied": (turn.reply or turn.thinking)[:CONTEXT_LENGTH],
         }
