@@ -95,6 +95,78 @@ def test_a_secret_is_told_by_where_it_stands(text, secret):
 @pytest.mark.parametrize(
     "text",
     [
+        "DB_PASSWORD_PROD=§",
+        "PASSWORD2=§ make run",
+        "ROOT_PW=§",
+        "smtpPass: '§'",
+        "$db_pass = '§';",
+        'password: str = "§"',
+        "env:\n  - name: DB_PASSWORD\n    value: §\n  - name: PORT\n    value: 8000",
+        '{"ParameterKey":"DBPassword","ParameterValue":"§"}',
+        '{"value": "§", "name": "CLIENT_SECRET"}',
+        '<property name="db.password" value="§"/>',
+        "ENV DB_PASSWORD §",
+        "CREATE USER app IDENTIFIED BY '§';",
+        "ALTER ROLE app WITH PASSWORD '§';",
+        "define('DB_PASSWORD', '§');",
+        'connection.setPassword("§")',
+        "machine x.test login me password §",
+        "machine x.test\n  login me\n  password §\n",
+        "db.test:5432:shop:app:§",
+        "app:§@tcp(db:3306)/shop",
+        "jdbc:oracle:thin:app/§@db:1521/shop",
+        "sqlcmd -S db -U sa -P §",
+        "mongosh -u app -p § --host db",
+        'The password is "§".',
+    ],
+)
+def test_even_a_plain_word_is_removed_where_only_a_password_can_stand(text):
+    assert redact(text.replace("§", "swordfish")) == text.replace("§", "[REDACTED]")
+
+
+@pytest.mark.parametrize("secret", ["Otter2031!", BODY, BODY * 10])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "pw=§",
+        "user: admin pass: §",
+        "github_token_ci: §",
+        "The password for the staging database is §.",
+        "I changed the password to §, so try again.",
+        "Use the token § for now.",
+        "Log in as admin / §",
+        "パスワードを§に変更した",
+        "APIキーは「§」です",
+        "把数据库密码改成§",
+        "令牌为 §",
+        "Password:\n§\nThen press enter.",
+        "| password | § |",
+        "keytool -storepass § -list",
+        '<entry key="db.password">§</entry>',
+        'get(url, auth=("me", "§"))',
+        'headers.set("X-Api-Key", "§")',
+    ],
+)
+def test_a_value_that_looks_like_a_secret_is_removed_beside_its_name(text, secret):
+    assert redact(text.replace("§", secret)) == text.replace("§", "[REDACTED]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The password is hashed with argon2, and the token is base64url.",
+        "The token for this step is refreshed every 15min.",
+        "Move the password check to auth_v2.py, and keep the key as user_id2.",
+        "The tests pass on python3.12 but the secret is missing in CI.",
+        "The bug was identified by 'make lint'.",
+        "パスワードはbcryptでハッシュ化し、トークンはlocalStorageに置かない",
+        "密码是必填项，令牌为JWT",
+        "PASSWORD_MIN_LENGTH=12 PASSWORD_HASHER=bcrypt DB_PASSWORD_FILE=db2pass TOKEN_TYPE=Bearer",
+        "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n      key: password",
+        "ENV DB_PASSWORD $DB_PASSWORD",
+        "define('DB_PASSWORD', getenv('DB_PASSWORD'));",
+        'fields = ("password1", "password2")',
+        "ssh -i deploy-key root@10.0.0.12",
         "token = get_token()",
         "token = self.token",
         "connect(password=password, token=args.token)",
@@ -142,6 +214,7 @@ def test_colour_codes_hide_nothing():
 
 def test_a_name_tells_whether_it_holds_a_secret():
     assert all(map(is_secret_name, ["password", "api_key", "pin_password", "accessToken", "AWS_SECRET_ACCESS_KEY"]))
+    assert all(map(is_secret_name, ["pw", "dbpass", "DB_PASSWORD_PROD"]))
     assert not any(map(is_secret_name, ["max_tokens", "key", "sort_key", "bypass", "token_count", "author", ""]))
 
 
@@ -172,6 +245,7 @@ PIECES += [
     "token:\n ",
     "token: |\n ",
     "gh secret set a -b ",
+    *("pw", "DB_PASS=", " is ", "Otter2031", "密码是", "「", "name: token\n", "value: ", "ENV ", "login ", "…", " | "),
 ]
 
 

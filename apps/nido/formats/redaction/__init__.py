@@ -2,12 +2,17 @@
 
 import re
 import string
+from collections.abc import Mapping
+from typing import Any
 
 from nido.formats.redaction import patterns, placeholders
+from nido.formats.redaction.named_values import hide_named_values
+from nido.formats.redaction.names import is_secret_name
 from nido.formats.redaction.patterns import REDACTED
-from nido.formats.redaction.placeholders import is_secret_name
 
-__all__ = ["REDACTED", "is_secret_name", "redact"]
+__all__ = ["REDACTED", "REDACTION_VERSION", "has_secret_value", "is_secret_name", "redact"]
+
+REDACTION_VERSION = 1  # raise it when `redact` finds more: the stored text is then redacted again
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;:]*+[mK]")
@@ -30,7 +35,7 @@ _ASSIGNMENT_HINT = re.compile(
     rb"=(?:(?<=key=|pwd=|sig=)|(?<=oken=|word=|sswd=|rase=|pass=|cret=|tial=|ials=|auth=|okie=|ture=)|(?<=ization=|ey_base=))"
 )
 _ELEMENT_HINT = re.compile(r"</(?i:[\w:.-]{0,60}(?:key|token|pass|pwd|secret|credential|auth))")
-_FLAG_HINT = re.compile(r"-(?:-[a-z-]{0,60}(?:key|token|pass|secret|credential|user|BEGIN)|(?<= -)[pua](?! [./~]))")
+_FLAG_HINT = re.compile(r"-(?:-[a-z-]{0,60}(?:key|token|pass|secret|credential|user|BEGIN)|(?<= -)[pPua](?! [./~]))")
 
 
 def redact(text: str) -> str:
@@ -49,6 +54,11 @@ def redact(text: str) -> str:
         redacted = _redact_once(_LONE_SURROGATE.sub("\ufffd", text))
     # Removing one secret can change what stands next to another.
     return text if redacted == text else _redact_once(_redact_once(redacted))
+
+
+def has_secret_value(fields: Mapping[str, Any]) -> bool:
+    """Say whether the field `value` holds a secret that another field names, as in {"name": "DB_PASS", "value": …}."""
+    return "value" in fields and any(is_secret_name(str(fields.get(field, ""))) for field in ("name", "key"))
 
 
 def _without_colours(text: str) -> str:
@@ -73,6 +83,10 @@ def _redact_once(text: str) -> str:
         text = patterns.URL_TOKEN.sub(REDACTED, text)
         text = patterns.URL_PASSWORD.sub(placeholders.hide_literal, text)
         text = patterns.URL_PASSWORD_OR_PORT.sub(placeholders.hide_unless_port, text)
+    if "@" in text and ("@tcp(" in text or "oracle:" in text or "sqlplus " in text):
+        text = patterns.DSN_PASSWORD.sub(placeholders.hide_literal, text)
+    if ":543" in text or ":643" in text:
+        text = patterns.PGPASS_LINE.sub(placeholders.hide_literal, text)
     if _ASSIGNMENT_HINT.search(raw.translate(_LOWER_CASE_WITH_EQUALS, _BETWEEN_NAME_AND_SIGN)):
         if "ookie" in text:
             text = patterns.COOKIE.sub(placeholders.hide_cookie, text)
@@ -93,4 +107,4 @@ def _redact_once(text: str) -> str:
             text = patterns.COMMAND_PASSWORD.sub(placeholders.hide_unless_placeholder, text)
     if "word is " in text or (not text.isascii() and ("パスワード" in text or "密码" in text)):
         text = patterns.PASSWORD_IN_PROSE.sub(placeholders.hide_unless_placeholder, text)
-    return text
+    return hide_named_values(text)

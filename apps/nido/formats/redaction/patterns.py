@@ -58,9 +58,14 @@ COMMAND_PASSWORD = re.compile(
     r"(curl\b[^\r\n|;]{0,300}? (?:-u|--user)[ =]?[\"']?[^\s:\"']{0,80}:"
     r"|(?:mysql|mariadb)[\w-]{0,8} (?:[^\r\n|;]{0,200}? )?-p[\"']?"
     r"|(?:sshpass|docker login[^\r\n|;]{0,200}?) -p ?[\"']?"
+    r"|(?:mongo(?:sh|dump|restore)?|az login|oc login|podman login) (?:[^\r\n|;&]{0,200}? )?-u \S{1,80}+ -p [\"']?"
+    r"|sqlcmd[^\r\n|;&]{0,200}? -P ?[\"']?"
     r"|redis-cli[^\r\n|;]{0,200}? -a [\"']?)([^\s\"'`]+)"
 )
-PROGRAMS_WITH_PASSWORDS = ("curl", "mysql", "mariadb", "sshpass", "docker login", "redis-cli")
+PROGRAMS_WITH_PASSWORDS = ("curl", "mysql", "mariadb", "sshpass", " login", "redis-cli", "mongo", "sqlcmd")
+# Go's MySQL driver, and Oracle: app:…@tcp(db), jdbc:oracle:thin:app/…@db
+DSN_PASSWORD = re.compile(r"(:(?=[^\s:]{1,100}@tcp\()|(?:oracle:thin:|sqlplus )\w{1,40}+/)([^\s\"':]{1,100})(?=@\w)")
+PGPASS_LINE = re.compile(r"((?:^|(?<=[\s\"']))[\w.*-]{1,100}+:[56]43\d:[\w*-]{1,63}+:[\w.@-]{1,63}+:)([^\s\"']++)")
 PASSWORD_IN_PROSE = re.compile(
     r"((?:[Pp]assword is |(?:パスワード|密码)[ ]?[:：=は是][ ]?)[\"'`「]?)"
     r"((?=[A-Za-z]{0,40}[\d!@#])[\w!@#$%^&*+-]{6,})",

@@ -21,12 +21,36 @@ _BRACKETED_NAMES = re.compile(r"(?:[{<\[(]++[\w.,:|/*$…-]*+[}>\])]++[A-Za-z_.:
 _PATTERN_OR_TEMPLATE = re.compile(r"\s|a-z|A-Z|0-9|\\[wdsS]|^\(\?|^\{[{\"\\]|^\{[\w.]++[(\[]|\[REDACTED\]|^.{0,3}$")
 _BASE64_AFTER_SLASH = re.compile(r"(?=.*(?:[+=]|\d[A-Z][a-z]*\d|[a-z]\d+[A-Z]|[A-Z]\d+[a-z]))/[A-Za-z0-9+/]++=*$")
 _PORT = re.compile(r"(?i)(?:\d{0,5}|\w*port|\$\w+|[%:*]\w*)(?:[/?#\\]|(?<=\d)[,;)\]|`])")
+_REFERENCE = re.compile(
+    r"\$[{(]|\{\{|://|\[REDACTED|^[A-Z]+(?:_[A-Z\d]+)+$|^[-@#]|\.[a-z]{1,4}(?::\d+)*$|^\w+=\w|@\d+\.\d"
+)
+_MIXED = re.compile(r"(?=[!-~]*$)(?=.*[A-Za-z])(?:.*\d|.+[!@#$%^&*]\w)")
+# An algorithm, a version, a quantity, or words and numbers joined by punctuation.
+_TECHNICAL_TERM = re.compile(
+    r"(?i:(?:sha|md|aes|rsa|base|utf|argon|pbkdf|ed|x|hs|rs|es|oauth|secp|password|u?int|python|v)-?\d[\w.-]{0,7}|\d+[a-z]{1,7})"
+    r"|(?:[a-z]+\d{0,3}|[A-Z]+\d{0,3}|\d+)(?:[_./:-]+(?:[A-Za-z]+\d{0,3}|\d+))+"
+)
+_RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
 _DATABASE_SCHEME = re.compile(r"(?:postgres|postgresql|mysql|mariadb|mongodb|rediss?|amqps?)(?:\+\w+)?$")
 
 
-def is_secret_name(name: str) -> bool:
-    """Say whether a key or variable of this name holds a secret: `accessToken` does, `max_tokens` does not."""
-    return bool(patterns.ENDS_IN_SECRET_NAME.search(name))
+def is_literal(value: str) -> bool:
+    """Say whether a value is written out, and is no placeholder, variable, path or URL."""
+    return not (_is_literal_placeholder(value) or _is_code_or_path(value) or _REFERENCE.search(value))
+
+
+def looks_like_password(value: str) -> bool:
+    """Say whether a value mixes letters with digits or symbols, as a chosen password does and a word does not."""
+    return len(value) >= 6 and bool(_MIXED.match(value)) and not _TECHNICAL_TERM.fullmatch(value)
+
+
+def looks_generated(value: str) -> bool:
+    """Say whether a value is long, and changes between capitals, small letters and digits as often as a key does."""
+    runs = _RUN.findall(value)
+    length = sum(map(len, runs))
+    if value.isalpha():
+        return value.isascii() and 20 <= length < 2.8 * len(runs)
+    return 14 <= length < 3.2 * len(runs) and looks_like_password(value)
 
 
 def hide_unless_placeholder(match: re.Match[str]) -> str:

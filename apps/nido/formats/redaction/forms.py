@@ -1,0 +1,99 @@
+"""The ways to write a secret after its name: in code, in a configuration file or in a sentence."""
+
+import re
+from dataclasses import dataclass
+
+# A form is tried only where a name ends, and reads a bounded stretch of text, so hostile text costs linear time.
+_BARE = r"(?:(?![&;,][\w.-]{1,40}=|&&|[.,;:?]{1,9}(?:\s|$))[!#-&*-;=?-Z^_a-z~])"
+_QUOTE = r"(?:\\?[\"'])"
+_QUOTED = (
+    r"(?P<quote>\\?[\"'`]|[“「『])(?P<quoted>(?:(?!(?P=quote))[^\r\n“”「」『』…]){1,4000}+)(?=(?P=quote)|[”」』]|…$)"
+)
+_VALUE = rf"(?:{_QUOTED}|(?:\\?[\"'`]|\*\*)?+(?P<bare>{_BARE}{{1,200}}+)(?![(\[]))"
+_WORD = r"(?: [\w@'/()-]{1,40}+(?:\.[\w-]{1,40}+){0,4}+)"
+_LINK = r"(?: (?:is|was|be|to|as)(?: now| still| just)?:?|:| =)"
+_FLAGS = re.ASCII | re.IGNORECASE
+
+REST_OF_BARE_VALUE = re.compile(f"{_BARE}*+")
+
+
+@dataclass(frozen=True)
+class Form:
+    after: re.Pattern[str]  # from the end of the name to the value, which is the group `quoted` or `bare`
+    before: re.Pattern[str]  # what the text before the name must end in
+    takes_words: bool  # only a value can stand there, so even a plain word is taken for the secret
+
+
+def _form(after: str, *, before: str = "", takes_words: bool = False) -> Form:
+    return Form(re.compile(after, _FLAGS), re.compile(rf"(?:{before})\Z" if before else "", _FLAGS), takes_words)
+
+
+AFTER_NAME = [
+    # DB_PASS=…
+    _form(rf"(?-i:(?<=[A-Z\d]))=(?!=){_VALUE}", takes_words=True),
+    # 'pw' => '…', password: str = "…", env.SECRET || "…"
+    _form(
+        rf"(?:{_QUOTE}\]?)?(?:: ?\w{{1,12}}(?= =))? {{0,20}}(?:=>|:=|[:=]|\|\||\?\?) {{0,20}}(?!`){_QUOTED}",
+        takes_words=True,
+    ),
+    # pw: …, ${DB_PASS:-…}
+    _form(rf"(?:{_QUOTE}\]?|\*\*|`)?[ \t]{{0,20}}(?:=>|:=|:-|[:=：](?![:=]))(?:\*\*)?[ \t]{{0,20}}{_VALUE}"),
+    # `name: DB_PASSWORD` and then `value: …`, as YAML lines, JSON fields or XML attributes
+    _form(
+        rf"{_QUOTE}?(?:[\s,]|\\n){{1,60}}+{_QUOTE}?\w{{0,12}}?value{_QUOTE}? {{0,20}}(?:=>|[:=]) ?{_VALUE}",
+        before=rf"(?:name|key){_QUOTE}? *(?:=>|[:=]) *{_QUOTE}?[\w./]*",
+        takes_words=True,
+    ),
+    # <entry key="db.password">…</entry>, <key>Password</key><string>…</string>
+    _form(r"(?:[\"']|</(?:key|name)>\s{0,40}<\w{1,10})?>(?P<bare>[^\s<]{1,200}+)(?=</)"),
+    # define('DB_PASSWORD', '…'), os.getenv("DB_PASS", "…")
+    _form(
+        rf"{_QUOTE}, ?{_QUOTED}",
+        before=rf"(?:define|env|setdefault|property|environ\.get)\( ?{_QUOTE}[\w.]*",
+        takes_words=True,
+    ),
+    # headers.set("X-Api-Key", "…"), setPassword("…"), field("Password").fill("…")
+    _form(rf"(?:{_QUOTE}\]?{_QUOTE}?, ?|(?:{_QUOTE}\)\.\w{{1,12}})?\( ?){_QUOTED}"),
+    _form(rf"(?<=setpassword)\({_QUOTED}", takes_words=True),
+    # ENV DB_PASSWORD …
+    _form(rf"[ \t]{{1,20}}{_VALUE}", before=r"(?-i:\b(?:ENV|setenv|SetEnv|setx|set -[gxU]+)) +", takes_words=True),
+    # .netrc
+    _form(
+        rf"\s{{1,20}}{_VALUE}",
+        before=r"\b(?:machine \S+|default)\s+login \S+\s+|\bmachine \S+\.\w+\s+",
+        takes_words=True,
+    ),
+    # SQL's PASSWORD '…'
+    _form(rf" (?!`){_QUOTED}", before=r"\b(?:with|encrypted|login|(?:user|role) \S+) ", takes_words=True),
+    # The next cell of a table
+    _form(rf"[`*]{{0,2}} {{0,40}}\| {{0,40}}{_VALUE}(?=[`\"']? {{0,40}}\||…)"),
+    # Alone on the next line
+    _form(rf"[`*:：=]{{0,3}} ?(?:\r?\n){{1,2}}(?:```\w{{0,9}}\n)?[ \t]{{0,20}}{_VALUE}(?=[`\"']? ?(?:[\r\n…]|$))"),
+    # The password is "…"
+    _form(rf"(?<=word) (?:is|was) (?!`){_QUOTED}", takes_words=True),
+    # --db-pass …, use the token …
+    _form(rf"(?:'s)?[ \t]{{1,20}}{_VALUE}"),
+    # The password for the staging database is …
+    _form(rf"{_WORD}{{0,6}}?{_LINK} (?=\S{{0,40}}?[\d!@#$%]){_VALUE}"),
+]
+# In Japanese and Chinese: a few characters, a particle or a colon, and the value.
+AFTER_CJK_NAME = [_form(rf"(?:[^\s。、，,]{{0,12}}?[はをが是为為成：:=])?[ \u3000：:]{{0,3}}(?:\r?\n)?{_VALUE}")]
+# IDENTIFIED BY '…'
+AFTER_IDENTIFIED = [
+    _form(
+        rf"(?: with \w{{1,40}})? by (?:password )?{_VALUE}",
+        before=r"['\"] |\buser \S+ |\bto \S+@\S+ ",
+        takes_words=True,
+    ),
+    _form(rf" by {_VALUE}", before=r"\bto \S+ "),
+]
+# A user's name and then the password: login("me", "…"), auth=("me", "…"), log in as me / …
+AFTER_LOGIN = [
+    _form(rf"(?: ?[=:] ?)?[(\[] ?{_QUOTE}[^\s\"']{{1,80}}+{_QUOTE}, ?{_QUOTED}"),
+    _form(rf"(?: (?:with|as|is|are) | ?[:=] ?){_QUOTE}?[\w.@-]{{1,60}}+(?: / |:(?!/)|/){_VALUE}"),
+]
+# {"value": "…", "name": "DB_PASSWORD"}. This is matched against the text before a name.
+VALUE_BEFORE_NAME = re.compile(
+    rf"(?:\{{\s*|- ){_QUOTE}?value{_QUOTE}?: ?{_VALUE}{_QUOTE}?,?\s*{_QUOTE}?(?:name|key){_QUOTE}?: ?{_QUOTE}?\Z",
+    _FLAGS,
+)

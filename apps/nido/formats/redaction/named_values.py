@@ -1,0 +1,105 @@
+"""Finding the names of secrets in a text, and hiding the value that stands beside each."""
+
+import re
+from collections.abc import Iterator
+from typing import AnyStr
+
+from nido.formats.redaction import forms
+from nido.formats.redaction.names import SecretName, parse_name
+from nido.formats.redaction.patterns import REDACTED
+from nido.formats.redaction.placeholders import is_literal, looks_generated, looks_like_password
+
+Span = tuple[int, int]
+
+# A part of each name. Some start at a rare letter and look back, which is twice as fast as trying the whole word.
+_NAME_HINT = re.compile(
+    rb"key|ken(?<=token)|pass|pw|psk|cre[td]|uth(?<=auth)(?!or)|lt(?<=salt)|fied(?<=identified)|gin(?<=login)"
+    rb"|g(?<=log) in"
+)
+_REST_OF_NAME = re.compile(rb"[\w-]{0,60}")
+_CJK_NAME = re.compile(
+    "(パスワード|パスフレーズ|暗証番号|密码|密碼|口令)|トークン|シークレット|キー|鍵|密钥|秘钥|密鑰|金鑰|令牌"
+)
+_LOGIN_WORDS = ("login", "log in", "auth", "creds", "credential", "credentials")
+_PASSWORD = SecretName(is_password=True, is_certain=True)
+_CONTEXT = 200  # how far to look back from a name
+
+
+def hide_named_values(text: str) -> str:
+    """Replace each value that a name beside it marks as a secret."""
+    lowered = text.encode("ascii", "replace").lower()  # one byte for each character, so the positions agree
+    if text.isascii() and not _NAME_HINT.search(lowered):
+        return text
+    pieces, position = [], 0
+    for start, end in sorted([*_find_english(text, lowered), *_find_cjk(text)]):
+        if start >= position:
+            pieces += [text[position:start], REDACTED]
+        position = max(position, end)
+    return "".join(pieces) + text[position:]
+
+
+def _find_english(text: str, lowered: bytes) -> Iterator[Span]:
+    position = 0
+    while hint := _NAME_HINT.search(lowered, position):
+        backwards = lowered[max(hint.start() - 60, 0) : hint.start()][::-1]
+        start = hint.start() - _skip(_REST_OF_NAME, backwards, 0)
+        position = end = _skip(_REST_OF_NAME, lowered, hint.end())
+        word, span = text[start:end], None
+        if word.lower() == "identified":
+            span = _match_forms(forms.AFTER_IDENTIFIED, _PASSWORD, text, start, end)
+        elif word.lower().endswith(_LOGIN_WORDS):
+            span = _match_forms(forms.AFTER_LOGIN, _PASSWORD, text, start, end)
+        is_test_result = text.startswith("PASS:", start)
+        if not span and not is_test_result and (name := parse_name(word)):
+            span = _match_forms(forms.AFTER_NAME, name, text, start, end) or _match_value_before(name, text, start)
+        if span:
+            yield span
+            position = max(position, span[1])
+
+
+def _find_cjk(text: str) -> Iterator[Span]:
+    position = 0
+    while not text.isascii() and (word := _CJK_NAME.search(text, position)):
+        name, position = SecretName(is_password=bool(word[1]), is_certain=True), word.end()
+        if span := _match_forms(forms.AFTER_CJK_NAME, name, text, *word.span()):
+            yield span
+            position = span[1]
+
+
+def _match_forms(candidates: list[forms.Form], name: SecretName, text: str, start: int, end: int) -> Span | None:
+    """Return the place of the secret whose name is at `start:end`, if it is written in one of these forms."""
+    for form in candidates:
+        found = form.after.match(text, end)
+        if found and form.before.search(text, max(start - _CONTEXT, 0), start):
+            if span := _find_secret(found, name, takes_words=form.takes_words):
+                return span
+    return None
+
+
+def _match_value_before(name: SecretName, text: str, start: int) -> Span | None:
+    earliest = max(start - _CONTEXT, 0)
+    found = text.find("value", earliest, start) >= 0 and forms.VALUE_BEFORE_NAME.search(text, earliest, start)
+    return _find_secret(found, name, takes_words=True) if found else None
+
+
+def _find_secret(found: re.Match[str], name: SecretName, *, takes_words: bool) -> Span | None:
+    """Return the place of the matched value if it is a secret. The vaguer the name, the more it must look like one."""
+    group = "quoted" if found.groupdict().get("quoted") else "bare"
+    (start, end), value = found.span(group), found[group][:200]
+    if not is_literal(value):
+        return None
+    if takes_words and name.is_certain and " " not in value and value.isascii():
+        is_secret = len(value) >= (4 if name.is_password else 8)
+    elif name.is_password or found.string[end : end + 2] == "…":  # a key that was cut short no longer looks generated
+        is_secret = looks_like_password(value)
+    else:
+        is_secret = looks_generated(value) or (name.is_certain and len(value) >= 8 and looks_like_password(value))
+    if not is_secret:
+        return None
+    return start, _skip(forms.REST_OF_BARE_VALUE, found.string, end) if group == "bare" else end
+
+
+def _skip(pattern: re.Pattern[AnyStr], text: AnyStr, position: int) -> int:
+    """Return the position after whatever the pattern matches there."""
+    found = pattern.match(text, position)
+    return found.end() if found else position
