@@ -1,4 +1,4 @@
-"""Creates or migrates the database before a command runs, and refuses one from a newer release."""
+"""Creates or upgrades the database before a command runs, and refuses one from a newer release."""
 
 import sqlite3
 import sys
@@ -6,15 +6,18 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection
+from django.db import OperationalError, connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
+from django.db.models import QuerySet
 
 from nido.errors import Refusal
+from nido.formats.redaction import REDACTION_VERSION
 
 _POSTGRES_LOCK_ID = 0x6E69646F  # any number that no other program on this database uses
 _COPIES_KEPT = 3
@@ -22,7 +25,7 @@ _COPIES_KEPT = 3
 
 def migrate_if_needed() -> None:
     is_new_file = connection.vendor == "sqlite" and not _ready_file().exists()
-    if is_new_file or set(applied_migrations()) != _known_migrations():
+    if is_new_file or set(applied_migrations()) != _known_migrations() or _due_for_redaction().exists():
         with migration_lock():
             refuse_newer_database()
             if connection.vendor == "sqlite" and (applied := applied_migrations()) and has_pending_migrations():
@@ -31,12 +34,47 @@ def migrate_if_needed() -> None:
 
 
 def migrate() -> None:
-    """Bring the schema up to date. The caller must hold `migration_lock`."""
+    """Bring the schema and the redaction of stored text up to date. The caller must hold `migration_lock`."""
     if not connection.introspection.table_names():
         _create_tables()
     else:
         call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
     _ready_file().touch()
+    if _due_for_redaction().exists():
+        _redact_stored_text()
+
+
+def _due_for_redaction() -> QuerySet[Any]:
+    # This module is imported before Django is set up, so it cannot import the model.
+    return apps.get_model("repos.Repository")._default_manager.filter(redaction_version__lt=REDACTION_VERSION)
+
+
+def _redact_stored_text() -> None:
+    """Redact the stored text again. The version is recorded last, so the next command repeats an interrupted run."""
+    from nido.privacy.redacting import redact_repository
+
+    print("Redacting the stored text again, because this version finds more secrets.", file=sys.stderr)
+    count = sum(map(redact_repository, _due_for_redaction()))
+    if connection.vendor == "sqlite":
+        _clear_free_pages()
+    _due_for_redaction().update(redaction_version=REDACTION_VERSION)
+    if count:
+        advice = "" if connection.vendor == "sqlite" else " Run VACUUM FULL to clear it from Postgres's own files."
+        print(
+            f"Rows that held a secret: {count:,}. Earlier backups and copies of the database keep the old text, "
+            f"so delete them once you are sure that you will not go back.{advice}",
+            file=sys.stderr,
+        )
+
+
+def _clear_free_pages() -> None:
+    """Rewrite the SQLite file, whose free pages and write-ahead log keep replaced text."""
+    try:
+        with connection.cursor() as cursor:
+            cursor.execute("VACUUM")
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    except OperationalError as error:
+        print(f"warning: The database's free pages may keep the old text. VACUUM failed: {error}.", file=sys.stderr)
 
 
 def _create_tables() -> None:

@@ -1,1 +1,1 @@
-"""Erasing a person's uploads, and expiring old text."""
+"""Erasing a person's uploads, expiring old text, and redacting stored text again."""

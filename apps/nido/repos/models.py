@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from django.db import models, transaction
 
+from nido.formats.redaction import REDACTION_VERSION
 from nido.repos.git import Git
 
 SIDE_REF = "refs/nido/side"  # in Nido's clone, the last commit of the open pull request's branch
@@ -16,6 +17,10 @@ class Route(models.TextChoices):
     LOCAL = "local", "A commit on the local branch"
     PUSH = "push", "A push to the remote branch"
     REQUEST = "request", "A pull or merge request"
+
+
+def current_redaction_version() -> int:
+    return REDACTION_VERSION
 
 
 class Repository(models.Model):
@@ -36,6 +41,10 @@ class Repository(models.Model):
     check_command = models.TextField(blank=True, help_text="What an agent's repair has to pass.")
     open_paths = models.JSONField(default=list, help_text="Patterns of further paths that an agent's repair may write.")
     is_demo = models.BooleanField(default=False)
+    redaction_version = models.PositiveSmallIntegerField(
+        default=current_redaction_version,
+        help_text="All its stored text has been through this version of the redaction.",
+    )
     # Analysis is due while these differ.
     evidence_version = models.PositiveBigIntegerField(default=0)
     analysed_version = models.PositiveBigIntegerField(default=0)

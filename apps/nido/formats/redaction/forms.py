@@ -10,6 +10,7 @@ _QUOTED = (
     r"(?P<quote>\\?[\"'`]|[“「『])(?P<quoted>(?:(?!(?P=quote))[^\r\n“”「」『』…]){1,4000}+)(?=(?P=quote)|[”」』]|…$)"
 )
 _VALUE = rf"(?:{_QUOTED}|(?:\\?[\"'`]|\*\*)?+(?P<bare>{_BARE}{{1,200}}+)(?![(\[]))"
+_WHOLE_VALUE = _VALUE.replace("{1,200}+", "++")  # for forms that check what follows it; they start at a separator
 _WORD = r"(?: [\w@'/()-]{1,40}+(?:\.[\w-]{1,40}+){0,4}+)"
 _LINK = r"(?: (?:is|was|be|to|as)(?: now| still| just)?:?|:| =)"
 _FLAGS = re.ASCII | re.IGNORECASE
@@ -45,7 +46,7 @@ AFTER_NAME = [
         takes_words=True,
     ),
     # <entry key="db.password">…</entry>, <key>Password</key><string>…</string>
-    _form(r"(?:[\"']|</(?:key|name)>\s{0,40}<\w{1,10})?>(?P<bare>[^\s<]{1,200}+)(?=</)"),
+    _form(r"(?:[\"']|</(?:key|name)>\s{0,40}<\w{1,10})?>(?P<bare>[^\s<>]++)(?=</)"),
     # define('DB_PASSWORD', '…'), os.getenv("DB_PASS", "…")
     _form(
         rf"{_QUOTE}, ?{_QUOTED}",
@@ -66,9 +67,11 @@ AFTER_NAME = [
     # SQL's PASSWORD '…'
     _form(rf" (?!`){_QUOTED}", before=r"\b(?:with|encrypted|login|(?:user|role) \S+) ", takes_words=True),
     # The next cell of a table
-    _form(rf"[`*]{{0,2}} {{0,40}}\| {{0,40}}{_VALUE}(?=[`\"']? {{0,40}}\||…)"),
+    _form(rf"[`*]{{0,2}} {{0,40}}\| {{0,40}}{_WHOLE_VALUE}(?=[`\"']? {{0,40}}\||…)"),
     # Alone on the next line
-    _form(rf"[`*:：=]{{0,3}} ?(?:\r?\n){{1,2}}(?:```\w{{0,9}}\n)?[ \t]{{0,20}}{_VALUE}(?=[`\"']? ?(?:[\r\n…]|$))"),
+    _form(
+        rf"[`*:：=]{{0,3}} ?(?:\r?\n){{1,2}}(?:```\w{{0,9}}\n)?[ \t]{{0,20}}{_WHOLE_VALUE}(?=[`\"']? ?(?:[\r\n…]|$))"
+    ),
     # The password is "…"
     _form(rf"(?<=word) (?:is|was) (?!`){_QUOTED}", takes_words=True),
     # --db-pass …, use the token …

@@ -70,9 +70,9 @@ def _match_forms(candidates: list[forms.Form], name: SecretName, text: str, star
     """Return the place of the secret whose name is at `start:end`, if it is written in one of these forms."""
     for form in candidates:
         found = form.after.match(text, end)
-        if found and form.before.search(text, max(start - _CONTEXT, 0), start):
-            if span := _find_secret(found, name, takes_words=form.takes_words):
-                return span
+        span = found and _find_secret(found, name, takes_words=form.takes_words)
+        if span and form.before.search(text, max(start - _CONTEXT, 0), start):
+            return span
     return None
 
 
