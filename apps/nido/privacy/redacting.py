@@ -16,6 +16,7 @@ from nido.formats.transcripts.excerpt import Action
 from nido.formats.transcripts.signature import diagnose
 from nido.health.models import Figures, Report
 from nido.ingest.bulk import in_chunks
+from nido.ingest.duplicates import make_fingerprint
 from nido.ingest.models import Entry, Source, ToolCall, ToolFailure, Turn
 from nido.proposals.change import decode_change, encode_change
 from nido.proposals.destinations.agent_draft import AGENT_DRAFT
@@ -163,6 +164,8 @@ def _derive_again(repository: Repository, changed: Changed) -> None:
             ToolFailure.objects.filter(pk=failure.pk).mark_for_judging(signature=signature)
     for ids in in_chunks(changed[Turn]):
         Turn.objects.filter(pk__in=ids).mark_for_judging()
+        for pk, text in list(Turn.objects.filter(pk__in=ids).exclude(fingerprint=0).values_list("pk", "text")):
+            Turn.objects.filter(pk=pk).update(fingerprint=make_fingerprint(text))
         Candidate.objects.filter(turn__in=ids).update(described_by="", terms="", vector=None)
     for ids in in_chunks(changed[Entry]):
         Entry.objects.filter(pk__in=ids).mark_for_judging()
@@ -171,6 +174,6 @@ def _derive_again(repository: Repository, changed: Changed) -> None:
     for ids in in_chunks(changed[Pattern]):
         Pattern.objects.filter(pk__in=ids).update(key="")  # it is made of the title's words
     Pattern.objects.filter(repository=repository).mark_for_counting()
-    Proposal.objects.filter(repository=repository).mark_for_placing()  # a place ends in the title
+    Proposal.objects.filter(repository=repository).clear_sort_keys()  # a sort key ends in the title
     Figures.objects.filter(repository=repository).delete()
     repository.evidence_changed()
