@@ -1,6 +1,6 @@
 """Take the manual's pictures from the demo: `.venv/bin/python -m tools.screenshots`. It needs Chromium on PATH.
 
-Everything runs in a temporary folder, with stand-ins for GitHub and for the agent that drafts repairs.
+Everything runs in a temporary folder, with stand-ins for GitHub and for the coding agents.
 """
 
 import json
@@ -13,10 +13,13 @@ from urllib.parse import urljoin
 
 from playwright.sync_api import Locator, Page, expect, sync_playwright
 
+from tests.support.checkout import Checkout
 from tests.support.command import Nido
 from tests.support.forge_server import ForgeServer, forge_server, git
 from tests.support.search_path import path_without_agents
 from tests.support.services import eventually
+from tests.support.stand_in_agent import StandIn
+from tests.support.transcripts import Transcript
 
 PICTURES = Path(__file__).parent.parent / "docs/pictures"
 MARGIN = 10
@@ -38,6 +41,7 @@ def main() -> None:
             nido = Nido(folder)
             nido.env = build_environment(folder, forge)
             try:
+                show_offer(page, folder / "offer")
                 page.goto(nido.serve())
                 checkout = show_first_approval(page, nido)
                 show_evidence_and_guard(page, nido)
@@ -64,6 +68,23 @@ def build_environment(folder: Path, forge: ForgeServer) -> dict[str, str]:
         "NIDO_GIT_TOKENS": f"{forge.host}={forge.token}",
         "NIDO_REPAIR_COMMAND": shlex.join([sys.executable, "-c", STAND_IN_AGENT]),
     }
+
+
+def show_offer(page: Page, folder: Path) -> None:
+    """Show the offer on a server of its own, because the demo makes none."""
+    agent, checkout, nido = StandIn(folder / "bin"), Checkout(folder / "app"), Nido(folder)
+    nido.env = {"PATH": agent.first_on(path_without_agents(folder)), "HOME": str(folder), "NIDO_EMBEDDINGS": "off"}
+    for number in range(100):
+        transcript = Transcript().said(f"Add page {number}.").said(f"Test page {number}.")
+        transcript.write(folder / "transcripts")
+    try:
+        nido("repo", "add", checkout.path, "--name", "app")
+        nido("import", folder / "transcripts", "--repo", "app")
+        page.goto(nido.serve())
+        expect(page.locator("#offer")).to_contain_text("200 turns:")
+        save("offer", page.locator("#offer"), margin=0)
+    finally:
+        nido.stop()
 
 
 def show_first_approval(page: Page, nido: Nido) -> Path:

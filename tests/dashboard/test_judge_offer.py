@@ -169,6 +169,14 @@ def test_only_the_owner_of_a_local_server_can_choose_an_agent(repo, agent, signe
     assert ("Let it judge" in read_queue(signed_in), JudgeChoice.objects.exists()) == (False, False)
 
 
+def test_saving_the_budget_approves_nothing_more(repo, agent, signed_in):
+    JudgeChoice.objects.create(repository=repo.row, uses_model=True)
+
+    signed_in.post("/judges/choose/", {"judge": "budget", "daily_tokens": 2000, "terms": "2 claude", "turns": 6})
+
+    assert JudgeChoice.objects.values_list("daily_tokens", "consent", "backlog_before").get() == (2000, 1, None)
+
+
 def test_the_skill_neither_hides_the_offer_nor_turns_the_model_off(repo, agent, signed_in):
     signed_in.post("/judges/choose/", {"judge": "agent"})
     accept(signed_in, read_queue(signed_in))

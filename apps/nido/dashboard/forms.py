@@ -117,7 +117,7 @@ class AmendmentForm(forms.Form):
 
 
 class JudgeForm(forms.Form):
-    judge = forms.ChoiceField(choices=[(name, name) for name in ("local", "model", "agent", "later")])
+    judge = forms.ChoiceField(choices=[(name, name) for name in ("local", "model", "agent", "later", "budget")])
     terms = forms.CharField(required=False)
     turns = forms.IntegerField(required=False, min_value=0, max_value=10**9)
     daily_tokens = forms.IntegerField(required=False, min_value=1000, max_value=10**12)

@@ -62,6 +62,10 @@ def save_judge_choice(request: HttpRequest, repository: Repository) -> HttpRespo
             return redirect(propose_review_skill(repository))
         case "later":
             consent.decline_offer(repository)
+        case "budget":
+            consent.set_daily_budget(repository, fields["daily_tokens"])
+            record_audit_event(user, repository, "judge chosen", f"daily tokens {fields['daily_tokens']}")
+            next_page = "judges"
         case "local":
             consent.choose_local_judge(repository)
             record_audit_event(user, repository, "judge chosen", "local")

@@ -10,7 +10,9 @@ from nido.failures.judging.model.judge import unjudged_turns
 from nido.failures.models import JudgeChoice, Occurrence
 from nido.pipeline.tasks import judge_with_model
 from nido.proposals.chores.install import propose_review_skill
+from nido.proposals.chores.offers import propose_chore
 from nido.proposals.gate.revisions import preview
+from nido.proposals.remedies import Remedy
 from tests.support.answers import answer_to, turns_in
 from tests.support.model_judge import next_prompt, submit_answer, use_model
 from tests.support.model_servers import anthropic_error, anthropic_message, scripted_server
@@ -182,6 +184,14 @@ def test_the_feedback_skill_goes_through_the_gate_and_is_no_pattern(repo, signed
     assert repo.checkout.committed(".claude/skills/nido-review/SKILL.md").encode() == shown.after
     assert b"nido feedback next --repo app" in shown.after
     assert "no data yet" in signed_in.get("/health/").text
+
+
+def test_a_stored_proposal_for_the_feedback_skill_can_still_be_approved(repo):
+    path = ".claude/skills/feedback/SKILL.md"
+    repo.approve(propose_chore(repo.row, Remedy.INSTALL, "feedback", title="Install it", reason="", path=path))
+    repo.deliver()
+
+    assert "name: feedback\n" in repo.checkout.committed(path)
 
 
 def test_a_pattern_keeps_its_id_when_a_model_rewords_it_and_its_rule_when_a_model_finds_none(repo):

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from django.db.models import F
 from django.utils import timezone
 
 from nido.failures.models import JudgeChoice
@@ -52,8 +53,13 @@ def give_consent(
         "backlog_turns": backlog_turns,
         "backlog_judged": 0,
     }
-    budget = {"daily_tokens": daily_tokens} if daily_tokens else {}
-    JudgeChoice.objects.update_or_create(repository=repository, defaults=choice | budget | _NO_ERROR)
+    JudgeChoice.objects.update_or_create(repository=repository, defaults=choice)
+    set_daily_budget(repository, daily_tokens)
+
+
+def set_daily_budget(repository: Repository, tokens: int | None) -> None:
+    """Store the budget if one is given, and end any pause, which the old budget may have caused."""
+    JudgeChoice.objects.filter(repository=repository).update(daily_tokens=tokens or F("daily_tokens"), **_NO_ERROR)
 
 
 def choose_local_judge(repository: Repository) -> None:
