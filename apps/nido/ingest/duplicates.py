@@ -24,6 +24,25 @@ _UUID_LENGTH = 36  # a shorter id may be unique only within its file
 _FIELDS = "identity time conversation source record_id fingerprint history copy_kind withdrawn duplicate".split()
 
 
+class _EarlierTurns:
+    """The turns with one text that a conversation has had so far."""
+
+    def __init__(self) -> None:
+        self.record_ids, self.histories, self.sources = set[str](), set[int](), set[int]()
+
+    def add(self, turn: Any) -> None:
+        self.record_ids.add(turn.record_id)
+        self.histories.add(turn.history)
+        self.sources.add(turn.source)
+
+    def has_original_of(self, turn: Any) -> bool:
+        if len(turn.record_id) >= _UUID_LENGTH and turn.record_id in self.record_ids:
+            return True
+        if turn.copy_kind == CopyKind.FORK:
+            return bool(turn.history) and turn.history in self.histories
+        return turn.copy_kind == CopyKind.IMPORT and bool(self.sources - {turn.source})
+
+
 def make_fingerprint(text: str) -> int:
     """Return a number that equal texts share: the length in bytes, followed by a 32-bit checksum."""
     encoded = text.encode()
@@ -49,7 +68,7 @@ def withdraw_duplicates(repository: Repository, conversations: Collection[int]) 
         groups = _group_by_text(turns, piece)
         while pair := next(_find_copied_conversations(turns, groups), None):
             groups = _group_by_text(turns, piece := [*piece, merge_conversations(pair)])
-        duplicates = {turn.identity for group in groups for turn in _find_duplicates(group)}
+        duplicates = {turn.identity for group in groups if len(group) > 1 for turn in _find_duplicates(group)}
         marked = {turn.identity for group in groups for turn in group if turn.duplicate}
         withdraw_turns(repository, duplicates - marked, duplicate=True)
         for identities in in_chunks(marked - duplicates):
@@ -67,25 +86,16 @@ def _group_by_text(turns: QuerySet[Turn], conversations: list[int]) -> list[list
 
 def _find_duplicates(group: list[Any]) -> Iterator[Any]:
     """Yield those of the turns with one text that repeat an earlier one."""
-    in_conversation: dict[int, list[Any]] = defaultdict(list)
+    in_conversation: dict[int, _EarlierTurns] = defaultdict(_EarlierTurns)
     sent: list[Any] = []
     for turn in group:
         earlier = in_conversation[turn.conversation]
         if turn.duplicate or not turn.withdrawn:
-            if any(_is_copy(turn, original) for original in earlier) or _was_sent_elsewhere(turn, sent):
+            if earlier.has_original_of(turn) or _was_sent_elsewhere(turn, sent):
                 yield turn
             if turn.copy_kind != CopyKind.IMPORT:  # an import's time is not when it was sent
                 sent.append(turn)
-        earlier.append(turn)
-
-
-def _is_copy(turn: Any, original: Any) -> bool:
-    """Say whether a turn copies an earlier one that has the same text and conversation."""
-    if len(turn.record_id) >= _UUID_LENGTH and turn.record_id == original.record_id:
-        return True
-    if turn.copy_kind == CopyKind.FORK:
-        return bool(turn.history) and turn.history == original.history
-    return bool(turn.copy_kind == CopyKind.IMPORT and turn.source != original.source)
+        earlier.add(turn)
 
 
 def _was_sent_elsewhere(turn: Any, earlier: list[Any]) -> bool:

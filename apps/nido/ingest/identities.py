@@ -36,11 +36,13 @@ def match_stored(rows: QuerySet[Any], files: RecordsByFile, known: set[int]) -> 
     Records whose identity is in `known` are stored as they are, and need no match.
     """
     times = {record.time for _, records in files for record in records if record.identity not in known}
+    if not times or not rows.filter(time__range=(min(times), max(times))).exists():
+        return []
     rows_at = defaultdict(list)
     for row in fetch_in(rows.annotate(path=F("source__path")).order_by("pk"), "time", times):
         rows_at[row.time].append(row)
     matches = []
-    for path, records in files if rows_at else []:
+    for path, records in files:
         taken = {record.identity for record in records}
         for record in (record for record in records if record.identity not in known):
             free = [row for row in rows_at.get(record.time, []) if row.identity not in taken]

@@ -99,7 +99,8 @@ def read_record(record: Record, recorder: Recorder) -> None:
 
 def _read_location(record: Record, recorder: Recorder) -> None:
     memory = recorder.memory
-    recorder.add_session(record.session_id)
+    if record.session_id not in memory.sessions:
+        recorder.add_session(record.session_id)
     if isinstance(record.forked_from, dict):
         recorder.add_session(record.forked_from.get("sessionId"))
     recorder.start_record(record.timestamp, record.uuid or "")
@@ -110,6 +111,7 @@ def _read_location(record: Record, recorder: Recorder) -> None:
 
 
 def _read_assistant(record: Record, blocks: list[Block], recorder: Recorder) -> None:
+    # The client writes some replies itself, such as "No response requested."
     is_from_client = record.is_api_error_message or (record.message and record.message.model == "<synthetic>")
     if record.is_api_error_message and not record.is_sidechain:
         recorder.reject_prompt()
@@ -132,7 +134,9 @@ def _read_assistant(record: Record, blocks: list[Block], recorder: Recorder) -> 
 def _read_user(record: Record, content: str | list[Block] | None, recorder: Recorder) -> None:
     results = [block for block in content if block.type == "tool_result"] if isinstance(content, list) else []
     tools = [_read_tool_result(record, result, recorder) for result in results]
-    if record.is_sidechain or record.is_compact_summary or record.plan_content or not (raw := text_of(content)):
+    if len(results) == len(content or "") or record.is_sidechain or record.is_compact_summary or record.plan_content:
+        return
+    if not (raw := text_of(content)):
         return
     if raw.startswith(_INTERRUPT):
         recorder.memory.interrupted = True
