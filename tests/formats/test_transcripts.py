@@ -253,6 +253,12 @@ def test_file_contents_and_secrets_are_never_kept(read):
     ]
 
 
+def test_a_value_is_redacted_when_another_argument_names_it_as_a_secret(read):
+    [call] = read(Transcript().called("set_variable", name="DB_PASSWORD", value="tulip")).excerpt.calls
+
+    assert json.loads(call.arguments) == {"name": "DB_PASSWORD", "value": "[REDACTED]"}
+
+
 def test_log_ids_are_noted_where_they_are_written_not_where_they_are_read(read):
     old, new = "## [HEAL-20260601-001] old", "## [HEAL-20260701-002] new"
     transcript = Transcript().called("Edit", file_path="HEALS.md", old_string=old, new_string=f"{new}\n\n{old}")

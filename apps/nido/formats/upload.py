@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from nido.formats.logs.entry import LogEntry
 from nido.formats.problems import Problem
-from nido.formats.redaction import REDACTED, is_secret_name, redact
+from nido.formats.redaction import REDACTED, has_secret_value, is_secret_name, redact
 from nido.formats.transcripts.agents import AGENTS
 from nido.formats.transcripts.arguments import MAX_ARGUMENT, MAX_ARGUMENTS, MAX_COMMAND
 from nido.formats.transcripts.excerpt import Action, GeneratedMessage, Mention, ToolCall, ToolFailure, Turn
@@ -197,6 +197,8 @@ def _clean_arguments(encoded: str, where: str) -> str:
         name, most = clean_text(key, 200, where), MAX_COMMAND if key == "command" else MAX_ARGUMENT
         text = clean_text(str(value), most, where)
         kept[name] = REDACTED if is_secret_name(name) else text if isinstance(value, str) else value
+    if has_secret_value(kept):
+        kept["value"] = REDACTED
     return msgspec.json.encode(kept).decode()
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from nido.formats.redaction import REDACTED, is_secret_name, redact
+from nido.formats.redaction import REDACTED, has_secret_value, is_secret_name, redact
 from nido.formats.transcripts.file_contents import without_file_contents, writes_a_file
 
 MAX_COMMAND = 2000
@@ -57,6 +57,8 @@ def short_arguments(arguments: dict[str, Any]) -> Arguments:
                 kept[name] = value
             elif "\n" not in value:
                 kept[name] = shorten(value, MAX_ARGUMENT)
+    if has_secret_value(kept):
+        kept["value"] = REDACTED
     return kept
 
 
