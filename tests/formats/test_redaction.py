@@ -134,6 +134,10 @@ def test_even_a_plain_word_is_removed_where_only_a_password_can_stand(text):
         "The password for the staging database is §.",
         "I changed the password to §, so try again.",
         "Use the token § for now.",
+        "我的 API key 是 §",
+        "spring.datasource.password.replica=§",
+        '{"Name": "/prod/db/password", "Type": "SecureString", "Value": "§"}',
+        'variable "db_password" {\n  default = "§"\n}',
         "Log in as admin / §",
         "パスワードを§に変更した",
         "APIキーは「§」です",
@@ -166,6 +170,8 @@ def test_a_value_that_looks_like_a_secret_is_removed_beside_its_name(text, secre
         "ENV DB_PASSWORD $DB_PASSWORD",
         "define('DB_PASSWORD', getenv('DB_PASSWORD'));",
         'fields = ("password1", "password2")',
+        "The token is submitted to Web3Auth.",
+        "6 pass\n2026-02-17T08:07:26.2954811Z 0 fail",
         "ssh -i deploy-key root@10.0.0.12",
         "token = get_token()",
         "token = self.token",
@@ -205,6 +211,11 @@ def test_a_value_that_looks_like_a_secret_is_removed_beside_its_name(text, secre
 )
 def test_prose_and_code_are_left_alone(text):
     assert redact(text) == text
+
+
+@pytest.mark.parametrize("text", ["Try § as the token.", "Here is the key that you asked for - §", "キーはこれです。§"])
+def test_a_generated_key_is_removed_near_its_name(text):
+    assert redact(text.replace("§", BODY)) == text.replace("§", "[REDACTED]")
 
 
 def test_colour_codes_hide_nothing():

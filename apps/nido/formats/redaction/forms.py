@@ -11,6 +11,7 @@ _QUOTED = (
 )
 _VALUE = rf"(?:{_QUOTED}|(?:\\?[\"'`]|\*\*)?+(?P<bare>{_BARE}{{1,200}}+)(?![(\[]))"
 _WHOLE_VALUE = _VALUE.replace("{1,200}+", "++")  # for forms that check what follows it; they start at a separator
+_VALUE_LABEL = rf"(?:{_QUOTE}?(?:value|default){_QUOTE}? {{0,20}}[:=] ?|--value[ =])"
 _WORD = r"(?: [\w@'/()-]{1,40}+(?:\.[\w-]{1,40}+){0,4}+)"
 _LINK = r"(?: (?:is|was|be|to|as)(?: now| still| just)?:?|:| =)"
 _FLAGS = re.ASCII | re.IGNORECASE
@@ -29,32 +30,49 @@ def _form(after: str, *, before: str = "", takes_words: bool = False) -> Form:
     return Form(re.compile(after, _FLAGS), re.compile(rf"(?:{before})\Z" if before else "", _FLAGS), takes_words)
 
 
+# In Japanese and Chinese: a few characters, a particle or a colon, and the value.
+_IN_CJK_SENTENCE = _form(
+    rf"(?: ?[^\s。、，,]{{0,12}}?[はをがに是为為成：]|(?<![ -~]))"
+    rf"[ \u3000：:=]{{0,3}}(?:\r?\n)?{_VALUE}"
+)
+# Within a few words of the name. Only a value that is plainly a key: long, with both capitals and small letters.
+_NEARBY = _form(
+    r"[^\r\n]{1,40}?(?<![\w./+=:-])(?P<bare>(?=\w{20})(?-i:(?=\w{0,40}?[a-z])(?=\w{0,40}?[A-Z]))[a-z\d]{20,200}+)"
+    r"(?![\w/(]|\.\w)"
+)
+
+AFTER_CJK_NAME = [_IN_CJK_SENTENCE, _NEARBY]
 AFTER_NAME = [
     # DB_PASS=…
     _form(rf"(?-i:(?<=[A-Z\d]))=(?!=){_VALUE}", takes_words=True),
     # 'pw' => '…', password: str = "…", env.SECRET || "…"
     _form(
-        rf"(?:{_QUOTE}\]?)?(?:: ?\w{{1,12}}(?= =))? {{0,20}}(?:=>|:=|[:=]|\|\||\?\?) {{0,20}}(?!`){_QUOTED}",
+        rf"(?:{_QUOTE}\]?)?(?:: ?\w{{1,12}}(?= =))? {{0,20}}(?:=>|:=|[:=]|\|\||\?\?) {{0,20}}N?(?!`){_QUOTED}",
         takes_words=True,
     ),
     # pw: …, ${DB_PASS:-…}
-    _form(rf"(?:{_QUOTE}\]?|\*\*|`)?[ \t]{{0,20}}(?:=>|:=|:-|[:=：](?![:=]))(?:\*\*)?[ \t]{{0,20}}{_VALUE}"),
+    _form(
+        rf"(?:\.[\w.]{{1,40}}+(?==)|{_QUOTE}\]?|\*\*|`)?[ \t]{{0,20}}"
+        rf"(?:=>|-> |:=|:-|[:=：](?![:=]))(?:\*\*)?[ \t]{{0,20}}{_VALUE}"
+    ),
     # `name: DB_PASSWORD` and then `value: …`, as YAML lines, JSON fields or XML attributes
     _form(
         rf"{_QUOTE}?(?:[\s,]|\\n){{1,60}}+{_QUOTE}?\w{{0,12}}?value{_QUOTE}? {{0,20}}(?:=>|[:=]) ?{_VALUE}",
         before=rf"(?:name|key){_QUOTE}? *(?:=>|[:=]) *{_QUOTE}?[\w./]*",
         takes_words=True,
     ),
+    # The same with another field between them, Terraform's `default = …`, and `--value …`
+    _form(rf"{_QUOTE}?(?:[\s,{{]{{1,60}}+[\w\"]{{1,20}}+: ?[\w\"]{{1,20}}+)?[\s,{{]{{1,60}}+{_VALUE_LABEL}{_VALUE}"),
     # <entry key="db.password">…</entry>, <key>Password</key><string>…</string>
-    _form(r"(?:[\"']|</(?:key|name)>\s{0,40}<\w{1,10})?>(?P<bare>[^\s<>]++)(?=</)"),
+    _form(r"(?:[\"']|(?:[\"']|</key|</name)>\s{0,40}<(?:value|string))?>(?P<bare>[^\s<>]++)(?=</)"),
     # define('DB_PASSWORD', '…'), os.getenv("DB_PASS", "…")
     _form(
-        rf"{_QUOTE}, ?{_QUOTED}",
+        rf"{_QUOTE}, {{0,20}}{_QUOTED}",
         before=rf"(?:define|env|setdefault|property|environ\.get)\( ?{_QUOTE}[\w.]*",
         takes_words=True,
     ),
     # headers.set("X-Api-Key", "…"), setPassword("…"), field("Password").fill("…")
-    _form(rf"(?:{_QUOTE}\]?{_QUOTE}?, ?|(?:{_QUOTE}\)\.\w{{1,12}})?\( ?){_QUOTED}"),
+    _form(rf"(?:{_QUOTE}\]?{_QUOTE}?, {{0,20}}|(?:{_QUOTE}\)\.\w{{1,12}})?\( ?){_QUOTED}"),
     _form(rf"(?<=setpassword)\({_QUOTED}", takes_words=True),
     # ENV DB_PASSWORD …
     _form(rf"[ \t]{{1,20}}{_VALUE}", before=r"(?-i:\b(?:ENV|setenv|SetEnv|setx|set -[gxU]+)) +", takes_words=True),
@@ -78,9 +96,8 @@ AFTER_NAME = [
     _form(rf"(?:'s)?[ \t]{{1,20}}{_VALUE}"),
     # The password for the staging database is …
     _form(rf"{_WORD}{{0,6}}?{_LINK} (?=\S{{0,40}}?[\d!@#$%]){_VALUE}"),
+    *AFTER_CJK_NAME,
 ]
-# In Japanese and Chinese: a few characters, a particle or a colon, and the value.
-AFTER_CJK_NAME = [_form(rf"(?:[^\s。、，,]{{0,12}}?[はをが是为為成：:=])?[ \u3000：:]{{0,3}}(?:\r?\n)?{_VALUE}")]
 # IDENTIFIED BY '…'
 AFTER_IDENTIFIED = [
     _form(
@@ -95,8 +112,9 @@ AFTER_LOGIN = [
     _form(rf"(?: ?[=:] ?)?[(\[] ?{_QUOTE}[^\s\"']{{1,80}}+{_QUOTE}, ?{_QUOTED}"),
     _form(rf"(?: (?:with|as|is|are) | ?[:=] ?){_QUOTE}?[\w.@-]{{1,60}}+(?: / |:(?!/)|/){_VALUE}"),
 ]
-# {"value": "…", "name": "DB_PASSWORD"}. This is matched against the text before a name.
-VALUE_BEFORE_NAME = re.compile(
-    rf"(?:\{{\s*|- ){_QUOTE}?value{_QUOTE}?: ?{_VALUE}{_QUOTE}?,?\s*{_QUOTE}?(?:name|key){_QUOTE}?: ?{_QUOTE}?\Z",
-    _FLAGS,
+# These are matched against the text before a name: {"value": "…", "name": "DB_PASSWORD"}, and "… is the password".
+VALUE_FIELD_BEFORE = re.compile(
+    rf"[{{-]\s*{_QUOTE}?value{_QUOTE}?: ?{_VALUE}{_QUOTE}?,?\s*{_QUOTE}?(?:name|key){_QUOTE}?: ?{_QUOTE}?\Z", _FLAGS
 )
+SENTENCE_LINK = re.compile(r" [ia]s (?:the|my|our|your) (?:\w+ )?\Z")  # a cheap check before the next
+SENTENCE_BEFORE = re.compile(rf"(?<!\S){_VALUE}[`\"']?{SENTENCE_LINK.pattern}", _FLAGS)

@@ -17,9 +17,9 @@ _NAME_HINT = re.compile(
     rb"|g(?<=log) in"
 )
 _REST_OF_NAME = re.compile(rb"[\w-]{0,60}")
-_CJK_NAME = re.compile(
-    "(パスワード|パスフレーズ|暗証番号|密码|密碼|口令)|トークン|シークレット|キー|鍵|密钥|秘钥|密鑰|金鑰|令牌"
-)
+_CJK_PASSWORDS = ["パスワード", "パスフレーズ", "暗証番号", "密码", "密碼", "口令"]
+_CJK_KEYS = ["トークン", "シークレット", "キー", "鍵", "密钥", "秘钥", "密鑰", "金鑰", "令牌"]
+_CJK_NAME = re.compile("|".join(_CJK_PASSWORDS + _CJK_KEYS))
 _LOGIN_WORDS = ("login", "log in", "auth", "creds", "credential", "credentials")
 _PASSWORD = SecretName(is_password=True, is_certain=True)
 _CONTEXT = 200  # how far to look back from a name
@@ -50,6 +50,8 @@ def _find_english(text: str, lowered: bytes) -> Iterator[Span]:
         elif word.lower().endswith(_LOGIN_WORDS):
             span = _match_forms(forms.AFTER_LOGIN, _PASSWORD, text, start, end)
         is_test_result = text.startswith("PASS:", start)
+        if word.lower() == "key" and lowered.endswith((b"api ", b"access ", b"secret ", b"private "), 0, start):
+            word = "secret_key"
         if not span and not is_test_result and (name := parse_name(word)):
             span = _match_forms(forms.AFTER_NAME, name, text, start, end) or _match_value_before(name, text, start)
         if span:
@@ -60,7 +62,7 @@ def _find_english(text: str, lowered: bytes) -> Iterator[Span]:
 def _find_cjk(text: str) -> Iterator[Span]:
     position = 0
     while not text.isascii() and (word := _CJK_NAME.search(text, position)):
-        name, position = SecretName(is_password=bool(word[1]), is_certain=True), word.end()
+        name, position = SecretName(is_password=word[0] in _CJK_PASSWORDS, is_certain=True), word.end()
         if span := _match_forms(forms.AFTER_CJK_NAME, name, text, *word.span()):
             yield span
             position = span[1]
@@ -77,24 +79,28 @@ def _match_forms(candidates: list[forms.Form], name: SecretName, text: str, star
 
 
 def _match_value_before(name: SecretName, text: str, start: int) -> Span | None:
-    earliest = max(start - _CONTEXT, 0)
-    found = text.find("value", earliest, start) >= 0 and forms.VALUE_BEFORE_NAME.search(text, earliest, start)
-    return _find_secret(found, name, takes_words=True) if found else None
+    """Return the place of a secret that is written before its name."""
+    before = text[max(start - _CONTEXT, 0) : start]
+    if "value" in before and (found := forms.VALUE_FIELD_BEFORE.search(text, start - len(before), start)):
+        return _find_secret(found, name, takes_words=True)
+    if forms.SENTENCE_LINK.search(before[-30:]) and (
+        found := forms.SENTENCE_BEFORE.search(text, start - len(before), start)
+    ):
+        return _find_secret(found, name, takes_words=False)
+    return None
 
 
 def _find_secret(found: re.Match[str], name: SecretName, *, takes_words: bool) -> Span | None:
     """Return the place of the matched value if it is a secret. The vaguer the name, the more it must look like one."""
     group = "quoted" if found.groupdict().get("quoted") else "bare"
     (start, end), value = found.span(group), found[group][:200]
-    if not is_literal(value):
-        return None
     if takes_words and name.is_certain and " " not in value and value.isascii():
         is_secret = len(value) >= (4 if name.is_password else 8)
     elif name.is_password or found.string[end : end + 2] == "…":  # a key that was cut short no longer looks generated
         is_secret = looks_like_password(value)
     else:
         is_secret = looks_generated(value) or (name.is_certain and len(value) >= 8 and looks_like_password(value))
-    if not is_secret:
+    if not (is_secret and is_literal(value)):
         return None
     return start, _skip(forms.REST_OF_BARE_VALUE, found.string, end) if group == "bare" else end
 

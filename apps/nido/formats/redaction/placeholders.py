@@ -22,12 +22,13 @@ _PATTERN_OR_TEMPLATE = re.compile(r"\s|a-z|A-Z|0-9|\\[wdsS]|^\(\?|^\{[{\"\\]|^\{
 _BASE64_AFTER_SLASH = re.compile(r"(?=.*(?:[+=]|\d[A-Z][a-z]*\d|[a-z]\d+[A-Z]|[A-Z]\d+[a-z]))/[A-Za-z0-9+/]++=*$")
 _PORT = re.compile(r"(?i)(?:\d{0,5}|\w*port|\$\w+|[%:*]\w*)(?:[/?#\\]|(?<=\d)[,;)\]|`])")
 _REFERENCE = re.compile(
-    r"\$[{(]|\{\{|://|\[REDACTED|^[A-Z]+(?:_[A-Z\d]+)+$|^[-@#]|\.[a-z]{1,4}(?::\d+)*$|^\w+=\w|@\d+\.\d"
+    r"\$[{(]|\{\{|://|\[REDACTED|^[A-Z]+(?:_[A-Z\d]+)+$|^[-@#]|\.[a-z]{1,4}(?::\d+)*$|^\w+=[\w%]|\.\*|@\d+\.\d"
 )
 _MIXED = re.compile(r"(?=[!-~]*$)(?=.*[A-Za-z])(?:.*\d|.+[!@#$%^&*]\w)")
-# An algorithm, a version, a quantity, or words and numbers joined by punctuation.
+# An algorithm, a version, a quantity, a name such as Web3Auth, or words and numbers joined by punctuation.
 _TECHNICAL_TERM = re.compile(
     r"(?i:(?:sha|md|aes|rsa|base|utf|argon|pbkdf|ed|x|hs|rs|es|oauth|secp|password|u?int|python|v)-?\d[\w.-]{0,7}|\d+[a-z]{1,7})"
+    r"|(?:[A-Z][a-z]+)+\d(?:[A-Z][a-z]+)+"
     r"|(?:[a-z]+\d{0,3}|[A-Z]+\d{0,3}|\d+)(?:[_./:-]+(?:[A-Za-z]+\d{0,3}|\d+))+"
 )
 _RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
@@ -48,8 +49,10 @@ def looks_generated(value: str) -> bool:
     """Say whether a value is long, and changes between capitals, small letters and digits as often as a key does."""
     runs = _RUN.findall(value)
     length = sum(map(len, runs))
+    if re.fullmatch(r"[\da-f]{32,}", value):
+        return True
     if value.isalpha():
-        return value.isascii() and 20 <= length < 2.8 * len(runs)
+        return value.isascii() and 20 <= length < 3.4 * len(runs)
     return 14 <= length < 3.2 * len(runs) and looks_like_password(value)
 
 
