@@ -4,6 +4,7 @@ from django.apps import apps
 from django.db import models
 
 from nido.ingest.evidence import Evidence
+from nido.privacy.redacting import DERIVED, IMPORTED
 
 # Erasing deletes the whole row, so a new column of these is covered.
 ROW_IS_DELETED = {
@@ -79,3 +80,16 @@ def test_every_text_column_is_accounted_for():
     ]
 
     assert sorted(columns) == sorted(listed)
+
+
+def test_every_long_text_column_of_the_evidence_is_redacted_again_after_an_upgrade():
+    redacted = {model: IMPORTED[model].split() + DERIVED.get(model, [""])[0].split() for model in IMPORTED}
+
+    others = {
+        f"{model.__name__}.{field.name}"
+        for model in Evidence.__subclasses__()
+        for field in model._meta.fields
+        if isinstance(field, models.TextField | models.JSONField) and field.name not in redacted[model]
+    }
+
+    assert others == {"ToolFailure.signature", "Entry.entry_id"}  # one is computed again, and the other is an id

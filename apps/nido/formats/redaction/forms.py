@@ -37,7 +37,7 @@ _IN_CJK_SENTENCE = _form(
 )
 # Within a few words of the name. Only a value that is plainly a key: long, with both capitals and small letters.
 _NEARBY = _form(
-    r"[^\r\n]{1,40}?(?<![\w./+=:-])(?P<bare>(?=\w{20})(?-i:(?=\w{0,40}?[a-z])(?=\w{0,40}?[A-Z]))[a-z\d]{20,200}+)"
+    r"[^\r\n]{1,40}?(?<![\w./+=:(-])(?P<bare>(?=\w{20})(?-i:(?=\w{0,40}?[a-z])(?=\w{0,40}?[A-Z]))[a-z\d]{20,200}+)"
     r"(?![\w/(]|\.\w)"
 )
 
