@@ -16,6 +16,7 @@ from nido.pipeline import tasks
 from nido.pipeline.analysis import analyse
 from nido.proposals.chores.offers import propose_chore
 from nido.proposals.models import NO_SORT_KEY, Proposal
+from nido.proposals.queue import tab_of
 from nido.proposals.remedies import Remedy
 from nido.writeback import approvals
 from nido.writeback.models import Delivery
@@ -71,7 +72,7 @@ def test_the_pane_keeps_to_the_queues_order_through_every_change(repo, monkeypat
     def check():
         everything = repo.queue()
         for proposal in everything:
-            tab = [other for other in everything if other.tab == proposal.tab]
+            tab = [other for other in everything if tab_of(other) == tab_of(proposal)]
             at, shown = tab.index(proposal), pane.build_queue_pane(repo.row, current=proposal)
             assert (shown.items, shown.more) == (tab[max(at - 2, 0) : at + 2], len(tab[at + 2 :]))
             assert shown.counts[shown.tab] == len(tab)
@@ -106,3 +107,21 @@ def test_an_amendment_leaves_a_teams_backlog_to_the_workers(repo, signed_in, set
 
     repo.row.refresh_from_db()
     assert (repo.row.analysis_is_due, woken) == (has_backlog, [repo.row] * has_backlog)
+
+
+def test_a_proposal_without_wording_is_listed_apart_until_it_has_some(repo, signed_in):
+    repo.ingest(*said("Never use tabs.", 3), *said("Never log passwords.", 1))
+    unworded = proposal_for(repo, "tabs")
+    Proposal.objects.filter(pk=unworded.pk).clear_sort_keys(rule="")
+
+    page = signed_in.get("/")
+
+    assert (page.context["queue"].counts, page.context["pending_count"]) == (
+        {"process": 0, "patch": 1, "unworded": 1},
+        1,
+    )
+    assert "Only the local judge has read your turns" in page.text
+    assert repo.queue()[-1] == signed_in.get("/?tab=unworded").context["proposal"] == unworded
+
+    Proposal.objects.filter(pk=unworded.pk).clear_sort_keys(rule="Indent with spaces.")
+    assert signed_in.get("/").context["queue"].counts == {"process": 1, "patch": 1, "unworded": 0}

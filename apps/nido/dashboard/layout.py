@@ -14,7 +14,7 @@ from nido.failures.models import Batch, JudgeChoice
 from nido.pipeline.heartbeat import expiry_query, outage_warning_for
 from nido.pipeline.imports import running_imports
 from nido.proposals.models import Decision
-from nido.proposals.queue import pending_proposals
+from nido.proposals.queue import NEEDS_WORDING, TABS, pending_proposals
 from nido.repos.models import Repository
 from nido.writeback.models import Delivery, Event
 
@@ -22,11 +22,12 @@ _TOAST_TIME = timedelta(seconds=20)
 
 
 def layout_context(repository: Repository, reviewer: User) -> dict[str, Any]:
+    worded = pending_proposals(repository).exclude(TABS[NEEDS_WORDING])
     facts = activity_context(
         repository,
         reviewer,
         beat_expires=Subquery(expiry_query()),
-        pending_count=Subquery(pending_proposals(repository).values("repository").annotate(n=Count("*")).values("n")),
+        pending_count=Subquery(worded.values("repository").annotate(n=Count("*")).values("n")),
         judge_is_chosen=Exists(JudgeChoice.objects.filter(repository=repository, chosen=True)),
         model_has_judged=Exists(Batch.objects.filter(repository=repository).exclude(answered_by="")),
     )

@@ -1,4 +1,4 @@
-"""The list at the left of the review page: two tabs, and the proposals around the current one."""
+"""The list at the left of the review page: the tabs, and the proposals around the current one."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from django.db.models import Count, Q, QuerySet, Subquery
 
 from nido.failures.verdict import Verdict
 from nido.proposals.models import NO_SORT_KEY, Proposal
-from nido.proposals.queue import TABS, pending_proposals, update_sort_keys
+from nido.proposals.queue import TABS, pending_proposals, tab_of, update_sort_keys
 from nido.repos.models import Repository
 
 _SHOWN_EACH_SIDE = 50
@@ -21,13 +21,13 @@ class QueuePane:
 
 
 def build_queue_pane(repository: Repository, *, tab: str | None = None, current: Proposal | None = None) -> QueuePane:
-    tab = current.tab if current else tab
+    tab = tab_of(current) if current else tab
     counts = _count_proposals(repository, current)
     if counts["unplaced"]:  # after an upgrade, or when an approval has just come back
         update_sort_keys(repository)
         counts = _count_proposals(repository, current)
     if tab not in TABS:
-        tab = next((name for name in TABS if counts[name]), Verdict.PROCESS.value)
+        tab = (Verdict.PATCH if counts[Verdict.PATCH] and not counts[Verdict.PROCESS] else Verdict.PROCESS).value
     listed = pending_proposals(repository).filter(TABS[tab])
     if current and current.state == Proposal.State.PENDING:
         earlier, onward = _split_around(listed, current)
@@ -47,7 +47,7 @@ def next_proposal(proposal: Proposal) -> Proposal | None:
         update_sort_keys(proposal.repository)
     if proposal.state != Proposal.State.PENDING:
         return None
-    earlier, onward = _split_around(pending_proposals(proposal.repository).filter(TABS[proposal.tab]), proposal)
+    earlier, onward = _split_around(pending_proposals(proposal.repository).filter(TABS[tab_of(proposal)]), proposal)
     return onward.exclude(pk=proposal.pk).first() or earlier.first()
 
 
@@ -71,7 +71,7 @@ def _split_around(listed: QuerySet[Proposal], proposal: Proposal) -> tuple[Query
 def _count_proposals(repository: Repository, current: Proposal | None) -> dict[str, int]:
     kinds = TABS | {"unplaced": Q(place=NO_SORT_KEY)}
     if current:
-        kinds["earlier"] = TABS[current.tab] & _is_before(current)
+        kinds["earlier"] = TABS[tab_of(current)] & _is_before(current)
     return pending_proposals(repository).aggregate(
         **{name: Count("place", filter=kind) for name, kind in kinds.items()}
     )

@@ -295,7 +295,9 @@ class LedgerCount(models.Model):
     count = models.PositiveBigIntegerField()
     last_seen = models.DateField(null=True)
     status = models.CharField(max_length=10, blank=True)
-    replaced = models.JSONField(null=True, help_text="An `own_counts.Said`; empty if Nido added the entry.")
+    replaced = models.JSONField(
+        null=True, help_text="The `LedgerValues` that the count replaced; empty if Nido added the entry."
+    )
 
 
 class Batch(models.Model):

@@ -15,17 +15,23 @@ from nido.repos.models import Repository
 _HALF_LIFE_DAYS = 90
 _TITLE_BYTES = 1000  # an index entry has a limit
 
-# The first byte of a sort key says which tab the proposal is in.
+NEEDS_WORDING = "unworded"
+
+# The first byte of a sort key is the position of the proposal's tab.
 TABS = {
-    Verdict.PROCESS.value: Q(place__gte=b"\0", place__lt=b"\1"),
-    Verdict.PATCH.value: Q(place__gte=b"\1"),
+    name: Q(place__gte=bytes([position]), place__lt=bytes([position + 1]))
+    for position, name in enumerate([Verdict.PROCESS.value, Verdict.PATCH.value, NEEDS_WORDING])
 }
 
 
-def rank(recurrence: int, days_since_seen: int, confidence: float, *, has_rule: bool) -> float:
-    """Return a weight based on recurrence. Age, low confidence and a missing rule can each halve it."""
+def tab_of(proposal: Proposal) -> str:
+    return proposal.tab if proposal.text else NEEDS_WORDING
+
+
+def rank(recurrence: int, days_since_seen: int, confidence: float) -> float:
+    """Return a weight based on recurrence. Age and low confidence can each halve it."""
     recency = 0.5 + 0.5 / 2 ** min(max(days_since_seen, 0) / _HALF_LIFE_DAYS, 50)
-    return log2(1 + recurrence) * recency * (0.5 + confidence / 2) * (1 if has_rule else 0.5)
+    return log2(1 + recurrence) * recency * (0.5 + confidence / 2)
 
 
 def pending_proposals(repository: Repository) -> ProposalQuerySet:
@@ -33,7 +39,7 @@ def pending_proposals(repository: Repository) -> ProposalQuerySet:
 
 
 def queue(repository: Repository) -> list[Proposal]:
-    """Return the pending proposals: those that need a mechanism, then the first-time ones."""
+    """Return the pending proposals: those that need a mechanism, the first-time ones, then those without wording."""
     proposals = pending_proposals(repository).select_related("pattern").order_by("pk")
     newest = _newest_evidence_date(repository)
     return sorted(proposals, key=lambda proposal: _sort_key(proposal, newest))
@@ -55,16 +61,15 @@ def _newest_evidence_date(repository: Repository) -> date:
     return pending_proposals(repository).aggregate(day=Max("pattern__last_seen"))["day"] or date.min
 
 
-def _sort_key(proposal: Proposal, newest: date) -> tuple[bool, float, str]:
+def _sort_key(proposal: Proposal, newest: date) -> tuple[int, float, str]:
     weight = inf if proposal.chore in (Remedy.REVERT, Remedy.MEND) else -(proposal.chore == Remedy.IDEA)
     if pattern := proposal.pattern:
-        age, has_rule = (newest - (pattern.last_seen or newest)).days, bool(proposal.text or proposal.reworded)
-        weight = rank(pattern.recurrence, age, pattern.confidence, has_rule=has_rule)
-    return proposal.tab == Verdict.PATCH, -weight, proposal.title
+        weight = rank(pattern.recurrence, (newest - (pattern.last_seen or newest)).days, pattern.confidence)
+    return list(TABS).index(tab_of(proposal)), -weight, proposal.title
 
 
-def _pack_sort_key(is_first_time: bool, negated_weight: float, title: str) -> bytes:
+def _pack_sort_key(tab_position: int, negated_weight: float, title: str) -> bytes:
     """Return bytes that sort as the three values do, whatever the database's collation."""
     bits = int.from_bytes(struct.pack(">d", abs(negated_weight)), "big")
     number = 2**63 + (-bits if negated_weight < 0 else bits)
-    return struct.pack(">?Q", is_first_time, number) + title.encode()[:_TITLE_BYTES]
+    return struct.pack(">BQ", tab_position, number) + title.encode()[:_TITLE_BYTES]
