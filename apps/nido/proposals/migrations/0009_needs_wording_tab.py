@@ -4,8 +4,8 @@ from django.db import migrations
 
 
 def clear_sort_keys(apps: Any, schema_editor: object) -> None:
-    """Have the sort keys worked out again, so that proposals without wording move to their own tab."""
-    apps.get_model("proposals", "Proposal").objects.filter(state="pending").update(place=b"")
+    """Clear the sort keys of proposals without a rule, so that they move to their own tab."""
+    apps.get_model("proposals", "Proposal").objects.filter(state="pending", rule="").update(place=b"")
 
 
 class Migration(migrations.Migration):
