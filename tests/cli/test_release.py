@@ -157,7 +157,8 @@ def test_released_data_opens_whole_and_survives_importing_again(released, nido, 
         nido("restore", released / "backup")
 
     # Django fills its own two tables whenever it migrates.
-    assert_rows_are_kept(old, nido, {m: set() for m in old if m not in ("auth.Permission", "contenttypes.ContentType")})
+    models = {m: set() for m in old if m not in ("auth.Permission", "contenttypes.ContentType")}
+    assert_rows_are_kept(old, nido, models | {"proposals.Proposal": {"place"}})  # the sort key is worked out again
 
     paths = [source["path"] for source in old["ingest.Source"].values() if Path(source["path"]).is_file()]
     for path in paths:
