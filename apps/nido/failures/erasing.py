@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from django.db.models import F, QuerySet
 
+from nido.failures.judging.findings import MAX_WORDING
 from nido.failures.models import Amendment, Answer, Batch, Candidate, Grouping, Link, Occurrence, Pattern
 from nido.ingest.bulk import fetch_in, in_chunks
 from nido.ingest.models import Source, Turn
@@ -13,7 +14,6 @@ from nido.repos.models import Repository
 
 ERASED_TITLE = "Its evidence was erased"
 
-_MAX_WORDING = 500
 _QUOTATION = re.compile("“.*”", re.DOTALL)
 
 
@@ -92,7 +92,7 @@ def _remaining_wordings(repository: Repository) -> dict[int, list[list[str]]]:
     wordings: dict[int, list[list[str]]] = defaultdict(list)
     evidence = Occurrence.objects.filter(repository=repository).order_by("time", "pk")
     for pk, own, rule, text, reply in evidence.values_list("pk", "grouping", "rule", "turn__text", "turn__reply"):
-        complaint = [[text[:_MAX_WORDING], reply[:_MAX_WORDING]]] if text else []
+        complaint = [[text[:MAX_WORDING], reply[:MAX_WORDING]]] if text else []
         for grouping in filter(None, [own, *earlier.get(pk, ())]):
             wordings[grouping] += [[rule], *complaint] if rule else complaint
     # A model's answer has its grouping before the analysis gives it an occurrence.

@@ -17,9 +17,9 @@ class Judgement:
     reason: str
 
 
-def decide_verdict(count: Count, conversations: int, threshold: int) -> Judgement:
-    """Return the verdict and its reason. Evidence beyond the number of `conversations` is log entries."""
-    basis = _describe_evidence(count, conversations)
+def decide_verdict(count: Count, conversations: int, threshold: int, others: int = 0) -> Judgement:
+    """Return the verdict and its reason. The evidence is `conversations`, log entries, and `others` of any kind."""
+    basis = _describe_evidence(count, conversations, others)
     if count.recurrence < threshold:
         return Judgement(Verdict.PATCH, f"{basis} That is below the threshold of {threshold}, so a note will do.")
     return Judgement(
@@ -29,14 +29,15 @@ def decide_verdict(count: Count, conversations: int, threshold: int) -> Judgemen
     )
 
 
-def _describe_evidence(count: Count, conversations: int) -> str:
+def _describe_evidence(count: Count, conversations: int, others: int) -> str:
     if count.claim and count.recurrence > count.evidenced:
         claimed = f"A log says that it happened {_count(count.claim.count, 'time')} up to {count.claim.day}"
         later = count.recurrence - count.claim.count
         return f"{claimed}, and it was seen {_count(later, 'more time')} since." if later else f"{claimed}."
-    entries = count.evidenced - conversations
+    entries = count.evidenced - conversations - others
     places = [_count(conversations, "conversation")] if conversations else []
     places += [f"{entries} log {'entry' if entries == 1 else 'entries'}"] if entries else []
+    places += [_count(others, "other place" if places else "place")] if others else []
     return f"Seen in {' and '.join(places)}." if places else "It has no evidence left."
 
 

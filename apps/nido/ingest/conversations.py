@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from nido.ingest.bulk import fetch_in, insert_new
-from nido.ingest.models import Conversation, Entry, Mention, Session, Source, ToolCall, ToolFailure, Turn
+from nido.ingest.evidence import Evidence
+from nido.ingest.models import (
+    Conversation,
+    Entry,
+    Mention,
+    Session,
+    models_in_conversations,
+)
 from nido.repos.models import Repository
 
 
@@ -73,12 +80,12 @@ def _merge_conversations(known: list[Conversation], key: str, started: datetime)
     if (key, started) != (kept.key, kept.started):
         Conversation.objects.filter(pk=kept.pk).update(key=key, started=started)
     if others or started != kept.started:  # whatever was counted by these conversations is due again
-        for judged in (Turn, ToolFailure):
+        for judged in (model for model in models_in_conversations() if issubclass(model, Evidence)):
             judged.objects.filter(conversation__in=known).mark_for_judging()
         written = Mention.objects.filter(conversation__in=known).values("entry_id")
         Entry.objects.filter(repository=kept.repository_id, entry_id__in=written).mark_for_judging()
     for other in others:
-        for model in (Session, Source, Turn, ToolCall, ToolFailure):
+        for model in (Session, *models_in_conversations()):
             model.objects.filter(conversation=other).update(conversation=kept)
         mentions = Mention.objects.filter(conversation=other)
         moved = [Mention(conversation=kept, **row) for row in mentions.values("entry_id", "time", "among_others")]

@@ -8,14 +8,24 @@ from django.db.models import QuerySet
 from nido.ingest.bulk import fetch_in, in_chunks
 from nido.ingest.duplicates import withdraw_duplicates
 from nido.ingest.evidence import Evidence
-from nido.ingest.models import Conversation, Entry, Mention, Session, Source, ToolCall, ToolFailure, Turn
+from nido.ingest.models import (
+    Conversation,
+    Entry,
+    Mention,
+    Session,
+    Source,
+    ToolCall,
+    ToolFailure,
+    Turn,
+    models_in_conversations,
+)
 from nido.repos.models import Repository
 
 
 def erase_sources(repository: Repository, sources: QuerySet[Source]) -> dict[str, int]:
     """Delete the sources with their records and conversations, and return how many of each there were."""
     conversations = set(sources.values_list("conversation", flat=True))
-    for model in (Turn, ToolCall, ToolFailure):
+    for model in (model for model in models_in_conversations() if model is not Source):
         rows = model.objects.filter(repository=repository, source__in=sources)
         conversations.update(rows.values_list("conversation", flat=True).distinct())
     erased = {kind: kind.erase(repository, sources) for kind in Evidence.__subclasses__()}
@@ -48,7 +58,7 @@ def _erase_conversations(repository: Repository, ids: list[int]) -> int:
     """Delete those of the conversations that nothing is left of, and return their number."""
     _read_again(Source.objects.filter(conversation__in=ids))
     empty = set(ids)
-    for model in (Source, Turn, ToolCall, ToolFailure):
+    for model in models_in_conversations():
         empty -= set(model.objects.filter(conversation__in=empty).values_list("conversation", flat=True))
     mentions = Mention.objects.filter(conversation__in=empty)
     Entry.objects.filter(repository=repository, entry_id__in=mentions.values("entry_id")).mark_for_judging()

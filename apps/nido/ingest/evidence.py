@@ -31,9 +31,9 @@ class EvidenceQuerySet(AnalysedQuerySet[_Row]):
 
 
 class Evidence(models.Model):
-    """A row that can become an occurrence. Counting, pages, exports and erasing need no more of it than this."""
+    """A row that can become an occurrence. Counting, search, exports and erasing read it through this interface."""
 
-    occurrence_kind: ClassVar[str]  # what it counts as: a value of `Occurrence.Kind`
+    occurrence_kind: ClassVar[str]  # what it counts as: a value of `Occurrence.Kind`, of at most 12 characters
     text_field: ClassVar[str]  # the column that holds its words
 
     repository = models.ForeignKey(Repository, models.PROTECT)
@@ -41,10 +41,12 @@ class Evidence(models.Model):
     line = models.PositiveIntegerField()
     judged_by = models.CharField(max_length=20, blank=True)
 
-    # Each subclass defines these too, as fields or properties.
-    record_id: Any  # its id in the source
-    conversation: Any  # occurrences in one conversation count once; with None, each counts by itself
-    time: Any  # unless it overrides `happened_at`
+    # A subclass replaces these with fields or properties.
+    record_id: Any = ""  # its id in the source
+    conversation: Any = None  # occurrences in one conversation count once; with None, each counts by itself
+    time: Any  # required, unless it overrides `happened_at`
+
+    objects = EvidenceQuerySet.as_manager()
 
     class Meta:
         abstract = True

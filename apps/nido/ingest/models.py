@@ -3,7 +3,7 @@
 from datetime import datetime, time
 from functools import cached_property
 from pathlib import PurePath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.db import models
@@ -11,7 +11,7 @@ from django.db import models
 from nido.formats.logs.entry import EntryKind
 from nido.formats.transcripts.agents import AGENTS
 from nido.formats.transcripts.excerpt import CopyKind, FailureClass, TurnKind
-from nido.ingest.evidence import Evidence, EvidenceQuerySet
+from nido.ingest.evidence import Evidence
 from nido.repos.models import Repository
 
 if TYPE_CHECKING:  # their parsers are slow to load, and most commands need neither
@@ -116,8 +116,6 @@ class Turn(TranscriptRecord, Evidence):
     expired = models.BooleanField(default=False, db_default=False, help_text="Its texts are gone for good.")
     judged_by = models.CharField(max_length=20, blank=True, help_text="Cleared when there is more to judge it by.")
 
-    objects = EvidenceQuerySet.as_manager()
-
     class Meta(TranscriptRecord.Meta):
         indexes = [
             models.Index(fields=["repository", "judged_by"], name="turns_to_judge"),
@@ -144,8 +142,6 @@ class ToolFailure(TranscriptRecord, Evidence):
     failure_class = models.CharField(max_length=20, choices=[(kind.value, kind.value) for kind in FailureClass])
     blocked = models.BooleanField()
 
-    objects = EvidenceQuerySet.as_manager()
-
     class Meta(TranscriptRecord.Meta):
         indexes = [models.Index(fields=["repository", "judged_by"], name="failures_to_judge")]
 
@@ -166,7 +162,6 @@ class Entry(Evidence):
     """One stored entry of a log. The fields are those of `formats.logs.entry.LogEntry`."""
 
     occurrence_kind, text_field = "entry", "text"
-    conversation = None
 
     source = models.ForeignKey(Source, models.PROTECT, help_text="The file that holds its current text.")
     kind = models.CharField(max_length=10, choices=[(kind.value, kind.value) for kind in EntryKind])
@@ -193,8 +188,6 @@ class Entry(Evidence):
     earlier_texts = models.JSONField(default=list, help_text="What it said before each edit.")
     imported = models.DateTimeField(auto_now_add=True)
 
-    objects = EvidenceQuerySet.as_manager()
-
     @cached_property
     def proof(self) -> "Proof | None":
         from nido.formats.logs.heals.proof import grade_proof
@@ -219,6 +212,12 @@ class Entry(Evidence):
         """Return the start of the day on which it was logged, or the time of its import if it has no date."""
         day = self.logged or self.first_seen or self.last_seen or self.applied_on
         return datetime.combine(day, time.min, repository.zone) if day else self.imported
+
+
+def models_in_conversations() -> list[Any]:
+    """Return the models whose rows make up a conversation: its sources, and the records that were read from them."""
+    related = (relation.related_model for relation in Conversation._meta.related_objects)
+    return [model for model in related if model not in (Session, Mention)]
 
 
 class ImportProgress(models.Model):

@@ -17,6 +17,7 @@ from nido.formats.transcripts.signature import diagnose
 from nido.health.models import Figures, Report
 from nido.ingest.bulk import in_chunks
 from nido.ingest.duplicates import make_fingerprint
+from nido.ingest.evidence import Evidence
 from nido.ingest.models import Entry, Source, ToolCall, ToolFailure, Turn
 from nido.proposals.change import decode_change, encode_change
 from nido.proposals.destinations.agent_draft import AGENT_DRAFT
@@ -26,6 +27,7 @@ from nido.repos.models import Repository
 
 # The columns that hold text as it was read from a file.
 IMPORTED: dict[type[models.Model], str] = {
+    **{kind: kind.text_field for kind in Evidence.__subclasses__()},
     Turn: "text actions agent_said reply thinking skill branch",
     ToolCall: "arguments branch",
     ToolFailure: "target message",

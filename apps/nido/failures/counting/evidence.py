@@ -67,7 +67,7 @@ def collect_evidence(
             if occurrence.claim_set_aside:
                 del evidence.claims[claims_before:]
         else:
-            _add_transcript_evidence(evidence, repository, occurrence)
+            _add_other_evidence(evidence, repository, occurrence)
     return evidence
 
 
@@ -76,7 +76,7 @@ def _to_applied_fix(fix: Fix) -> AppliedFix:
     return AppliedFix(fix.time, Status(fix.status), fix.ended, is_enforced, fix.pk, frozenset(fix.excused))
 
 
-def _add_transcript_evidence(evidence: PatternEvidence, repository: Repository, occurrence: Occurrence) -> None:
+def _add_other_evidence(evidence: PatternEvidence, repository: Repository, occurrence: Occurrence) -> None:
     conversation, moment = occurrence.evidence.conversation, occurrence.evidence.happened_at(repository)
     day = moment.astimezone(repository.zone).date()
     unit = f"conversation {conversation.pk}" if conversation else f"occurrence {occurrence.pk}"

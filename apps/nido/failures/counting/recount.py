@@ -60,7 +60,8 @@ def _derive_fields(
         record_exemptions(repository, fix, occurrences)
     evidence = collect_evidence(repository, occurrences, fixes, authors, written)
     count = recurrence.count_recurrence(evidence.dated, evidence.claims)
-    judgement = decide_verdict(count, len(evidence.conversations), repository.threshold)
+    others = sum(not occurrence.entry and not occurrence.evidence.conversation for occurrence in occurrences)
+    judgement = decide_verdict(count, len(evidence.conversations), repository.threshold, others)
     changes = build_status_history(evidence.fixes, evidence.times)
     derived = {
         "evidenced": count.evidenced,

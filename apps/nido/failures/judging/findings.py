@@ -19,7 +19,7 @@ from nido.language.words.similarity import extract_terms
 LOCAL_JUDGE, PERSON_JUDGE = "the local judge", "a person"
 _CLAIMED_CONFIDENCE = {"high": 1.0, "medium": 0.8, "low": 0.5}
 _UNVERIFIED_STATUSES = ("abandoned", "pending-verify", "wont_fix")
-_MAX_WORDING, _MAX_NAME = 500, 200
+MAX_WORDING, _MAX_NAME = 500, 200
 
 # A rule can prevent the use of a tool or option that the project lacks. A failing test is ordinary work.
 _WRONG_TOOL = re.compile(
@@ -82,15 +82,22 @@ def behaviour_key(behaviour: str, rule: str) -> GroupingKey:
     return GroupingKey(f"model:{behaviour}", Grouping.Kind.RULE, (rule,))
 
 
+def rule_key(rule: str) -> GroupingKey:
+    """Return the grouping key for any evidence that states a rule. Rules with the same terms share it."""
+    meaning = extract_terms(rule)
+    name = meaning.key if meaning.terms else normalise_name(rule)
+    return GroupingKey(_digest("said", name), Grouping.Kind.RULE, (rule,))
+
+
 def wording_key(turn: Turn, rule: str) -> GroupingKey:
     """Return the grouping key for a correction, from the terms of its rule or else of its text."""
-    meaning = extract_terms(rule or turn.text)
-    name = meaning.key if meaning.terms else normalise_name(rule) or str(turn.identity)
     if rule:
-        return GroupingKey(_digest("said", name), Grouping.Kind.RULE, (rule,))
+        return rule_key(rule)
+    meaning = extract_terms(turn.text)
+    name = meaning.key if meaning.terms else str(turn.identity)
     if not meaning.avoided:  # it only reports a symptom, which may have another cause in another conversation
         name += f" in {turn.conversation_id}"
-    wordings = (turn.text[:_MAX_WORDING], turn.reply[:_MAX_WORDING])
+    wordings = (turn.text[:MAX_WORDING], turn.reply[:MAX_WORDING])
     return GroupingKey(_digest("said", name), Grouping.Kind.COMPLAINT, wordings)
 
 
@@ -112,7 +119,7 @@ def entry_finding(entry: Entry) -> Finding | None:
     key = GroupingKey(
         f"entry:{entry.pk}",
         Grouping.Kind.ENTRY,
-        wordings=tuple(text[:_MAX_WORDING] for text in dict.fromkeys([entry.title, entry.summary, rule]) if text),
+        wordings=tuple(text[:MAX_WORDING] for text in dict.fromkeys([entry.title, entry.summary, rule]) if text),
         pattern_key=normalise_name(entry.pattern_key),
         ledger_heading=normalise_name(entry.title) if is_ledger else "",
     )
