@@ -218,7 +218,7 @@ def test_the_kit_is_one_proposal_of_two_skills_and_a_hook(repo, checkout):
 
     assert checkout.last_changed() == [
         SETTINGS,
-        *(f".claude/skills/{n}/SKILL.md" for n in ("feedback", "self-healing")),
+        *(f".claude/skills/{n}/SKILL.md" for n in ("nido-review", "self-healing")),
     ]
     assert "nido heal hook" in checkout.committed(SETTINGS)
     assert "already there" in str(preview(propose_kit(repo.row)).obstacle)
