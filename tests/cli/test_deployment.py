@@ -205,6 +205,10 @@ def test_pages_and_approve_answer_while_redis_refuses_or_hangs(nido, checkout, t
         assert [proposal["state"] for proposal in nido.json("export", "proposals")] == ["approved"] * 2
 
 
+def outage_warning():
+    return heartbeat.outage_warning_for(heartbeat.expiry_query().first())
+
+
 def test_the_banner_shows_only_once_a_teams_sweep_has_stopped(db, settings, monkeypatch, django_assert_num_queries):
     def after(seconds):
         later = timezone.now() + timedelta(seconds=seconds)
@@ -213,22 +217,22 @@ def test_the_banner_shows_only_once_a_teams_sweep_has_stopped(db, settings, monk
     after(0)
     monkeypatch.setattr(heartbeat, "_LOADED", timezone.now())
     settings.REDIS_URL = "redis://unused"
-    assert heartbeat.outage_warning() == ""  # just after start-up
+    assert outage_warning() == ""  # just after start-up
 
     after(60)
     with django_assert_num_queries(1):
-        assert "work is saved" in heartbeat.outage_warning()
+        assert "work is saved" in outage_warning()
     heartbeat.beat()
     first = heartbeat.last_beat()
     after(9)
     heartbeat.beat()
-    assert (heartbeat.outage_warning(), heartbeat.last_beat()) == ("", first)
+    assert (outage_warning(), heartbeat.last_beat()) == ("", first)
 
     after(60)
-    assert heartbeat.outage_warning()
+    assert outage_warning()
     heartbeat.beat()
-    assert heartbeat.outage_warning() == ""
+    assert outage_warning() == ""
 
     after(60)
     settings.REDIS_URL = ""
-    assert heartbeat.outage_warning() == ""
+    assert outage_warning() == ""

@@ -14,7 +14,7 @@ from nido.formats.locations import LEDGER
 from nido.ingest.models import ImportProgress
 from nido.pipeline import tasks
 from nido.pipeline.analysis import analyse
-from nido.proposals.chores.offers import propose_chore
+from nido.proposals.chores.proposing import propose_chore
 from nido.proposals.models import NO_SORT_KEY, Proposal
 from nido.proposals.queue import tab_of
 from nido.proposals.remedies import Remedy

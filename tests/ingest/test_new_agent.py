@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from nido.formats.transcripts.agent import Agent, JsonDocument, SqliteDatabase, StoredConversation
+from nido.formats.transcripts.agent import AgentFormat, JsonDocument, SqliteDatabase, StoredConversation
 from nido.formats.transcripts.agents import AGENTS
 from nido.formats.transcripts.excerpt import TurnKind
 from nido.formats.transcripts.sources import open_database
@@ -89,7 +89,7 @@ def store(request, repo, tmp_path):
     store.add("elsewhere", "/srv/other", corrected_on(3))
     store.add("first", repo.row.path, corrected_on(1))
     store.add("second", repo.row.path, corrected_on(2))
-    AGENTS.append(Agent("toy", "Toy agent", lambda: [folder], **store.description))
+    AGENTS.append(AgentFormat("toy", "Toy agent", lambda: [folder], **store.description))
     yield store
     AGENTS.pop()
     if isinstance(store, DatabaseStore):

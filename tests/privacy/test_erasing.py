@@ -12,7 +12,7 @@ from nido.failures.undo_log import undo
 from nido.formats.upload import Upload, decode_body
 from nido.ingest.models import Entry, Turn
 from nido.ingest.pushes import store_upload
-from nido.kit.push.changed_files import File
+from nido.kit.push.changed_files import FileToPush
 from nido.kit.push.outbox import Outbox
 from nido.kit.push.packing import pack_uploads
 from nido.pipeline.analysis import analyse
@@ -39,11 +39,11 @@ def ben(django_user_model):
 
 
 def push(repo, user, *transcripts, log=""):
-    files = [File(each.write(repo.inbox), [1, 1], is_log=False, may_resume=False) for each in transcripts]
+    files = [FileToPush(each.write(repo.inbox), [1, 1], is_log=False, may_resume=False) for each in transcripts]
     if log:
         repo.inbox.mkdir(exist_ok=True)
         (repo.inbox / "HEALS.md").write_text(log)
-        files.append(File(repo.inbox / "HEALS.md", [1, 1], is_log=True, may_resume=False))
+        files.append(FileToPush(repo.inbox / "HEALS.md", [1, 1], is_log=True, may_resume=False))
     for body, _ in pack_uploads(files, Outbox(repo.inbox)):
         store_upload(repo.row, user, decode_body(gzip.decompress(body), Upload))
     analyse(repo.row)

@@ -12,7 +12,7 @@ from nido.formats.upload import Upload, clean, decode_body
 from nido.health.reports import write_report
 from nido.ingest.models import Entry, Turn
 from nido.ingest.pushes import store_upload
-from nido.kit.push.changed_files import File
+from nido.kit.push.changed_files import FileToPush
 from nido.kit.push.outbox import Outbox
 from nido.kit.push.packing import pack_uploads
 from nido.pipeline.analysis import analyse
@@ -108,7 +108,9 @@ def test_the_server_redacts_what_an_earlier_version_pushes(repo, reviewer):
     transcript = corrected(CORRECTION).ran(f"ROOT_PW={SECRET} make").failed(f"Error: pw={SECRET} is refused")
     (log := repo.inbox / "HEALS.md").parent.mkdir(exist_ok=True)
     log.write_text(LOG)
-    files = [File(path, [1, 1], is_log=path == log, may_resume=False) for path in (transcript.write(repo.inbox), log)]
+    files = [
+        FileToPush(path, [1, 1], is_log=path == log, may_resume=False) for path in (transcript.write(repo.inbox), log)
+    ]
     with weaker_redaction():
         [body] = [gzip.decompress(body) for body, _ in pack_uploads(files, Outbox(repo.inbox))]
     assert body.count(SECRET.encode()) >= 4

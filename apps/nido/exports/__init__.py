@@ -1,1 +1,1 @@
-"""What Nido holds, as tables for scripts and spreadsheets."""
+"""Exporting Nido's data as tables, for scripts and spreadsheets."""

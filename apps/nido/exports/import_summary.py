@@ -1,4 +1,4 @@
-"""What a set of files holds. Importing them again gives the same figures."""
+"""Counting what a set of imported files contains. Importing them again gives the same figures."""
 
 from dataclasses import dataclass
 
@@ -10,23 +10,26 @@ from nido.repos.models import Repository
 
 
 @dataclass(frozen=True)
-class Summary:
+class ImportSummary:
     files: int
     conversations: int
     entries: int
     corrections: int
 
     def in_words(self, *, analysed: bool) -> str:
-        parts = [_counted(self.conversations, "conversation"), _counted(self.entries, "log entry", "log entries")]
-        parts += [_counted(self.corrections, "correction")] if analysed else []
-        return f"{_counted(self.files, 'file')}: {', '.join(parts)}."
+        parts = [
+            _format_count(self.conversations, "conversation"),
+            _format_count(self.entries, "log entry", "log entries"),
+        ]
+        parts += [_format_count(self.corrections, "correction")] if analysed else []
+        return f"{_format_count(self.files, 'file')}: {', '.join(parts)}."
 
 
-def summarise(repository: Repository, sources: list[Source]) -> Summary:
+def summarise(repository: Repository, sources: list[Source]) -> ImportSummary:
     conversations = {source.conversation_id for source in sources if source.conversation_id}
     corrections = Occurrence.objects.corrections_in(repository)
     per_conversation = corrections.values_list("turn__conversation").annotate(Count("pk"))
-    return Summary(
+    return ImportSummary(
         files=len(sources),
         conversations=len(conversations),
         entries=len({entry for source in sources for entry in source.held_entries}),
@@ -34,5 +37,5 @@ def summarise(repository: Repository, sources: list[Source]) -> Summary:
     )
 
 
-def _counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or f'{one}s'}"
+def _format_count(count: int, singular: str, plural: str = "") -> str:
+    return f"{count:,} {singular if count == 1 else plural or f'{singular}s'}"

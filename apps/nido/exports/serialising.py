@@ -1,4 +1,4 @@
-"""An export as JSON or CSV."""
+"""Writing an export as JSON or CSV."""
 
 import csv
 import io
@@ -8,30 +8,30 @@ from datetime import date
 
 from nido.exports.tables import Columns
 
-_FORMULA_OPENINGS = ("=", "+", "-", "@")
+_FORMULA_PREFIXES = ("=", "+", "-", "@")
 
 
 def as_json(items: Iterable[object], columns: Columns) -> str:
-    return json.dumps(_rows(items, columns), ensure_ascii=False, indent=2) + "\n"
+    return json.dumps(_build_rows(items, columns), ensure_ascii=False, indent=2) + "\n"
 
 
 def as_csv(items: Iterable[object], columns: Columns) -> str:
     writer = csv.writer(text := io.StringIO())
     writer.writerow(columns)
-    writer.writerows([_cell(value) for value in row.values()] for row in _rows(items, columns))
+    writer.writerows([_to_csv_cell(value) for value in row.values()] for row in _build_rows(items, columns))
     return text.getvalue()
 
 
-def _rows(items: Iterable[object], columns: Columns) -> list[dict[str, object]]:
-    return [{name: _plain(read(item)) for name, read in columns.items()} for item in items]
+def _build_rows(items: Iterable[object], columns: Columns) -> list[dict[str, object]]:
+    return [{name: _to_json_value(read(item)) for name, read in columns.items()} for item in items]
 
 
-def _plain(value: object) -> object:
+def _to_json_value(value: object) -> object:
     return value.isoformat() if isinstance(value, date) else None if value == "" else value
 
 
-def _cell(value: object) -> object:
+def _to_csv_cell(value: object) -> object:
     if isinstance(value, bool | dict):
         return json.dumps(value)
-    # A spreadsheet would run it.
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_OPENINGS) else value
+    # The apostrophe stops a spreadsheet from running the text as a formula.
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_PREFIXES) else value

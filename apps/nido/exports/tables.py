@@ -22,34 +22,37 @@ Columns = dict[str, Callable[[Any], object]]
 
 @dataclass(frozen=True)
 class Export:
+    """One table: a function that loads its rows, and for each column a function that reads its value from a row."""
+
     items: Callable[[Repository], Iterable[Any]]
     columns: Columns
 
 
-def _fields(*names: str, **paths: str) -> Columns:
+def _attribute_columns(*names: str, **paths: str) -> Columns:
+    """Return columns that each read an attribute: the one of the same name, or the dotted path given for it."""
     return {name: attrgetter(path) for name, path in ({name: name for name in names} | paths).items()}
 
 
-def _turns(repository: Repository) -> Iterable[Turn]:
+def _load_turns(repository: Repository) -> Iterable[Turn]:
     turns = Turn.objects.filter(repository=repository, withdrawn=False).select_related("source", "conversation")
     return turns.defer("source__bookmark", "source__warnings").order_by("time", "line", "identity")
 
 
-def _entries(repository: Repository) -> Iterable[Entry]:
+def _load_entries(repository: Repository) -> Iterable[Entry]:
     return Entry.objects.filter(repository=repository).select_related("source").order_by("source__path", "line", "pk")
 
 
-def _occurrences(repository: Repository) -> Iterable[Occurrence]:
+def _load_occurrences(repository: Repository) -> Iterable[Occurrence]:
     return Occurrence.objects.filter(repository=repository).with_evidence().order_by("time", "pk")
 
 
-def _candidates(repository: Repository) -> Iterable[Candidate]:
+def _load_candidates(repository: Repository) -> Iterable[Candidate]:
     candidates = Candidate.objects.filter(turn__repository=repository).select_related("turn__source")
     return candidates.defer("vector", "turn__source__bookmark").order_by("-score", "turn__identity")
 
 
-def _patterns(repository: Repository) -> Iterable[Pattern]:
-    get_figures(repository)
+def _load_patterns(repository: Repository) -> Iterable[Pattern]:
+    get_figures(repository)  # brings the stored outcomes up to date
     return (
         Pattern.objects.filter(repository=repository)
         .prefetch_related("outcomes")
@@ -58,22 +61,22 @@ def _patterns(repository: Repository) -> Iterable[Pattern]:
     )
 
 
-def _proposals(repository: Repository) -> Iterable[Proposal]:
+def _load_proposals(repository: Repository) -> Iterable[Proposal]:
     decided = Proposal.objects.filter(repository=repository).exclude(state=Proposal.State.PENDING)
     return [*queue(repository), *decided.select_related("pattern").order_by("pk")]
 
 
-def _guardrails(repository: Repository) -> Iterable[Guardrail]:
+def _load_guardrails(repository: Repository) -> Iterable[Guardrail]:
     return Guardrail.objects.filter(repository=repository, in_force=True).select_related("approval__proposal")
 
 
-def _remedy(proposal: Proposal) -> str:
-    """Once decided, the remedy is the one that was shown, whatever the verdict has become since."""
+def _get_remedy(proposal: Proposal) -> str:
+    """Return the proposal's remedy. After a decision, that is the one shown then, even if the verdict has changed."""
     revision = proposal.revisions.order_by("pk").last() if proposal.state != Proposal.State.PENDING else None
     return revision.remedy if revision else proposal.remedy.value
 
 
-def _commit(proposal: Proposal) -> str | None:
+def _find_commit(proposal: Proposal) -> str | None:
     if proposal.state == Proposal.State.PENDING:
         return None
     if proposal.state == Proposal.State.FIXED and proposal.fix:
@@ -84,48 +87,73 @@ def _commit(proposal: Proposal) -> str | None:
     )
 
 
-def _backtest(proposal: Proposal) -> dict[str, int] | None:
-    if not (tried := backtest_proposal(proposal)):
+def _count_backtest_results(proposal: Proposal) -> dict[str, int] | None:
+    if not (backtest := backtest_proposal(proposal)):
         return None
-    counts = {name: len(getattr(tried, name)) for name in ("caught", "missed", "blocked_other", "untestable")}
-    return counts | {"calls": tried.calls}
+    counts = {name: len(getattr(backtest, name)) for name in ("caught", "missed", "blocked_other", "untestable")}
+    return counts | {"calls": backtest.calls}
 
 
-_ENTRY = ["entry_id", "kind", "title", "status", "pattern_key", "declared_count", "logged", "first_seen", "last_seen"]
-_PATTERN = ["id", "key", "title", "recurrence", "evidenced", "declared", "times_asked", "verdict", "reason", "status"]
+_ENTRY_FIELDS = [
+    "entry_id",
+    "kind",
+    "title",
+    "status",
+    "pattern_key",
+    "declared_count",
+    "logged",
+    "first_seen",
+    "last_seen",
+]
+_PATTERN_FIELDS = [
+    "id",
+    "key",
+    "title",
+    "recurrence",
+    "evidenced",
+    "declared",
+    "times_asked",
+    "verdict",
+    "reason",
+    "status",
+]
 
 EXPORTS = {
     "turns": Export(
-        _turns,
-        _fields("id", agent="source.format", conversation="conversation.key")
-        | _fields("time", "kind", "text", path="source.path", line="line"),
+        _load_turns,
+        _attribute_columns("id", agent="source.format", conversation="conversation.key")
+        | _attribute_columns("time", "kind", "text", path="source.path", line="line"),
     ),
     "entries": Export(
-        _entries,
-        _fields(*_ENTRY, path="source.path", line="line")
+        _load_entries,
+        _attribute_columns(*_ENTRY_FIELDS, path="source.path", line="line")
         | {
             "proof": lambda entry: entry.proof and entry.proof.grade,
             "proof_reason": lambda entry: entry.proof and entry.proof.reason,
         },
     ),
     "occurrences": Export(
-        _occurrences,
-        _fields("id", "kind", "time", "text", "rule", "judge", path="evidence.source.path", line="evidence.line")
+        _load_occurrences,
+        _attribute_columns(
+            "id", "kind", "time", "text", "rule", "judge", path="evidence.source.path", line="evidence.line"
+        )
         | {
             "record_id": attrgetter("evidence.record_id"),
             "conversation": lambda o: o.evidence.conversation and o.evidence.conversation.key,
             "pattern": attrgetter("pattern_id"),
         },
     ),
-    "candidates": Export(_candidates, _fields("score", path="turn.source.path", line="turn.line", text="turn.text")),
-    "patterns": Export(
-        _patterns,
-        _fields(*_PATTERN, "first_seen", "last_seen", "promotion_due") | {"outcome": current_result},
+    "candidates": Export(
+        _load_candidates, _attribute_columns("score", path="turn.source.path", line="turn.line", text="turn.text")
     ),
-    "audit": Export(audit_log, _fields("time", "actor", "action", "detail")),
+    "patterns": Export(
+        _load_patterns,
+        _attribute_columns(*_PATTERN_FIELDS, "first_seen", "last_seen", "promotion_due") | {"outcome": current_result},
+    ),
+    "audit": Export(audit_log, _attribute_columns("time", "actor", "action", "detail")),
     "guardrails": Export(
-        _guardrails,
-        _fields("path", "line", "text", "origin", "kind", "always_loaded", "commit")
+        _load_guardrails,
+        _attribute_columns("path", "line", "text", "origin", "kind", "always_loaded", "commit")
         | {
             "flag": lambda row: "" if row.acknowledged_by_id else row.flag,
             "reviewer": lambda row: row.approval and row.approval.reviewer_name,
@@ -133,15 +161,15 @@ EXPORTS = {
         },
     ),
     "proposals": Export(
-        _proposals,
-        _fields("id", "state", "destination")
+        _load_proposals,
+        _attribute_columns("id", "state", "destination")
         | {
             "text": lambda proposal: proposal.rule or proposal.text,
             "pattern": attrgetter("pattern_id"),
-            "remedy": _remedy,
+            "remedy": _get_remedy,
             "url": Proposal.get_absolute_url,
-            "commit": _commit,
-            "backtest": _backtest,
+            "commit": _find_commit,
+            "backtest": _count_backtest_results,
         },
     ),
 }

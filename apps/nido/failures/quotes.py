@@ -18,5 +18,5 @@ def latest_quotes(pattern: Pattern, limit: int) -> tuple[list[Occurrence], int]:
     """Return the newest occurrences, and the number of all occurrences."""
     every = occurrences_newest_first(pattern)
     total = every.order_by().values("grouping__pattern").annotate(n=Count("*")).values("n")
-    found = list(load_quotes(every[:limit]).annotate(total=Subquery(total)))
-    return list(found), found[0].total if found else 0
+    rows = load_quotes(every[:limit]).annotate(total=Subquery(total))
+    return list(rows), rows[0].total if rows else 0

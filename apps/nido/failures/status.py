@@ -73,8 +73,8 @@ def find_regression_time(fix: AppliedFix, occurrences: Sequence[OccurrenceTime])
     return min((time for time in since if not fix.ended or time < fix.ended), default=None)
 
 
-def build_trials(fixes: Sequence[AppliedFix], occurrences: Sequence[OccurrenceTime]) -> list[Trial]:
-    """Return the trial of each fix, oldest first."""
+def build_fix_periods(fixes: Sequence[AppliedFix], occurrences: Sequence[OccurrenceTime]) -> list[Trial]:
+    """Return the period of each fix, oldest first."""
     ordered = sorted(set(fixes), key=lambda fix: (fix.time, fix.status))
     return [Trial(fix.fix_id, fix.time, fix.ended, find_regression_time(fix, occurrences)) for fix in ordered]
 

@@ -15,7 +15,7 @@ def load_templates() -> dict[str, Any]:
 
 
 def match_rule(rule: str) -> tuple[str, dict[str, str]]:
-    """Return the name of the template that matches the whole rule, and the parts that it captured; or ""."""
+    """Return the name of the template that matches the whole rule and the captured parts, or `("", {})`."""
     rule = " ".join(rule.replace("’", "'").split()).rstrip(".。!！")
     for name, template in _compile_templates() if len(rule) <= _MAX_RULE_LENGTH else ():
         if found := template.fullmatch(rule):

@@ -71,8 +71,8 @@ def quiet_conversations_needed(occurred: int, before: int) -> int | None:
 
 
 def derive_outcome(
-    trial: Trial,
-    next_trial: Trial | None,
+    period: Trial,
+    next_period: Trial | None,
     occurrences: Sequence[FoundOccurrence],
     conversations: dict[Depth, list[JudgedConversation]],
     exempt: Collection[int],
@@ -84,20 +84,20 @@ def derive_outcome(
     `exempt` has the ids of the occurrences that are no regression.
     """
     # What happens once a later fix is live belongs to that fix.
-    ended = min(filter(None, [trial.ended, next_trial.applied if next_trial else None]), default=None)
-    regressed = None if ended and trial.regressed and trial.regressed > ended else trial.regressed
+    ended = min(filter(None, [period.ended, next_period.applied if next_period else None]), default=None)
+    regressed = None if ended and period.regressed and period.regressed > ended else period.regressed
 
     # A conversation that was judged less deeply than the earlier evidence may hide an occurrence.
-    depths = [each.depth for each in occurrences if each.conversation.started <= trial.applied]
+    depths = [each.depth for each in occurrences if each.conversation.started <= period.applied]
     comparable = conversations[max(depths, default=Depth.LOCAL)]
     affected = {each.conversation for each in occurrences if each.occurrence_id not in exempt}
     # Leave out conversations with only exempt occurrences, or they would count as having none.
     left_out = {each.conversation for each in occurrences} - affected
-    start = bisect_right(comparable, trial.applied, key=lambda each: each.started)
+    start = bisect_right(comparable, period.applied, key=lambda each: each.started)
     end = bisect_right(comparable, ended, key=lambda each: each.started) if ended else len(comparable)
     since = [each for each in comparable[start:end] if each.branch not in branches_without_fix and each not in left_out]
 
-    outcome = Outcome(fix_id=trial.fix_id, applied=trial.applied, ended=ended, regressed=regressed)
+    outcome = Outcome(fix_id=period.fix_id, applied=period.applied, ended=ended, regressed=regressed)
     outcome.before, outcome.occurred_before = start, len(affected.intersection(comparable[:start]))
     outcome.since, outcome.occurred_since = len(since), len(affected.intersection(since))
     if needed := quiet_conversations_needed(outcome.occurred_before, outcome.before):
@@ -118,11 +118,11 @@ def derive_outcomes(repository: Repository, patterns: Sequence[Pattern], firings
     fixes = Fix.objects.filter(pattern__repository=repository).in_bulk()
     outcomes = []
     for pattern in with_fixes:
-        trials = pattern.fix_trials
-        for trial, next_trial in zip_longest(trials, trials[1:]):
-            fix = fixes.get(trial.fix_id or 0) or Fix()  # a fix known only from a log has no row
+        periods = pattern.fix_trials
+        for period, next_period in zip_longest(periods, periods[1:]):
+            fix = fixes.get(period.fix_id or 0) or Fix()  # a fix known only from a log has no row
             lacking = branches_without_commit(repository, fix.commit) if has_branches else set()
-            outcome = derive_outcome(trial, next_trial, occurrences[pattern.pk], by_depth, fix.excused, lacking)
+            outcome = derive_outcome(period, next_period, occurrences[pattern.pk], by_depth, fix.excused, lacking)
             outcome.repository, outcome.pattern, outcome.remedy = repository, pattern, fix.remedy
             if fix.guard:
                 times = (firing.time for firing in firings if firing.guard == fix.guard and firing.time > fix.time)

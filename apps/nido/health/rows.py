@@ -21,7 +21,7 @@ from nido.ingest.models import Turn
 
 
 @dataclass(frozen=True)
-class Row:
+class DetailRow:
     text: str
     url: str = ""
     note: str = ""
@@ -32,12 +32,12 @@ class Row:
 class Listing:
     title: str
     items: Callable[[WeekScope], Sequence[Any] | QuerySet[Any]]
-    row: Callable[[Any], Row] = lambda row: row
+    row: Callable[[Any], DetailRow] = lambda row: row
 
 
 def _pattern_rows(
     scope: WeekScope, *, recurring: bool = False, wanted: Callable[[StatusChange], bool] = bool
-) -> list[Row]:
+) -> list[DetailRow]:
     rows, next_monday = [], scope.monday + WEEK
     for repository in scope.repositories:
         for pattern in active_patterns(repository):
@@ -48,13 +48,13 @@ def _pattern_rows(
     return rows
 
 
-def _pattern_row(pattern: Pattern, note: str) -> Row:
-    return Row(
+def _pattern_row(pattern: Pattern, note: str) -> DetailRow:
+    return DetailRow(
         pattern.title, pattern.get_absolute_url(), f"{note} · recurrence {pattern.recurrence}", pattern.last_seen
     )
 
 
-def _outcome_rows(scope: WeekScope, *results: str) -> list[Row]:
+def _outcome_rows(scope: WeekScope, *results: str) -> list[DetailRow]:
     rows = []
     for repository in scope.repositories:
         for outcome in Outcome.objects.filter(repository=repository).select_related("pattern").reverse():
@@ -63,16 +63,16 @@ def _outcome_rows(scope: WeekScope, *results: str) -> list[Row]:
     return rows
 
 
-def _outcome_row(outcome: Outcome, result: str = "regressed") -> Row:
+def _outcome_row(outcome: Outcome, result: str = "regressed") -> DetailRow:
     before, since = f"{outcome.occurred_before} of {outcome.before}", f"{outcome.occurred_since} of {outcome.since}"
     note = f"{result.replace('_', ' ')} · in {before} conversations before, {since} since"
-    return Row(outcome.pattern.title, f"{outcome.pattern.get_absolute_url()}#outcomes", note, outcome.applied)
+    return DetailRow(outcome.pattern.title, f"{outcome.pattern.get_absolute_url()}#outcomes", note, outcome.applied)
 
 
-def _correction_row(occurrence: Occurrence) -> Row:
+def _correction_row(occurrence: Occurrence) -> DetailRow:
     source, pattern_id = occurrence.evidence.source, occurrence.pattern_id
     url = reverse("pattern", args=[pattern_id]) if pattern_id else reverse("source", args=[source.pk])
-    return Row(occurrence.text, url, f"{source.name}:{occurrence.evidence.line}", occurrence.time)
+    return DetailRow(occurrence.text, url, f"{source.name}:{occurrence.evidence.line}", occurrence.time)
 
 
 def _corrections(scope: WeekScope) -> QuerySet[Occurrence]:
@@ -85,9 +85,9 @@ def _by_source(turns: QuerySet[Turn]) -> QuerySet[Any]:
     return counted.order_by("-first", "source")
 
 
-def _source_row(found: dict[str, Any]) -> Row:
+def _source_row(found: dict[str, Any]) -> DetailRow:
     note = f"{found['turns']} turn{'s' * (found['turns'] != 1)}"
-    return Row(
+    return DetailRow(
         found["source__path"].rpartition("/")[2], reverse("source", args=[found["source"]]), note, found["first"]
     )
 
@@ -99,19 +99,19 @@ def _unjudged_by_source(scope: WeekScope) -> QuerySet[Any]:
     return _by_source(first)
 
 
-def _blocked_call_rows(scope: WeekScope) -> list[Row]:
+def _blocked_call_rows(scope: WeekScope) -> list[DetailRow]:
     rows = []
     for repository in scope.repositories:
         start, end = week_bounds(scope.monday, repository.zone)
         for firing in (firing for firing in list_firings(repository) if start <= firing.time < end):
             url = reverse("source", args=[firing.source_id])
-            rows.append(Row(f"`{firing.target}`", url, f"{firing.guard} · line {firing.line}", firing.time))
+            rows.append(DetailRow(f"`{firing.target}`", url, f"{firing.guard} · line {firing.line}", firing.time))
     return rows
 
 
-def _loaded_file_rows(scope: WeekScope) -> list[Row]:
+def _loaded_file_rows(scope: WeekScope) -> list[DetailRow]:
     return [
-        Row(
+        DetailRow(
             path,
             reverse("guardrails", query={"repo": repository.name, "q": path}),
             f"{size.lines} lines, about {size.tokens} tokens",
@@ -154,14 +154,14 @@ LISTINGS = {
     "approved": Listing(
         "Approvals",
         WeekScope.approvals,
-        lambda decision: Row(
+        lambda decision: DetailRow(
             decision.revision.rule, decision.delivery.get_absolute_url(), decision.revision.path, decision.time
         ),
     ),
     "queue": Listing(
         "Waiting for review",
         lambda scope: scope.queue().select_related("pattern").order_by("created"),
-        lambda proposal: Row(proposal.title, proposal.get_absolute_url(), "", proposal.created),
+        lambda proposal: DetailRow(proposal.title, proposal.get_absolute_url(), "", proposal.created),
     ),
     "loaded": Listing("Loaded into every conversation", _loaded_file_rows),
 }

@@ -1,1 +1,4 @@
-"""The commands that run in a user's checkout without Django or a database: `nido heal` and `nido push`."""
+"""The client commands, `nido heal` and `nido push`, which run in a user's checkout without Django or a database.
+
+The "agent kit" on the pages is something else: the skills and the hook that `proposals.chores.install` adds.
+"""

@@ -14,13 +14,13 @@ _HEAL_LOG = "HEALS.md"
 
 
 @dataclass(frozen=True)
-class Project:
+class LocalProject:
     root: Path
     git_folder: Path | None = None
     main_checkout: Path | None = None  # set if this is a linked worktree
 
     @classmethod
-    def containing(cls, folder: Path) -> "Project":
+    def containing(cls, folder: Path) -> "LocalProject":
         """Return the git checkout that holds the folder, or without git, the nearest folder with `.learnings`."""
         folder = folder.resolve()
         found = run_git(folder, "rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir").splitlines()

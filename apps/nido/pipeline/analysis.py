@@ -1,4 +1,4 @@
-"""From stored evidence to proposals."""
+"""Running the stages of the analysis in order: judge the evidence, group it, count it and draft proposals."""
 
 from contextlib import suppress
 from functools import partial
@@ -26,7 +26,10 @@ def fetch_embeddings() -> str:
 
 
 def analyse(repository: Repository, *, wait: bool = False, once: bool = False) -> None:
-    """Analyse until nothing is due, or `once`. Without `wait`, return if another process is analysing."""
+    """Run the analysis until nothing is due, or a single time with `once`.
+
+    If another process is analysing this repository, return at once, or with `wait` wait for it to finish.
+    """
     wake_snoozed(repository)
     repository.refresh_from_db()
     if not repository.analysis_is_due:

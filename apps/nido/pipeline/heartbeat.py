@@ -39,10 +39,6 @@ def is_beating() -> bool:
     return (last := last_beat()) is not None and timezone.now() - last < _TIMEOUT
 
 
-def outage_warning() -> str:
-    return outage_warning_for(expiry_query().first())
-
-
 def outage_warning_for(expires: datetime | None) -> str:
     """Return a warning if the heartbeat has expired, or "". The workers get time to start with the server."""
     if not settings.REDIS_URL or timezone.now() - _STARTED < _TIMEOUT or (expires and timezone.now() < expires):

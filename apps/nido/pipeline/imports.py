@@ -1,4 +1,4 @@
-"""Whether more of a repository's history is about to arrive."""
+"""Finding out whether a repository's history is still being imported."""
 
 from datetime import timedelta
 

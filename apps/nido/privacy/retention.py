@@ -1,4 +1,7 @@
-"""Letting old turns and tool calls that are no evidence lose their text. Their rows stay, as blank tombstones."""
+"""Deleting the text of old turns and tool calls, unless they are evidence of a pattern.
+
+The emptied rows stay, so that importing the same file again does not bring the text back.
+"""
 
 from datetime import datetime
 from typing import Any
@@ -17,77 +20,80 @@ from nido.ingest.models import Source, ToolCall, ToolFailure, Turn
 from nido.ingest.transcripts import bookmark_of
 from nido.repos.models import Repository
 
-EXPIRY = "expiry"  # the `by` of the answer that closes an expired turn; neither a model's nor a person's
+EXPIRY = "expiry"  # the `Answer.by` of the answer stored for an expired turn, in place of a model or a person
 
-_CONVERSATIONS = 20  # for one transaction
+_CONVERSATIONS_PER_TRANSACTION = 20
 _BLANK_TURN: dict[str, Any] = {"actions": []} | dict.fromkeys(
     ["text", "agent_said", "reply", "thinking", "skill", "branch"], ""
 )
 
 
 def expire_turns(repository: Repository, older_than: datetime) -> int:
-    """Returns how many turns expired. What the analysis has yet to see waits for the next call."""
+    """Delete the text of the records before `older_than`, and return the number of turns that lost theirs.
+
+    A conversation that is not fully judged yet is left for the next call.
+    """
     old = {"repository": repository, "time__lt": older_than}
     turns = Turn.objects.filter(**old, expired=False, occurrence=None)
     failures = ToolFailure.objects.filter(**old, occurrence=None).exclude(message="")
     calls = ToolCall.objects.filter(**old).exclude(arguments={})
     due = {pk for rows in (turns, failures, calls) for pk in rows.values_list("conversation", flat=True).distinct()}
     expired = 0
-    for conversations in in_chunks(due, _CONVERSATIONS):
+    for conversations in in_chunks(due, _CONVERSATIONS_PER_TRANSACTION):
         with transaction.atomic():
             repository.lock()
-            # Until then it is not known which of a conversation's records are evidence.
+            # Until a conversation is judged, it is not known which of its records are evidence.
             for model in (Turn, ToolFailure):
                 waiting = model.objects.filter(conversation__in=conversations).awaiting_judgement()
                 conversations = list(set(conversations) - set(waiting.values_list("conversation", flat=True)))
-            here = Q(conversation__in=conversations)
-            count = _expire(repository, turns.filter(here))
+            in_chunk = Q(conversation__in=conversations)
+            count = _blank_turns(repository, turns.filter(in_chunk))
             expired += count
-            count += failures.filter(here).update(message="", signature="", target="")
-            count += calls.filter(here).exclude(pk__in=_calls_in_evidence(here)).update(arguments={}, branch="")
+            count += failures.filter(in_chunk).update(message="", signature="", target="")
+            count += calls.filter(in_chunk).exclude(pk__in=_calls_in_evidence(in_chunk)).update(arguments={}, branch="")
             if count:
-                _blank_bookmarks(Source.objects.filter(here))
-                repository.evidence_changed()  # backtests keep the calls in memory until then
+                _blank_bookmarks(Source.objects.filter(in_chunk))
+                repository.evidence_changed()  # makes backtests drop their cached tool calls
     return expired
 
 
-def _expire(repository: Repository, turns: QuerySet[Turn]) -> int:
-    # Undoing a person's "no" would make such a turn evidence again.
-    overruled = Answer.objects.filter(turn=OuterRef("pk"), stands=True, is_correction=True)
-    ids = set(turns.filter(~Exists(overruled) | Q(withdrawn=True)).values_list("pk", flat=True))
-    for piece in in_chunks(ids):
-        Turn.objects.filter(pk__in=piece).update(expired=True, **_BLANK_TURN)
-        Candidate.objects.filter(turn__in=piece).delete()
-        Answer.objects.filter(turn__in=piece).update(rule="", behaviour="")
-        # A turn with a standing answer is put to no judge and no model.
-        closing = (Answer(turn_id=pk, by=EXPIRY, judge=EXPIRY, is_correction=False) for pk in piece)
-        Answer.objects.bulk_create(closing, ignore_conflicts=True)
+def _blank_turns(repository: Repository, turns: QuerySet[Turn]) -> int:
+    # Keep a turn that a model called a correction: undoing a person's "no" would make it evidence again.
+    has_yes_answer = Answer.objects.filter(turn=OuterRef("pk"), stands=True, is_correction=True)
+    ids = set(turns.filter(~Exists(has_yes_answer) | Q(withdrawn=True)).values_list("pk", flat=True))
+    for chunk in in_chunks(ids):
+        Turn.objects.filter(pk__in=chunk).update(expired=True, **_BLANK_TURN)
+        Candidate.objects.filter(turn__in=chunk).delete()
+        Answer.objects.filter(turn__in=chunk).update(rule="", behaviour="")
+        # A turn that has an answer is not sent to any judge again.
+        answers = (Answer(turn_id=pk, by=EXPIRY, judge=EXPIRY, is_correction=False) for pk in chunk)
+        Answer.objects.bulk_create(answers, ignore_conflicts=True)
     if ids:
         drop_from_batches(repository, ids)
     return len(ids)
 
 
-def _calls_in_evidence(here: Q) -> QuerySet[ToolCall]:
-    """A guard is tried on the whole of the agent's turn that led to a correction or a failure."""
+def _calls_in_evidence(in_chunk: Q) -> QuerySet[ToolCall]:
+    """Return the calls of each agent's turn that led to a correction or a failure. Guards are backtested on them."""
     prompts = Turn.objects.filter(
         conversation=OuterRef("conversation"), withdrawn=False, kind__in=[TurnKind.PROMPT, TurnKind.COMMAND]
     )
     ended = prompts.filter(time__gt=OuterRef("time")).order_by("time").values("time")[:1]
-    calls = ToolCall.objects.filter(here).annotate(turn_ended=ended)
-    in_its_turn = Q()
-    for link, model in (("turn", Turn), ("failure", ToolFailure)):
+    calls = ToolCall.objects.filter(in_chunk).annotate(turn_ended=ended)
+    leads_to_evidence = Q()
+    for field, model in (("turn", Turn), ("failure", ToolFailure)):
         evidence = model.objects.filter(
-            Exists(Occurrence.objects.filter(**{link: OuterRef("pk")})),
+            Exists(Occurrence.objects.filter(**{field: OuterRef("pk")})),
             conversation=OuterRef("conversation"),
             time__gte=OuterRef("time"),
         )
-        in_its_turn |= Q(Exists(evidence.filter(time__lte=OuterRef("turn_ended"))))
-        in_its_turn |= Q(Exists(evidence), turn_ended=None)
-    return calls.filter(in_its_turn)
+        leads_to_evidence |= Q(Exists(evidence.filter(time__lte=OuterRef("turn_ended"))))
+        leads_to_evidence |= Q(Exists(evidence), turn_ended=None)
+    return calls.filter(leads_to_evidence)
 
 
 def _blank_bookmarks(sources: QuerySet[Source]) -> None:
-    """A bookmark remembers a file's last turns. Without them, a file that grows is read from its start."""
+    """Reset the files' bookmarks, which contain their last turns. A file that grows is then read from its start."""
     for source in sources.only("bookmark"):
         if bookmark := bookmark_of(source):
             blank = Bookmark(memory=ReaderState(cwd=bookmark.memory.cwd))

@@ -63,7 +63,9 @@ class Proposal(models.Model):
     when = models.TextField(blank=True)
     check_text = models.TextField(blank=True)
     skill_name = models.CharField(max_length=64, blank=True)
-    logged_rule = models.TextField(blank=True, help_text="A structural fix from a log, usable without changes.")
+    logged_rule = models.TextField(
+        blank=True, help_text="The rule that a log entry suggests. It is written as it is unless a reviewer edits it."
+    )
     chosen_destination = models.TextField(blank=True)
     suggested_destination = models.TextField()
     suggestion_reason = models.TextField()
@@ -78,6 +80,7 @@ class Proposal(models.Model):
     class Meta:
         indexes = [models.Index(fields=["repository", "state", "place", "id"], name="proposals_in_order")]
         constraints = [
+            # In the names of these two, "live" means that the proposal is in one of the `OPEN_STATES`.
             models.UniqueConstraint(fields=["pattern"], condition=_IS_OPEN, name="one_live_proposal"),
             models.UniqueConstraint(
                 fields=["repository", "chore", "chore_key"],

@@ -1,4 +1,4 @@
-"""The remedies, and the words that a reviewer gives one."""
+"""The kinds of remedy, and the wording that a reviewer can edit."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -9,16 +9,16 @@ from nido.failures.status import Status
 class Remedy(StrEnum):
     NOTE = "note"
     CHECKLIST = "checklist"
-    PROCEDURE = "procedure"
+    PROCEDURE = "procedure"  # a step in a skill
     GUARD = "guard"
     REPAIR = "repair"  # code that an agent drafted
     # Chores, which are not for a pattern:
-    INSTALL = "install"
-    REVERT = "revert"
-    SYNC = "sync"
-    RETIRE = "retire"
-    MEND = "mend"
-    IDEA = "idea"
+    INSTALL = "install"  # add one of Nido's own skills, or the agent kit
+    REVERT = "revert"  # take back a delivered change
+    SYNC = "sync"  # update the ledger and the logs
+    RETIRE = "retire"  # remove a rule
+    MEND = "mend"  # restore an approved guard that fails its self-test
+    IDEA = "idea"  # add a new skill for repeated work
 
     @property
     def label(self) -> str:

@@ -7,6 +7,8 @@ from nido.repos.models import Repository
 
 
 class Guardrail(models.Model):
+    """Any rule in the repository, not only a guard: also a written instruction or a skill, for example."""
+
     class Kind(models.TextChoices):
         INSTRUCTION = "instruction"
         SKILL = "skill"

@@ -20,7 +20,7 @@ class LeaseBusy(Exception):
 
 @contextmanager
 def lease(name: str, *, wait: bool = False, duration: timedelta = timedelta(minutes=5)) -> Iterator[Callable[[], None]]:
-    """Hold a lease. Yields a function that extends it, and raises Busy if it was lost meanwhile."""
+    """Hold a lease, or raise `LeaseBusy`. Yield a function that extends it, or raises the same if it was lost."""
     token = uuid.uuid4()
     while not _acquire(name, token, duration):
         if not wait:

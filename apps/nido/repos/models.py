@@ -26,20 +26,27 @@ def current_redaction_version() -> int:
 class Repository(models.Model):
     name = models.CharField(max_length=100, unique=True)
     path = models.TextField(help_text="The person's checkout, or the clone that Nido keeps.")
-    url = models.TextField(blank=True, help_text="Where a kept clone pushes.")
+    url = models.TextField(blank=True, help_text="The URL of the remote that Nido's clone fetches from and pushes to.")
     clone = models.TextField(blank=True, help_text="The clone that Nido keeps, for the routes that push.")
     route = models.CharField(max_length=10, choices=Route, default=Route.LOCAL)
     forge = models.CharField(max_length=10, blank=True, choices=[("github", "GitHub"), ("gitlab", "GitLab")])
-    forge_url = models.TextField(blank=True, help_text="Its API, where that does not follow from the remote's URL.")
+    forge_url = models.TextField(
+        blank=True, help_text="The URL of the forge's API, if it cannot be derived from the remote's URL."
+    )
     may_delete = models.BooleanField(default=False, help_text="An approved diff may delete a file.")
     branch = models.CharField(max_length=255)
     timezone = models.CharField(max_length=64)
-    threshold = models.PositiveSmallIntegerField(default=2, help_text="The recurrence from which a note is refused.")
-    folders = models.JSONField(default=list, help_text="Patterns of other folders whose transcripts belong here.")
+    threshold = models.PositiveSmallIntegerField(
+        default=2, help_text="From this recurrence on, a pattern needs a mechanism instead of a note."
+    )
+    folders = models.JSONField(default=list, help_text="Glob patterns of other folders whose transcripts belong here.")
     language = models.CharField(max_length=2, default="en", choices=[("en", "English"), ("ja", "Japanese")])
-    webhook_url = models.TextField(blank=True, help_text="Where the morning report goes.")
-    check_command = models.TextField(blank=True, help_text="What an agent's repair has to pass.")
-    open_paths = models.JSONField(default=list, help_text="Patterns of further paths that an agent's repair may write.")
+    webhook_url = models.TextField(blank=True, help_text="The URL that the morning report is posted to.")
+    check_command = models.TextField(blank=True, help_text="The command that must pass after an agent's repair.")
+    open_paths = models.JSONField(
+        default=list,
+        help_text="Glob patterns of the paths that an agent's repair may write, besides the default folders.",
+    )
     is_demo = models.BooleanField(default=False)
     redaction_version = models.PositiveSmallIntegerField(
         default=current_redaction_version,

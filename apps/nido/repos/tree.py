@@ -13,7 +13,7 @@ REGULAR, EXECUTABLE, DIRECTORY, _SYMLINK, SUBMODULE = "100644", "100755", "04000
 _MAX_LINKS = 8
 
 
-class Item(NamedTuple):
+class TreeItem(NamedTuple):
     """An entry of a git tree: a file, folder, symlink or submodule."""
 
     mode: str
@@ -35,7 +35,7 @@ class Tree:
         side = repository.git.ref(SIDE_REF) if repository.route == Route.REQUEST else None
         return cls(repository.git, side) if side else cls.at_tip(repository)
 
-    def item(self, path: str) -> Item | None:
+    def item(self, path: str) -> TreeItem | None:
         folder, name = posixpath.split(path)
         return self.children(folder).get(name)
 
@@ -81,7 +81,7 @@ class Tree:
                 raise ForbiddenPath(f"{walked} is a {'file' if remaining else 'folder'}, so {path} cannot be written.")
         return walked, False
 
-    def children(self, folder: str) -> dict[str, Item]:
+    def children(self, folder: str) -> dict[str, TreeItem]:
         if not folder:
             return _list_folder(self.git, self.commit) if self.commit else {}
         item = self.item(folder)
@@ -92,8 +92,8 @@ class Tree:
 
 
 @lru_cache(maxsize=512)
-def _list_folder(git: Git, tree: str) -> dict[str, Item]:
-    return {name: Item(mode, object_id) for mode, object_id, name in _ls_tree(git, tree)}
+def _list_folder(git: Git, tree: str) -> dict[str, TreeItem]:
+    return {name: TreeItem(mode, object_id) for mode, object_id, name in _ls_tree(git, tree)}
 
 
 @lru_cache(maxsize=8)

@@ -1,4 +1,4 @@
-"""Connecting the guardrail register with deliveries: which rules came through the gate, and which fixes still stand."""
+"""Telling the guardrail register which rules were approved, and ending each fix whose rule has been removed."""
 
 from functools import partial
 
@@ -25,7 +25,7 @@ def _read_approved(repository: Repository) -> ApprovedRules:
         for file in delivery.change.files:
             before, after = (rules_in_file(file.path, content) for content in (file.before, file.after))
             added = dict.fromkeys(after - before, delivery.decision_id)
-            if delivery.decision.proposal.chore == Remedy.MEND:  # what it restores is still the first approval's
+            if delivery.decision.proposal.chore == Remedy.MEND:  # a restored rule keeps its first approval
                 approved.added = added | approved.added
             else:
                 for rule in before - after:

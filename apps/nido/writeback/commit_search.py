@@ -1,7 +1,7 @@
 """Finding a delivery in a branch's history, when its commit may have been rebased or squashed."""
 
 from nido.formats.encoding import decode
-from nido.formats.rulefiles.undoing import holds_edit
+from nido.formats.rulefiles.undoing import contains_edit
 from nido.proposals.change import FileChange
 from nido.repos.tree import Tree
 from nido.writeback.messages import TRAILER
@@ -33,4 +33,4 @@ def find_commit_by_content(delivery: Delivery, tip: str | None) -> str | None:
 
 def contains_change(file: FileChange, content: bytes | None) -> bool:
     """Return True if the content includes the file's change."""
-    return holds_edit(*(decode(version or b"") for version in (file.before, file.after, content)))
+    return contains_edit(*(decode(version or b"") for version in (file.before, file.after, content)))

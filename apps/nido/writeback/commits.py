@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from nido.proposals.change import FileChange
 from nido.proposals.remedies import Remedy
 from nido.repos.policy import ForbiddenPath, check_repairable, check_writable
-from nido.repos.tree import DIRECTORY, EXECUTABLE, REGULAR, SUBMODULE, Item, Tree
+from nido.repos.tree import DIRECTORY, EXECUTABLE, REGULAR, SUBMODULE, Tree, TreeItem
 from nido.writeback.messages import commit_message
 from nido.writeback.models import Cause, Delivery
 from nido.writeback.retry_policy import DeliveryError
@@ -29,7 +29,7 @@ def build_commit(tree: Tree, files: Sequence[FileChange], delivery: Delivery) ->
     return commit
 
 
-def _write_blob(tree: Tree, file: FileChange, delivery: Delivery) -> Item | None:
+def _write_blob(tree: Tree, file: FileChange, delivery: Delivery) -> TreeItem | None:
     """Check the path against the policy, and store the new content. Return None for a deleted file."""
     if delivery.revision.remedy == Remedy.REPAIR or delivery.decision.proposal.details.get("reverts_a_repair"):
         check_repairable(file.path, delivery.repository.open_paths)
@@ -43,12 +43,12 @@ def _write_blob(tree: Tree, file: FileChange, delivery: Delivery) -> Item | None
         return None
     existing = tree.item(file.path)
     blob = tree.git.run_text("hash-object", "-w", "--no-filters", "--stdin", stdin=file.after)
-    return Item(existing.mode if existing else EXECUTABLE if file.executable else REGULAR, blob)
+    return TreeItem(existing.mode if existing else EXECUTABLE if file.executable else REGULAR, blob)
 
 
-def _write_tree(tree: Tree, folder: str, changed: Mapping[str, Item | None]) -> Item | None:
+def _write_tree(tree: Tree, folder: str, changed: Mapping[str, TreeItem | None]) -> TreeItem | None:
     """Store the folder with the changes applied. Only folders that hold a changed file are rewritten."""
-    items: dict[str, Item | None] = dict(tree.children(folder))
+    items: dict[str, TreeItem | None] = dict(tree.children(folder))
     for name in {path.split("/")[0] for path in changed}:
         inside = {path.removeprefix(f"{name}/"): item for path, item in changed.items() if path.startswith(f"{name}/")}
         items[name] = _write_tree(tree, f"{folder}/{name}".lstrip("/"), inside) if inside else changed[name]
@@ -59,7 +59,9 @@ def _write_tree(tree: Tree, folder: str, changed: Mapping[str, Item | None]) -> 
     )
     # `--missing`: a partial clone lacks the blobs that it has never needed.
     return (
-        Item(DIRECTORY, tree.git.run_text("mktree", "-z", "--missing", stdin=os.fsencode(listing))) if listing else None
+        TreeItem(DIRECTORY, tree.git.run_text("mktree", "-z", "--missing", stdin=os.fsencode(listing)))
+        if listing
+        else None
     )
 
 

@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from nido.repos.leases import LeaseBusy, lease
 from nido.repos.models import Repository
+from nido.writeback.attempt import Attempt
 from nido.writeback.models import UNFINISHED, Cause, Delivery, Step
 from nido.writeback.routes import get_route
-from nido.writeback.saga import Attempt
 
 State = Delivery.State
 _REPOSITORY_WIDE_CAUSES = (Cause.OUTAGE, Cause.CREDENTIALS)

@@ -32,7 +32,11 @@ class SideBranch(models.Model):
     url = models.TextField(blank=True)
     head = models.CharField(max_length=64, blank=True, help_text="Its last commit, as the forge saw it.")
     merge_commit = models.CharField(max_length=64, blank=True)
-    described = models.CharField(max_length=64, blank=True, help_text="A digest of the body that the forge has.")
+    described = models.CharField(
+        max_length=64,
+        blank=True,
+        help_text="A digest of the request's description as last sent, so that it is sent again only if it changes.",
+    )
     tidied = models.BooleanField(default=False, help_text="The request has ended and was cleaned up.")
     trouble = models.TextField(blank=True, help_text="The error from the last check of the request.")
 

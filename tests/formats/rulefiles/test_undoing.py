@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nido.formats.rulefiles.undoing import holds_edit, without_edit
+from nido.formats.rulefiles.undoing import contains_edit, without_edit
 
 
 @given(st.permutations(range(6)), st.integers(1, 5), st.sampled_from(["\n", "\r\n"]), st.booleans())
@@ -15,7 +15,7 @@ def test_an_added_line_comes_out_whatever_was_added_after_it(order, moment, newl
     undone = without_edit(before, after, current)
 
     assert undone == text(set(order) - {order[moment]})
-    assert (holds_edit(before, after, current), holds_edit(before, after, undone)) == (True, False)
+    assert (contains_edit(before, after, current), contains_edit(before, after, undone)) == (True, False)
 
 
 @pytest.mark.parametrize("after", ["a\nnew\nc\n", "a\nc\n"])
@@ -24,4 +24,4 @@ def test_a_replaced_or_removed_line_comes_back_in_its_place(after):
 
 
 def test_a_line_that_was_there_already_is_held_only_if_it_is_there_twice():
-    assert [holds_edit("a\n", "a\na\n", current) for current in ("a\nb\n", "a\nb\na\n")] == [False, True]
+    assert [contains_edit("a\n", "a\na\n", current) for current in ("a\nb\n", "a\nb\na\n")] == [False, True]

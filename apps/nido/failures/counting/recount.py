@@ -11,7 +11,7 @@ from nido.failures.counting.exemptions import record_exemptions
 from nido.failures.counting.ledger_claims import CountsWrittenByNido
 from nido.failures.counting.naming import choose_key, choose_title
 from nido.failures.models import Fix, Occurrence, Pattern
-from nido.failures.status import Status, build_status_history, build_trials
+from nido.failures.status import Status, build_fix_periods, build_status_history
 from nido.failures.verdict import decide_verdict
 from nido.formats.logs.entry import EntryKind
 from nido.repos.models import Repository
@@ -24,8 +24,8 @@ OccurrencesByPattern = dict[int, list[Occurrence]]
 
 def recount(repository: Repository, after_batch: Callable[[OccurrencesByPattern], None]) -> None:
     """Recount the patterns that are due, in batches. `after_batch` runs in each batch's transaction."""
-    basis = f"{repository.timezone} {repository.threshold} {_VERSION}"
-    due = Pattern.objects.filter(repository=repository).due_for_counting(basis)
+    settings_key = f"{repository.timezone} {repository.threshold} {_VERSION}"
+    due = Pattern.objects.filter(repository=repository).due_for_counting(settings_key)
     waiting = sorted(due.values_list("pk", flat=True))
     for start in range(0, len(waiting), _BATCH):
         with transaction.atomic():
@@ -45,7 +45,7 @@ def recount(repository: Repository, after_batch: Callable[[OccurrencesByPattern]
                 derived = _derive_fields(repository, counted[pattern.pk], list(pattern.fixes.all()), authors, written)
                 derived |= {"title": pattern.name} if pattern.name else {}
                 derived |= {"status": Status.DISMISSED.value} if pattern.dismissed else {}
-                Pattern.objects.filter(pk=pattern.pk).update(**derived, counted_with=basis)
+                Pattern.objects.filter(pk=pattern.pk).update(**derived, counted_with=settings_key)
             after_batch(counted)
 
 
@@ -72,7 +72,7 @@ def _derive_fields(
         "reason": judgement.reason,
         "status": (changes[-1].status if changes else Status.OPEN).value,
         "status_changes": [change.to_json() for change in changes],
-        "trials": [trial.to_json() for trial in build_trials(evidence.fixes, evidence.times)],
+        "trials": [period.to_json() for period in build_fix_periods(evidence.fixes, evidence.times)],
         "recurring_since": recurrence.recurring_since(evidence.dated, evidence.claims, repository.threshold),
     }
     if not occurrences:

@@ -1,4 +1,4 @@
-"""What every Markdown log is read into, and what an edit of one is."""
+"""The data types for an entry of any Markdown log, and for an edit to an entry."""
 
 from dataclasses import dataclass, field
 from datetime import date

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import AnyStr
 
-from nido.formats.redaction import forms
+from nido.formats.redaction import syntaxes
 from nido.formats.redaction.names import SecretName, parse_name
 from nido.formats.redaction.patterns import REDACTED
 from nido.formats.redaction.placeholders import is_literal, looks_generated, looks_like_password
@@ -46,14 +46,16 @@ def _find_english(text: str, lowered: bytes) -> Iterator[Span]:
         position = end = _skip(_REST_OF_NAME, lowered, hint.end())
         word, span = text[start:end], None
         if word.lower() == "identified":
-            span = _match_forms(forms.AFTER_IDENTIFIED, _PASSWORD, text, start, end)
+            span = _match_syntaxes(syntaxes.AFTER_IDENTIFIED, _PASSWORD, text, start, end)
         elif word.lower().endswith(_LOGIN_WORDS):
-            span = _match_forms(forms.AFTER_LOGIN, _PASSWORD, text, start, end)
+            span = _match_syntaxes(syntaxes.AFTER_LOGIN, _PASSWORD, text, start, end)
         is_test_result = text.startswith("PASS:", start)
         if word.lower() == "key" and lowered.endswith((b"api ", b"access ", b"secret ", b"private "), 0, start):
             word = "secret_key"
         if not span and not is_test_result and (name := parse_name(word)):
-            span = _match_forms(forms.AFTER_NAME, name, text, start, end) or _match_value_before(name, text, start)
+            span = _match_syntaxes(syntaxes.AFTER_NAME, name, text, start, end) or _match_value_before(
+                name, text, start
+            )
         if span:
             yield span
             position = max(position, span[1])
@@ -63,17 +65,19 @@ def _find_cjk(text: str) -> Iterator[Span]:
     position = 0
     while not text.isascii() and (word := _CJK_NAME.search(text, position)):
         name, position = SecretName(is_password=word[0] in _CJK_PASSWORDS, is_certain=True), word.end()
-        if span := _match_forms(forms.AFTER_CJK_NAME, name, text, *word.span()):
+        if span := _match_syntaxes(syntaxes.AFTER_CJK_NAME, name, text, *word.span()):
             yield span
             position = span[1]
 
 
-def _match_forms(candidates: list[forms.Form], name: SecretName, text: str, start: int, end: int) -> Span | None:
-    """Return the place of the secret whose name is at `start:end`, if it is written in one of these forms."""
-    for form in candidates:
-        found = form.after.match(text, end)
-        span = found and _find_secret(found, name, takes_words=form.takes_words)
-        if span and form.before.search(text, max(start - _CONTEXT, 0), start):
+def _match_syntaxes(
+    candidates: list[syntaxes.Syntax], name: SecretName, text: str, start: int, end: int
+) -> Span | None:
+    """Return the place of the secret whose name is at `start:end`, if it is written in one of these syntaxes."""
+    for syntax in candidates:
+        found = syntax.after.match(text, end)
+        span = found and _find_secret(found, name, takes_words=syntax.takes_words)
+        if span and syntax.before.search(text, max(start - _CONTEXT, 0), start):
             return span
     return None
 
@@ -81,10 +85,10 @@ def _match_forms(candidates: list[forms.Form], name: SecretName, text: str, star
 def _match_value_before(name: SecretName, text: str, start: int) -> Span | None:
     """Return the place of a secret that is written before its name."""
     before = text[max(start - _CONTEXT, 0) : start]
-    if "value" in before and (found := forms.VALUE_FIELD_BEFORE.search(text, start - len(before), start)):
+    if "value" in before and (found := syntaxes.VALUE_FIELD_BEFORE.search(text, start - len(before), start)):
         return _find_secret(found, name, takes_words=True)
-    if forms.SENTENCE_LINK.search(before[-30:]) and (
-        found := forms.SENTENCE_BEFORE.search(text, start - len(before), start)
+    if syntaxes.SENTENCE_LINK.search(before[-30:]) and (
+        found := syntaxes.SENTENCE_BEFORE.search(text, start - len(before), start)
     ):
         return _find_secret(found, name, takes_words=False)
     return None
@@ -102,7 +106,7 @@ def _find_secret(found: re.Match[str], name: SecretName, *, takes_words: bool) -
         is_secret = looks_generated(value) or (name.is_certain and len(value) >= 8 and looks_like_password(value))
     if not (is_secret and is_literal(value)):
         return None
-    return start, _skip(forms.REST_OF_BARE_VALUE, found.string, end) if group == "bare" else end
+    return start, _skip(syntaxes.REST_OF_BARE_VALUE, found.string, end) if group == "bare" else end
 
 
 def _skip(pattern: re.Pattern[AnyStr], text: AnyStr, position: int) -> int:

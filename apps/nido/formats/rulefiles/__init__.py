@@ -7,11 +7,11 @@ from nido.formats.rulefiles.frontmatter import new_skill, scope_of, scoped_front
 from nido.formats.rulefiles.loading import Size, imports_in, size_of
 from nido.formats.rulefiles.outline import Rule, rules_in
 from nido.formats.rulefiles.paths import paths_mentioned
-from nido.formats.rulefiles.register import Guardrail, always_loaded, find_guardrails, may_hold_rules
+from nido.formats.rulefiles.register import ParsedGuardrail, always_loaded, find_guardrails, may_hold_rules
 
 __all__ = [
-    "Guardrail",
     "Item",
+    "ParsedGuardrail",
     "Rule",
     "Size",
     "always_loaded",

@@ -34,10 +34,10 @@ def size_of(document: str) -> Size:
             lines[first:end] = [rest] if rest.strip() else []
     front_matter = FRONT_MATTER.match(document)
     loaded = "".join(lines)[front_matter.end() if front_matter else 0 :].strip()
-    return Size(len(lines_of(loaded)), estimate_tokens(loaded))
+    return Size(len(lines_of(loaded)), estimate_context_tokens(loaded))
 
 
-def estimate_tokens(text: str) -> int:
+def estimate_context_tokens(text: str) -> int:
     """Estimate the tokens: one holds about four ASCII characters, two of another alphabet, or one CJK character."""
     plain, wide = len(text.encode("ascii", "ignore")), len(_WIDE.findall(text))
     return ceil(plain / 4 + wide + (len(text) - plain - wide) / 2)

@@ -1,4 +1,4 @@
-"""The files and folders that a rule names. A wrong one would retire a good rule, so what is in doubt is left out."""
+"""Finding the paths that a rule names. Doubtful ones are left out, since a wrong path could retire a good rule."""
 
 import re
 

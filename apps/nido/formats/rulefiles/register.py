@@ -10,7 +10,7 @@ from typing import Literal
 
 from nido.formats.encoding import decode
 from nido.formats.rulefiles.frontmatter import is_manual, scope_of, skill_name_and_description
-from nido.formats.rulefiles.loading import Size, estimate_tokens, imports_in, size_of
+from nido.formats.rulefiles.loading import Size, estimate_context_tokens, imports_in, size_of
 from nido.formats.rulefiles.outline import rules_in
 from nido.formats.rulefiles.settings import settings_in
 
@@ -28,7 +28,7 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
-class Guardrail:
+class ParsedGuardrail:
     path: str
     line: int
     kind: Kind
@@ -42,7 +42,7 @@ def may_hold_rules(path: str) -> bool:
     return path in (_SETTINGS, _COPILOT) or any(pattern.search(path) for pattern in (_INSTRUCTION_FILE, _RULES, _SKILL))
 
 
-def find_guardrails(read: Read, paths: Iterable[str]) -> list[Guardrail]:
+def find_guardrails(read: Read, paths: Iterable[str]) -> list[ParsedGuardrail]:
     """Return every guardrail in the files, in order of path and line."""
     files = _Files(read, paths)
     always = files.always_loaded_paths()
@@ -51,11 +51,11 @@ def find_guardrails(read: Read, paths: Iterable[str]) -> list[Guardrail]:
     for path in sorted({*files.listed, *always, *reached, *files.readmes()}):
         if path == _SETTINGS:
             for line, what, text in settings_in(files.text(path)):
-                found.append(Guardrail(path, line, what, _UNSTORABLE.sub("\ufffd", text), False))
+                found.append(ParsedGuardrail(path, line, what, _UNSTORABLE.sub("\ufffd", text), False))
         elif _is_prose(path):
             kind: Kind = "skill" if _SKILL.search(path) else "instruction"
             rules = rules_in(files.text(path))
-            found += [Guardrail(path, rule.line, kind, rule.text, path in always, rule.details) for rule in rules]
+            found += [ParsedGuardrail(path, rule.line, kind, rule.text, path in always, rule.details) for rule in rules]
     return found
 
 
@@ -68,7 +68,7 @@ def always_loaded(read: Read, paths: Iterable[str]) -> dict[str, Size]:
         path = files.resolve_link(f".claude/skills/{folder}/SKILL.md")
         if (document := files.text(path)) and not is_manual(document):
             name, description = skill_name_and_description(document)
-            sizes.setdefault(path, Size(1, estimate_tokens(f"{name or folder}: {description}")))
+            sizes.setdefault(path, Size(1, estimate_context_tokens(f"{name or folder}: {description}")))
     return sizes
 
 

@@ -8,8 +8,8 @@ _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _ITEM = re.compile(r" {0,3}(?:[-*+]|\d+[.)])\s")
 
 
-def holds_edit(before: str, after: str, current: str) -> bool:
-    """Say whether the current text has the edit's lines, wherever they stand, since a squash or rebase keeps those."""
+def contains_edit(before: str, after: str, current: str) -> bool:
+    """Return whether the current text has the edit's lines, in any position. A squash or rebase keeps those."""
     old, new, now = (Counter(filter(None, map(str.strip, text.splitlines()))) for text in (before, after, current))
     added, removed = new.keys() - old.keys(), old.keys() - new.keys()
     if added or removed:

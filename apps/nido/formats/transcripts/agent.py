@@ -47,7 +47,7 @@ class SqliteDatabase:
 
 
 @dataclass(frozen=True)
-class Agent:
+class AgentFormat:
     name: str  # stored with each source and sent in uploads; at most 10 characters
     label: str  # shown to people
     folders: Callable[[], list[Path]]  # where it keeps its transcripts on this machine

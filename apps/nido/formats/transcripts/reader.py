@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from nido.formats.problems import Problem
-from nido.formats.transcripts.agent import Agent
+from nido.formats.transcripts.agent import AgentFormat
 from nido.formats.transcripts.agents import AGENTS
 from nido.formats.transcripts.arguments import shorten
 from nido.formats.transcripts.excerpt import Excerpt
@@ -140,7 +140,7 @@ def _read_document(file: IO[bytes], recorder: Recorder) -> Reading | None:
     return None
 
 
-def _read_whole(agent: Agent, recorder: Recorder, read: Callable[..., None], *source: object) -> Reading:
+def _read_whole(agent: AgentFormat, recorder: Recorder, read: Callable[..., None], *source: object) -> Reading:
     """Read a source that cannot be resumed. If it has an unexpected shape, keep what came before and say so."""
     recorder.memory.agent, recorder.read_only_tools, recorder.line = agent.name, agent.read_only_tools, 0
     problems = []
@@ -185,7 +185,7 @@ def _read_lines(file: IO[bytes], bookmark: Bookmark, recorder: Recorder, until_c
     return _StopReason.END_OF_FILE
 
 
-def _find_agent(name: str, line: bytes) -> Agent | None:
+def _find_agent(name: str, line: bytes) -> AgentFormat | None:
     """Return the agent of that name or, while the name is not known, the agent that recognises the line."""
     if name:
         return next((agent for agent in AGENTS if agent.name == name), None)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from nido.formats.locations import walk_files
-from nido.formats.transcripts.agent import Agent, StoredConversation
+from nido.formats.transcripts.agent import AgentFormat, StoredConversation
 from nido.formats.transcripts.agents import AGENTS
 
 SQLITE_HEADER = b"SQLite format 3\0"
@@ -69,7 +69,7 @@ def is_in_database(path: Path) -> bool:
     return path.parent.is_file()
 
 
-def find_conversation(path: Path) -> tuple[Agent, StoredConversation]:
+def find_conversation(path: Path) -> tuple[AgentFormat, StoredConversation]:
     agent, conversations = _list_database(path.parent)
     if path.name not in conversations:
         raise FileNotFoundError("the database has no such conversation")
@@ -87,14 +87,14 @@ def open_database(path: Path) -> Iterator[sqlite3.Connection]:
         raise OSError(str(error)) from None
 
 
-def _list_database(path: Path) -> tuple[Agent, dict[str, StoredConversation]]:
+def _list_database(path: Path) -> tuple[AgentFormat, dict[str, StoredConversation]]:
     # New rows may be only in the write-ahead log.
     files = [each for each in (path, path.with_name(f"{path.name}-wal")) if each.exists()]
     return _list_database_version(path, tuple(map(stat_source, files)))
 
 
 @lru_cache(maxsize=8)
-def _list_database_version(path: Path, version: object) -> tuple[Agent, dict[str, StoredConversation]]:
+def _list_database_version(path: Path, version: object) -> tuple[AgentFormat, dict[str, StoredConversation]]:
     with open_database(path) as connection:
         tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
         for agent in AGENTS:

@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from nido.errors import Refusal
-from nido.formats.logs.heals.rendering import NewHeal, SkillChange, Status, proof_of_new
+from nido.formats.logs.heals.rendering import HealStatus, NewHeal, SkillChange, proof_of_new
 from nido.formats.redaction import redact
 from nido.kit.heal import matching, remembered_failures, snapshot
 from nido.kit.heal.false_passes import explain_false_pass
@@ -17,7 +17,7 @@ from nido.kit.heal.filing import Artifact, file_heal, read_artifact
 from nido.kit.heal.remembered_failures import Failure
 from nido.kit.heal.running import CommandResult, build_command, execute
 from nido.kit.heal.symptoms import choose_advice, clean_output, excerpt, find_symptom
-from nido.kit.project import Project
+from nido.kit.project import LocalProject
 
 MAX_ATTEMPTS = 3
 _MAX_SHOWN = 5
@@ -26,7 +26,7 @@ _SAME_TASK_SECONDS = 600  # failures this close together belong to the same task
 
 def find(options: Namespace) -> int:
     text = sys.stdin.buffer.read().decode(errors="replace") if options.text == ["-"] else " ".join(options.text)
-    found = matching.find_matches(Project.containing(Path.cwd()), text)
+    found = matching.find_matches(LocalProject.containing(Path.cwd()), text)
     if options.json:
         print(json.dumps(list(map(matching.as_json, found)), ensure_ascii=False, indent=2))
     elif not found:
@@ -44,7 +44,7 @@ def run(options: Namespace) -> int:
     result = execute(argv, folder)
     if result.status and not result.was_interrupted:
         try:
-            _remember_and_advise(Project.containing(folder), argv, command, folder, result)
+            _remember_and_advise(LocalProject.containing(folder), argv, command, folder, result)
         except (Refusal, OSError) as error:  # the status is still the command's
             _print_notice(f"The failure could not be remembered: {error}")
     return result.status
@@ -52,7 +52,7 @@ def run(options: Namespace) -> int:
 
 def verify(options: Namespace) -> int:
     """Run a remembered failure's command again, and file the heal if it really passes."""
-    project = Project.containing(Path.cwd())
+    project = LocalProject.containing(Path.cwd())
     failure = remembered_failures.select(project, options.failure, options.key)
     heal, artifacts = _build_heal(project, options, failure), list(map(read_artifact, options.artifact))
     if not (folder := Path(failure.folder)).is_dir():
@@ -82,15 +82,15 @@ def verify(options: Namespace) -> int:
 
 def file(options: Namespace) -> int:
     """File a heal without running anything, as waiting for verification or as abandoned."""
-    project = Project.containing(Path.cwd())
+    project = LocalProject.containing(Path.cwd())
     if options.error:
-        output, no_snapshot = clean_output(project.strip_root(options.error)), snapshot.Snapshot("", {}, False)
+        output, no_snapshot = clean_output(project.strip_root(options.error)), snapshot.WorktreeSnapshot("", {}, False)
         failure = Failure([], options.command, str(Path.cwd()), 0, output, "", no_snapshot)
     else:
         failure = remembered_failures.select(project, options.failure, options.key)
     heal = replace(
         _build_heal(project, options, failure),
-        status=Status.ABANDONED if options.abandon else Status.PENDING,
+        status=HealStatus.ABANDONED if options.abandon else HealStatus.PENDING,
         check=options.command or "",
         passes_when=options.passes_when or "",
     )
@@ -100,7 +100,9 @@ def file(options: Namespace) -> int:
     return 0
 
 
-def _remember_and_advise(project: Project, argv: list[str], command: str, folder: Path, result: CommandResult) -> None:
+def _remember_and_advise(
+    project: LocalProject, argv: list[str], command: str, folder: Path, result: CommandResult
+) -> None:
     output = clean_output(project.strip_root(result.output))
     symptom, files = find_symptom(output), snapshot.take(project, folder, command, output)
     failure = Failure(argv, command, str(folder), result.status, output, symptom.signature, files)
@@ -132,7 +134,7 @@ def _command_target(failure: Failure) -> tuple[str, ...]:
 
 
 def _record_failed_attempt(
-    project: Project, failure: Failure, heal: NewHeal, artifacts: list[Artifact], problem: str
+    project: LocalProject, failure: Failure, heal: NewHeal, artifacts: list[Artifact], problem: str
 ) -> int:
     """Count the attempt, and after the last one, file the heal as abandoned."""
     failure.attempts.append(redact(f"{heal.fix} (Diagnosis: {heal.diagnosis}) → {problem}"))
@@ -143,20 +145,20 @@ def _record_failed_attempt(
         return 1
     _print_notice(f"Not verified. {problem}", "Stop here, and tell the person what you tried.")
     _file_and_report(
-        project, replace(heal, status=Status.ABANDONED, attempts=tuple(failure.attempts)), artifacts, failure
+        project, replace(heal, status=HealStatus.ABANDONED, attempts=tuple(failure.attempts)), artifacts, failure
     )
     remembered_failures.remember(project, failure)
     return 1
 
 
-def _build_heal(project: Project, options: Namespace, failure: Failure) -> NewHeal:
+def _build_heal(project: LocalProject, options: Namespace, failure: Failure) -> NewHeal:
     line, skill_change = find_symptom(failure.output).line, None
     if options.skill:
         evidence = options.skill_evidence or f"{options.diagnosis} The error was: {line or 'silent'}"
         skill_change = SkillChange(_skill_path(project, options.skill), options.skill_change, evidence)
     return NewHeal(
         key=options.key,
-        status=Status.VERIFIED,
+        status=HealStatus.VERIFIED,
         time=datetime.now().astimezone(),
         command=failure.command,
         folder=project.display_path(Path(failure.folder)),
@@ -172,7 +174,7 @@ def _build_heal(project: Project, options: Namespace, failure: Failure) -> NewHe
     )
 
 
-def _skill_path(project: Project, given: str) -> str:
+def _skill_path(project: LocalProject, given: str) -> str:
     for path in (Path(given).expanduser(), project.root / given, project.root / ".claude/skills" / given):
         if (path := path / "SKILL.md" if path.is_dir() else path).is_file():
             return project.display_path(path.parent.resolve() / path.name).replace(f"{Path.home()}/", "~/")
@@ -180,7 +182,7 @@ def _skill_path(project: Project, given: str) -> str:
     return given
 
 
-def _file_and_report(project: Project, heal: NewHeal, artifacts: list[Artifact], failure: Failure) -> None:
+def _file_and_report(project: LocalProject, heal: NewHeal, artifacts: list[Artifact], failure: Failure) -> None:
     entry = file_heal(project, heal, artifacts, is_recurrence=failure.filed_as != heal.key)
     failure.key = failure.filed_as = heal.key
     times = f", seen {entry.declared_count} times" if entry.declared_count != 1 else ""

@@ -4,18 +4,18 @@ import re
 from collections import Counter
 
 from nido.kit.heal.patterns import find_all, has_match
-from nido.kit.heal.snapshot import Change
+from nido.kit.heal.snapshot import ChangedFile
 from nido.kit.heal.symptoms import error_signatures
 
 
-def explain_false_pass(command: str, failing: str, passing: str, changes: list[Change]) -> str:
+def explain_false_pass(command: str, failing: str, passing: str, changes: list[ChangedFile]) -> str:
     """Return why the pass proves nothing, or "". `failing` and `passing` are the output of the two runs."""
     runs_tests = "test" in command or bool(_count("ran", failing))
     involved = [each for each in changes if each.is_involved or (runs_tests and has_match("test", each.path))]
     return _check_files(involved, changes, failing) or _check_output(failing, passing)
 
 
-def _check_files(involved: list[Change], changes: list[Change], failing: str) -> str:
+def _check_files(involved: list[ChangedFile], changes: list[ChangedFile], failing: str) -> str:
     for change in involved:
         if change.is_involved and (line := _first_added_line(change.before.hiding, change.after.hiding)):
             return f"The failure may only be hidden: {change.path} now has `{line}`."

@@ -15,7 +15,7 @@ from nido.formats.logs.entry import LogEntry
 from nido.formats.logs.heals.filing import add_heal, entry_id_for
 from nido.formats.logs.heals.rendering import NewHeal
 from nido.formats.redaction import redact
-from nido.kit.project import LOG_FOLDER, Project, write_atomically
+from nido.kit.project import LOG_FOLDER, LocalProject, write_atomically
 
 _MAX_ARTIFACT_BYTES = 1024**2
 
@@ -37,7 +37,7 @@ def read_artifact(given: str) -> Artifact:
     return Artifact(re.sub(r"[^\w.-]", "_", redact(path.name)), data, 0o755 if os.access(path, os.X_OK) else 0o644)
 
 
-def file_heal(project: Project, heal: NewHeal, artifacts: list[Artifact], is_recurrence: bool) -> LogEntry:
+def file_heal(project: LocalProject, heal: NewHeal, artifacts: list[Artifact], is_recurrence: bool) -> LogEntry:
     """Write the heal into the log and its artifacts beside it, and return the log's entry."""
     root, log = project.log_root(), project.heal_log()
     if (target := log.resolve()).name != log.name:

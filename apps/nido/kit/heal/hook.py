@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nido.formats.rulefiles.hooks import add_hook
-from nido.kit.project import Project
+from nido.kit.project import LocalProject
 
 EVENT = "PostToolUseFailure"
 COMMAND = "command -v nido >/dev/null 2>&1 && nido heal hook || true"  # a teammate may have no Nido, or an old one
@@ -34,7 +34,7 @@ def _find_reminder(call: dict[str, Any]) -> str:
     ):  # these print the heal themselves
         return ""
     folders = dict.fromkeys(filter(None, [call.get("cwd") or Path.cwd(), os.environ.get("CLAUDE_PROJECT_DIR")]))
-    projects = (Project.containing(Path(folder)) for folder in folders)
+    projects = (LocalProject.containing(Path(folder)) for folder in folders)
     if not (project := next((each for each in projects if each.logs()), None)):
         return ""
 

@@ -11,7 +11,7 @@ from nido.formats.logs.heals.proof import Proof, grade_proof
 from nido.formats.logs.markdown.sections import sections_of, stored_entry
 from nido.formats.logs.reader import MAX_LOG_BYTES, read_log
 from nido.kit.heal.symptoms import Symptom, clean_output, distinctive_words, find_symptom, line_signature, split_words
-from nido.kit.project import Project
+from nido.kit.project import LocalProject
 
 _MIN_OVERLAP = 0.7  # the fraction of the query's words that an entry must have
 _MAX_FIELD_LENGTH = 1200
@@ -36,7 +36,7 @@ class Match:
         return _section_text(self.entry, "cause")
 
 
-def find_matches(project: Project, text: str) -> list[Match]:
+def find_matches(project: LocalProject, text: str) -> list[Match]:
     """Return the entries that match an error, a key or an entry id, the best first."""
     symptom = find_symptom(clean_output(project.strip_root(text)))
     query = symptom.signature or text
@@ -61,7 +61,7 @@ def find_matches(project: Project, text: str) -> list[Match]:
     return _best_first([each for each in found if not is_key or each.kind == "key"])
 
 
-def build_reminder(project: Project, symptom: Symptom, command: str) -> str:
+def build_reminder(project: LocalProject, symptom: Symptom, command: str) -> str:
     """Return a message with the best proven heal for the same error, or "" if there is none."""
     same = [
         _build_match(path, each, "same error")
@@ -100,7 +100,7 @@ def as_json(match: Match) -> dict[str, object]:
     )
 
 
-def _read_entries(project: Project) -> Iterator[tuple[str, LogEntry]]:
+def _read_entries(project: LocalProject) -> Iterator[tuple[str, LogEntry]]:
     seen: set[str] = set()  # a worktree's log is mostly a copy of the main one
     for path in project.logs():
         try:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from nido.errors import Refusal
 from nido.formats.redaction import redact
-from nido.kit.heal.snapshot import FileSummary, Snapshot
-from nido.kit.project import Project, write_atomically
+from nido.kit.heal.snapshot import FileSummary, WorktreeSnapshot
+from nido.kit.project import LocalProject, write_atomically
 
 _MAX_AGE_SECONDS = 14 * 24 * 3600
 
@@ -28,7 +28,7 @@ class Failure:
     status: int
     output: str
     signature: str
-    snapshot: Snapshot
+    snapshot: WorktreeSnapshot
     session: str = field(default_factory=current_session)
     shell: int = field(default_factory=os.getppid)  # its process id, to tell apart agents that have no session id
     seen: float = field(default_factory=time.time)  # when it last failed
@@ -42,22 +42,22 @@ class Failure:
         return hashlib.sha256(json.dumps([self.session, self.folder, self.argv]).encode()).hexdigest()[:8]
 
 
-def remember(project: Project, failure: Failure) -> None:
+def remember(project: LocalProject, failure: Failure) -> None:
     write_atomically(_path(project, failure), json.dumps(asdict(failure)).encode(), 0o600)
 
 
-def forget(project: Project, failure: Failure) -> None:
+def forget(project: LocalProject, failure: Failure) -> None:
     _path(project, failure).unlink(missing_ok=True)
 
 
-def load_all(project: Project) -> list[Failure]:
+def load_all(project: LocalProject) -> list[Failure]:
     """Return the remembered failures, newest first, and delete the expired ones."""
     failures = []
     for path in project.private_folder().glob("*.json"):
         with suppress(OSError, ValueError, TypeError, KeyError):  # healed meanwhile, or written by another version
             stored = json.loads(path.read_bytes())
             files = {name: FileSummary(**marks) for name, marks in stored["snapshot"].pop("files").items()}
-            failure = Failure(**stored | {"snapshot": Snapshot(**stored["snapshot"], files=files)})
+            failure = Failure(**stored | {"snapshot": WorktreeSnapshot(**stored["snapshot"], files=files)})
             if time.time() - failure.seen > _MAX_AGE_SECONDS:
                 path.unlink()
             else:
@@ -65,7 +65,7 @@ def load_all(project: Project) -> list[Failure]:
     return sorted(failures, key=lambda each: -each.seen)
 
 
-def select(project: Project, name: str | None, key: str) -> Failure:
+def select(project: LocalProject, name: str | None, key: str) -> Failure:
     """Return the failure with this id, or else this agent's failure with this key, or else its latest."""
     failures = load_all(project)
     if name:
@@ -88,5 +88,5 @@ def _format_choices(failures: list[Failure]) -> str:
     return lines and f"\nThese can be named with --failure ID:{lines}"
 
 
-def _path(project: Project, failure: Failure) -> Path:
+def _path(project: LocalProject, failure: Failure) -> Path:
     return project.private_folder() / f"{failure.id}.json"

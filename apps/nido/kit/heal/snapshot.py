@@ -10,7 +10,7 @@ from pathlib import Path
 
 from nido.formats.redaction import redact
 from nido.kit.heal.patterns import find_all, has_match
-from nido.kit.project import Project, run_git
+from nido.kit.project import LocalProject, run_git
 
 _MAX_FILES = 500
 _MAX_FILE_LENGTH = 300_000
@@ -28,30 +28,32 @@ class FileSummary:
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class WorktreeSnapshot:
     commit: str  # a file that is not in `files` was as in this commit
     files: dict[str, FileSummary]
     is_whole: bool  # whether every file that differed from the commit is in `files`
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangedFile:
     path: str
     before: FileSummary
     after: FileSummary
     is_involved: bool  # the command runs it, or the failure names it
 
 
-def take(project: Project, folder: Path, command: str, output: str) -> Snapshot:
+def take(project: LocalProject, folder: Path, command: str, output: str) -> WorktreeSnapshot:
     commit = run_git(project.root, "rev-parse", "--verify", "--quiet", "HEAD").strip()
     modified = _modified_paths(project, commit)
     paths = {*modified[:_MAX_FILES], *_involved_paths(project, folder, command, output)}
-    return Snapshot(
+    return WorktreeSnapshot(
         commit, {path: _summarize(_read_text(project.root / path)) for path in paths}, len(modified) <= _MAX_FILES
     )
 
 
-def find_changes(project: Project, snapshot: Snapshot, folder: Path, command: str, output: str) -> list[Change]:
+def find_changes(
+    project: LocalProject, snapshot: WorktreeSnapshot, folder: Path, command: str, output: str
+) -> list[ChangedFile]:
     involved = _involved_paths(project, folder, command, output)
     modified = _modified_paths(project, snapshot.commit)[:_MAX_FILES]
     changed = []
@@ -66,7 +68,7 @@ def find_changes(project: Project, snapshot: Snapshot, folder: Path, command: st
             is_build_file = has_match("build_file", path) and _one_contains_the_other(
                 (project.root / path).parent, folder
             )
-            changed.append(Change(path, before, after, path in involved or is_build_file or path in output))
+            changed.append(ChangedFile(path, before, after, path in involved or is_build_file or path in output))
     return changed
 
 
@@ -74,7 +76,7 @@ def _one_contains_the_other(one: Path, other: Path) -> bool:
     return one.is_relative_to(other) or other.is_relative_to(one)
 
 
-def _modified_paths(project: Project, commit: str) -> list[str]:
+def _modified_paths(project: LocalProject, commit: str) -> list[str]:
     """Return the files that differ from the commit, or all files if there is no commit."""
     if not project.git_folder:
         return list(islice(_walk(project.root), _MAX_FILES + 1))
@@ -91,7 +93,7 @@ def _walk(root: Path) -> Iterator[str]:
         )
 
 
-def _involved_paths(project: Project, folder: Path, command: str, output: str) -> set[str]:
+def _involved_paths(project: LocalProject, folder: Path, command: str, output: str) -> set[str]:
     """Return the files named by the command, its build files or its output, and files that the first two refer to."""
     root = project.root
 

@@ -14,14 +14,14 @@ from nido.kit.push.outbox import Outbox
 
 
 @dataclass(frozen=True)
-class File:
+class FileToPush:
     path: Path
     stamp: list[int]  # its size and modification time
     is_log: bool
     may_resume: bool
 
 
-def changed_files(checkout: Checkout, patterns: list[str], outbox: Outbox, *, again: bool) -> list[File]:
+def changed_files(checkout: Checkout, patterns: list[str], outbox: Outbox, *, again: bool) -> list[FileToPush]:
     """Return the changed files: logs first and then the newest transcripts, as an import takes them."""
     folders = checkout.working_folders()
     is_ours = cache(
@@ -40,5 +40,5 @@ def changed_files(checkout: Checkout, patterns: list[str], outbox: Outbox, *, ag
                 outbox.origins[str(path)] = [status.inode, cwd]
             if (again or stamp != earlier) and (is_log or is_ours(cwd)):
                 # A file that changed without growing was edited somewhere in the middle.
-                found.append(File(path, stamp, is_log, not again and (not earlier or earlier[0] < status.size)))
+                found.append(FileToPush(path, stamp, is_log, not again and (not earlier or earlier[0] < status.size)))
     return sorted(found, key=lambda file: (not file.is_log, -file.stamp[1]))

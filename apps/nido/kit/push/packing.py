@@ -11,7 +11,7 @@ import msgspec
 from nido.formats import upload as wire
 from nido.formats.transcripts.reader import Bookmark, Reading, read_transcript
 from nido.formats.upload import Invalid, LogFile, Transcript, Upload
-from nido.kit.push.changed_files import File
+from nido.kit.push.changed_files import FileToPush
 from nido.kit.push.outbox import Outbox, ReadProgress
 
 # Well below the limits, so that the server's transaction is short.
@@ -19,7 +19,7 @@ RECORDS, _BYTES, _TRANSCRIPTS = 1000, wire.MEGABYTE, 50
 _KINDS = ("turns", "calls", "failures", "mentions", "generated")
 
 
-def pack_uploads(files: list[File], outbox: Outbox) -> Iterator[tuple[bytes, list[ReadProgress]]]:
+def pack_uploads(files: list[FileToPush], outbox: Outbox) -> Iterator[tuple[bytes, list[ReadProgress]]]:
     """Yield each gzipped upload, with the progress to save once it is stored. The last may have no body."""
     batch, size, marks = Upload(), 0, list[ReadProgress]()
     for file in files:
@@ -45,7 +45,7 @@ def _compress(upload: Upload) -> bytes:
     return gzip.compress(msgspec.json.encode(upload), compresslevel=6, mtime=0)
 
 
-def _pack_log(file: File, outbox: Outbox) -> Iterator[Upload | ReadProgress]:
+def _pack_log(file: FileToPush, outbox: Outbox) -> Iterator[Upload | ReadProgress]:
     from nido.formats.logs.reader import MAX_LOG_BYTES, read_log  # slow to load, and most pushes bring no log
 
     with file.path.open("rb") as opened:
@@ -61,7 +61,7 @@ def _pack_log(file: File, outbox: Outbox) -> Iterator[Upload | ReadProgress]:
     yield ReadProgress(file.path, file.stamp)
 
 
-def _pack_transcript(file: File, outbox: Outbox) -> Iterator[Upload | ReadProgress]:
+def _pack_transcript(file: FileToPush, outbox: Outbox) -> Iterator[Upload | ReadProgress]:
     try:
         bookmark = msgspec.msgpack.decode(outbox.bookmark(file.path), type=Bookmark) if file.may_resume else None
     except msgspec.DecodeError:
@@ -115,5 +115,5 @@ def _clamp_time(time: datetime) -> datetime:
     return min(max(time, wire.EARLIEST), wire.LATEST)
 
 
-def _warn(file: File, line: int | None, message: str) -> None:
+def _warn(file: FileToPush, line: int | None, message: str) -> None:
     print(f"warning: {file.path}{f':{line}' if line else ''}: {message}", file=sys.stderr)

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from nido.language.words.detection import language_of_prose
 from nido.language.words.lexicon import Lexicon, lexicon
-from nido.language.words.markdown import first_command, is_command
+from nido.language.words.markdown import first_command, is_program_call
 from nido.language.words.prose import Prose, mask
 
 _MAX_RULE_LENGTH = 400
@@ -50,7 +50,7 @@ def _draft_phrases(field: str, prose: Prose, words: Lexicon, facts: dict[str, st
         parts = {name: prose.unmask(part).strip() for name, part in match.groupdict(default="").items()}
         if "command" in parts:
             parts["command"] = parts["command"].strip('`"')
-            if not is_command(parts["command"]) and parts["command"] != facts["program"]:
+            if not is_program_call(parts["command"]) and parts["command"] != facts["program"]:
                 continue
         if "word" in parts:
             parts["word"] = parts["word"].lower()

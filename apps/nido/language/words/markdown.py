@@ -21,7 +21,7 @@ _PROGRAM = re.compile(
 )
 
 
-def is_command(text: str) -> bool:
+def is_program_call(text: str) -> bool:
     """True for a well-known program, or for anything that is called with an option."""
     return bool(_PROGRAM.match(text) or re.match(r"[a-z][\w-]*(?: [\w:./-]+){0,4} --?[a-z]", text))
 
@@ -53,7 +53,7 @@ def first_command(markdown: str) -> str:
         else:
             commands = _INLINE_CODE.findall(part)
         for command in commands:
-            if is_command(command) and not re.search(r"<<|`|\\$", command):
+            if is_program_call(command) and not re.search(r"<<|`|\\$", command):
                 return command
     return ""
 

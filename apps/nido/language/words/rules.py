@@ -1,4 +1,4 @@
-"""Draft a one-line rule from a correction or from a log entry, or nothing if the evidence words none."""
+"""Drafting a one-line rule from a correction or a log entry. The draft is empty if the text states no rule."""
 
 import re
 from collections.abc import Iterator

@@ -14,7 +14,7 @@ from nido.guards.guards_file import read_guards
 from nido.guards.hook.events import Guard
 from nido.guards.hook.project import GUARDS
 from nido.guards.script import is_nido_script
-from nido.proposals.chores.offers import propose_chore_once, withdraw_all_but
+from nido.proposals.chores.proposing import propose_chore_once, withdraw_all_but
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.guard_files import SCRIPT, SETTINGS, find_added_guard, with_hook, write_guard
 from nido.proposals.editing.workspace import Workspace

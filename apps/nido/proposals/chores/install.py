@@ -4,7 +4,7 @@ import shlex
 
 from nido import datafiles
 from nido.kit.heal import hook
-from nido.proposals.chores.offers import propose_chore
+from nido.proposals.chores.proposing import propose_chore
 from nido.proposals.destinations.skill import SKILLS
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.guard_files import SETTINGS

@@ -11,7 +11,7 @@ from nido.formats.rulefiles import paths_mentioned, remove_rule, rules_in
 from nido.guards.guards_file import read_guards
 from nido.guards.hook.project import GUARDS
 from nido.proposals.chores.guard_self_test import find_faults
-from nido.proposals.chores.offers import propose_chore_once, withdraw_all_but
+from nido.proposals.chores.proposing import propose_chore_once, withdraw_all_but
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.rule_comparison import compare_rules, find_duplicates
 from nido.proposals.editing.workspace import Workspace

@@ -7,7 +7,7 @@ from nido.formats.encoding import decode
 from nido.formats.rulefiles.undoing import without_edit
 from nido.guards.guards_file import read_guards, with_guard, without_guard
 from nido.proposals.change import FileChange
-from nido.proposals.chores.offers import propose_chore
+from nido.proposals.chores.proposing import propose_chore
 from nido.proposals.editing.edits import Edits
 from nido.proposals.editing.guard_files import find_added_guard
 from nido.proposals.models import Proposal

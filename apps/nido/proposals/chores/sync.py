@@ -17,7 +17,7 @@ from nido.formats.logs.ledger.editing import apply_edit, is_ledger, sync_entry
 from nido.formats.logs.reader import read_log
 from nido.formats.rulefiles import escape_rule_text
 from nido.proposals.change import WrittenCount
-from nido.proposals.chores.offers import propose_chore
+from nido.proposals.chores.proposing import propose_chore
 from nido.proposals.editing.edits import Edits, LogNotWritable
 from nido.proposals.editing.heals import HANDOFF, SKILL_REVIEW, mark_log
 from nido.proposals.editing.ledger import build_ledger_entry, ledger_headings

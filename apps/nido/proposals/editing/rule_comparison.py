@@ -21,7 +21,7 @@ _LEAD_IN = re.compile(r".*[:：]\**|\*\*[^*]*[^*.!。]\*\*")
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RuleComparison:
     same: list[int]
     contradicting: list[int]
 
@@ -37,7 +37,7 @@ class _ParsedRule:
     directions: dict[str, str]  # "into" → "main"
 
 
-def compare_rules(rule: str, existing: Sequence[str]) -> Comparison:
+def compare_rules(rule: str, existing: Sequence[str]) -> RuleComparison:
     new = _parse_rule(rule)
     # The new rule may say more than the old: a further sentence, or the command to do it with.
     forms = [new, *map(_parse_rule, [_WITH_COMMAND.sub("", rule), *sentences(rule[:_READ_LENGTH])])]
@@ -51,7 +51,7 @@ def compare_rules(rule: str, existing: Sequence[str]) -> Comparison:
                 same.append((-share, index))
             elif any(are_opposed(ours, theirs) for ours in new.sentences for theirs in old.sentences):
                 contradicting.append((-share, index))
-    return Comparison([index for _, index in sorted(same)], [index for _, index in sorted(contradicting)])
+    return RuleComparison([index for _, index in sorted(same)], [index for _, index in sorted(contradicting)])
 
 
 def find_duplicates(texts: Sequence[str]) -> list[tuple[int, int]]:

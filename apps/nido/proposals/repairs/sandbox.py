@@ -17,7 +17,7 @@ _MAX_OUTPUT = 4000  # characters
 
 
 @dataclass(frozen=True)
-class CommandResult:
+class SandboxResult:
     status: int | None  # None if the time limit stopped it
     output: str  # the end of its output, redacted
 
@@ -38,7 +38,7 @@ def clone(tree: Tree, folder: Path) -> Git:
 
 def run(
     command: Sequence[str], folder: Path, *, seconds: float, stdin: str = "", passing: Sequence[str] = ()
-) -> CommandResult:
+) -> SandboxResult:
     """Run the command in the folder with an empty HOME. `passing` names more environment variables to pass on."""
     inherited = {name: os.environ[name] for name in (*_SAFE_VARIABLES, *passing) if name in os.environ}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
@@ -58,4 +58,4 @@ def run(
     output = result.stdout.decode(errors="replace").replace("\0", "")
     for secret in (value for name in passing if len(value := os.environ.get(name, "")) > 12 and value[0] != "/"):
         output = output.replace(secret, REDACTED)
-    return CommandResult(result.status, redact(output)[-_MAX_OUTPUT:].strip())
+    return SandboxResult(result.status, redact(output)[-_MAX_OUTPUT:].strip())

@@ -18,7 +18,7 @@ class Landing:
     is_live: bool = True
 
 
-class Route(ABC):
+class BaseRoute(ABC):
     is_remote: bool
     landing_step: Step
     poll_interval: timedelta  # how often a waiting delivery checks whether it can continue

@@ -7,13 +7,13 @@ from nido.repos.git import Git, GitError
 from nido.repos.tree import Tree
 from nido.writeback.models import Cause, Delivery, Step
 from nido.writeback.retry_policy import DeliveryError, MustWait
-from nido.writeback.routes.base import Landing, Route
+from nido.writeback.routes.base import BaseRoute, Landing
 from nido.writeback.routes.checkouts import check_idle, restore
 
 _FAST_FORWARD = ["--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures"]
 
 
-class LocalRoute(Route):
+class LocalRoute(BaseRoute):
     is_remote, landing_step = False, Step.MOVE
     poll_interval = timedelta(seconds=2)
 

@@ -6,10 +6,10 @@ from nido.repos import clones
 from nido.repos.git import GitError
 from nido.writeback.models import Cause, Delivery, Step
 from nido.writeback.retry_policy import DeliveryError
-from nido.writeback.routes.base import Landing, Route
+from nido.writeback.routes.base import BaseRoute, Landing
 
 
-class PushRoute(Route):
+class PushRoute(BaseRoute):
     is_remote, landing_step = True, Step.PUSH
     poll_interval = timedelta(minutes=1)
 

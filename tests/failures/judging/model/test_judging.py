@@ -10,7 +10,7 @@ from nido.failures.judging.model.judge import unjudged_turns
 from nido.failures.models import JudgeChoice, Occurrence
 from nido.pipeline.tasks import judge_with_model
 from nido.proposals.chores.install import propose_review_skill
-from nido.proposals.chores.offers import propose_chore
+from nido.proposals.chores.proposing import propose_chore
 from nido.proposals.gate.revisions import preview
 from nido.proposals.remedies import Remedy
 from tests.support.answers import answer_to, turns_in

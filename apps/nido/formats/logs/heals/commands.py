@@ -15,7 +15,7 @@ _INTERPRETERS = ("python", "bash", "sh", "node", "ruby", "pwsh")
 
 
 @dataclass(frozen=True)
-class Step:
+class SimpleCommand:
     """One simple command, reduced to the parts that decide what it does."""
 
     program: str
@@ -23,7 +23,7 @@ class Step:
     paths: tuple[str, ...]
     limiting_flags: frozenset[str]  # the flags that make it do less
 
-    def repeats(self, failed: "Step") -> bool:
+    def repeats(self, failed: "SimpleCommand") -> bool:
         """Return whether this is the same operation as the failed one, on the same files or more."""
         covers = not self.paths or (bool(failed.paths) and all(map(self._covers, failed.paths)))
         return (
@@ -32,7 +32,7 @@ class Step:
             and self.limiting_flags <= failed.limiting_flags
         )
 
-    def corrects(self, failed: "Step") -> bool:
+    def corrects(self, failed: "SimpleCommand") -> bool:
         """Return whether this is the failed operation with one part replaced: `pnpm install` for `npm install`."""
         if not self.limiting_flags <= failed.limiting_flags or self.paths != failed.paths:
             return False
@@ -44,7 +44,7 @@ class Step:
         return any(own in (path, ".") or path.startswith((f"{own}/", f"{own}::")) for own in self.paths)
 
 
-def is_command(text: str, is_in_shell_block: bool = False) -> bool:
+def looks_like_shell_command(text: str, is_in_shell_block: bool = False) -> bool:
     """Return whether the text looks like a shell command rather than output or prose."""
     first, _, rest = text[:_MAX_COMMAND_LENGTH].partition(" ")
     if not re.fullmatch(r"""[a-z./~$"][\w./\\~${}"+-]*+|[A-Za-z_]\w*+=.*|[A-Z][a-z]++-[A-Z]\w++""", first, re.ASCII):
@@ -60,9 +60,9 @@ def is_command(text: str, is_in_shell_block: bool = False) -> bool:
     return starts_with_program or any(step.program in PROGRAMS and (rest or first == step.program) for step in steps)
 
 
-def parse_steps(commands: list[str]) -> list[Step]:
+def parse_steps(commands: list[str]) -> list[SimpleCommand]:
     """Return the operations that the shell lines perform, without commands after a pipe or inside `$(...)`."""
-    steps: list[Step | None] = []
+    steps: list[SimpleCommand | None] = []
     for command in commands[:_MAX_STEPS]:
         with suppress(RecursionError, ValueError):  # such text is no command
             line = ShellLine(_WINDOWS_SEPARATOR.sub("/", command[:_MAX_COMMAND_LENGTH]), "/")
@@ -72,7 +72,7 @@ def parse_steps(commands: list[str]) -> list[Step]:
     return [step for step in steps if step][:_MAX_STEPS]
 
 
-def _build_step(words: list[str]) -> Step | None:
+def _build_step(words: list[str]) -> SimpleCommand | None:
     while words:
         program = _program_name(words[0])
         if " ".join([program, *words[1:2]]) in LAUNCHERS and words[1:]:
@@ -98,7 +98,7 @@ def _build_step(words: list[str]) -> Step | None:
             paths.append(word.removesuffix("/...").removeprefix("./").rstrip("/") or ".")
         else:
             plain.append(word)
-    return Step(program, tuple(plain), tuple(paths), frozenset(limiting_flags))
+    return SimpleCommand(program, tuple(plain), tuple(paths), frozenset(limiting_flags))
 
 
 def _program_name(word: str) -> str:

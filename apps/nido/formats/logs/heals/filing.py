@@ -10,10 +10,10 @@ from nido.formats.logs.entry import EntryEdit, EntryKind, LogEntry
 from nido.formats.logs.heals import rendering
 from nido.formats.logs.heals.proof import grade_proof
 from nido.formats.logs.heals.reading import read_entries
-from nido.formats.logs.heals.rendering import NewHeal, Status
+from nido.formats.logs.heals.rendering import HealStatus, NewHeal
 from nido.formats.logs.ledger.reading import ledger_blocks
 from nido.formats.logs.markdown.field_writing import keep_emphasis, replace_value
-from nido.formats.logs.markdown.fields import Field
+from nido.formats.logs.markdown.fields import LogField
 from nido.formats.logs.markdown.outline import Unreadable, redacted_outline
 from nido.formats.logs.markdown.sections import sections_of, stored_entry
 from nido.formats.logs.markdown.splice import append_entry, build_edit, replace_entry
@@ -87,11 +87,11 @@ def _new_id(entries: list[LogEntry], day: date) -> str:
 def _updated_entry_text(known: LogEntry, heal: NewHeal, count: int) -> str:
     text, day, fix = known.text, heal.time.date(), rendering.escape_inline(heal.fix)
     values = {"Recurrence-Count": str(count), "Last-Seen": str(max(day, known.last_seen or day))}
-    is_better = heal.status is Status.VERIFIED and not _is_proven(known)
-    if is_better or known.status in (Status.PENDING, Status.ABANDONED):
+    is_better = heal.status is HealStatus.VERIFIED and not _is_proven(known)
+    if is_better or known.status in (HealStatus.PENDING, HealStatus.ABANDONED):
         text = _replace_main_sections(known, heal)
         values |= {} if known.status.startswith("promoted") else {"Status": heal.status}
-    elif heal.status is not Status.VERIFIED or " ".join(fix.split()) not in " ".join(text.split()):
+    elif heal.status is not HealStatus.VERIFIED or " ".join(fix.split()) not in " ".join(text.split()):
         tried = "".join(f" Tried: {rendering.escape_inline(each)}" for each in heal.attempts)
         note = f"On {day}, {heal.status} for {rendering.code_span(heal.command)}. The fix: {fix}{tried}"
         text += f"\n\n### Seen again\n\n{note}"
@@ -137,7 +137,7 @@ def _set_field(text: str, label: str, value: str) -> str:
     outline, span = stored_entry(text)
     lines, fields = outline.lines, outline.fields(span.body, span.end, FIELDS)
 
-    def first(name: str) -> Field | None:
+    def first(name: str) -> LogField | None:
         return next((each for each in fields if each.name == name), None)
 
     if written := first({"Status": "status", "Recurrence-Count": "count", "Last-Seen": "last_seen"}[label]):
@@ -154,7 +154,7 @@ def _set_field(text: str, label: str, value: str) -> str:
 def _verify_filing(data: bytes, heal: NewHeal, count: int, index: int, total: int) -> Filing:
     entries = _read_entries(data)
     if len(entries) == total and _has_key(entry := entries[index], heal.key) and entry.declared_count == count:
-        has_expected_proof = heal.status is not Status.VERIFIED or _is_proven(entry)
+        has_expected_proof = heal.status is not HealStatus.VERIFIED or _is_proven(entry)
         if has_expected_proof:
             return Filing(data, entry)
     raise Uneditable(f"The entry could not be read back from {_NAME}. Close any open code block or comment in it.")

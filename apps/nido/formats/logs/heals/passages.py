@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 from typing import Literal
 
-from nido.formats.logs.heals.commands import is_command
+from nido.formats.logs.heals.commands import looks_like_shell_command
 from nido.formats.logs.heals.proof_words import find_phrases
 from nido.formats.logs.markdown.fields import BULLET
 from nido.formats.logs.markdown.sections import sections_of, stored_entry
@@ -31,7 +31,7 @@ class Passage:
     @property
     def commands(self) -> list[str]:
         if self.kind == "sentence":
-            return [code for span in CODE_SPAN.finditer(self.text) if is_command(code := span[2].strip())]
+            return [code for span in CODE_SPAN.finditer(self.text) if looks_like_shell_command(code := span[2].strip())]
         return [self.text] if self.kind == "command" else []
 
     @property
@@ -129,7 +129,11 @@ def _parse_code_block(body: list[str], language: str) -> Iterator[Passage]:
     for line in lines:
         if prompt := _PROMPT.match(line):
             line = line[prompt.end() :]
-        elif has_prompts or language not in ("", "console", *_SHELLS) or not is_command(line, language in _SHELLS):
+        elif (
+            has_prompts
+            or language not in ("", "console", *_SHELLS)
+            or not looks_like_shell_command(line, language in _SHELLS)
+        ):
             is_comment = line.startswith("# ") and language in ("", *_SHELLS)
             yield Passage("sentence", line[2:]) if is_comment else Passage("output", line)
             continue

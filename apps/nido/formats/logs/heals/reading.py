@@ -10,9 +10,9 @@ from nido.formats.logs.heals.lesson_rules import find_last_part, is_in_unknown_l
 from nido.formats.logs.heals.titles import choose_title, is_category, is_short_slug, strip_category
 from nido.formats.logs.markdown.days import find_days
 from nido.formats.logs.markdown.entry_spans import LIST_ITEM_LEVEL, Span, entry_spans
-from nido.formats.logs.markdown.fields import BULLET, Field
+from nido.formats.logs.markdown.fields import BULLET, LogField
 from nido.formats.logs.markdown.outline import Outline
-from nido.formats.logs.markdown.sections import Section, sections_of
+from nido.formats.logs.markdown.sections import LogSection, sections_of
 from nido.formats.logs.markdown.undated_lessons import find_undated_lessons, is_lessons_file, states_a_lesson
 from nido.formats.logs.markdown.values import ValueReader, first_word, is_empty_value, strip_markup
 from nido.formats.logs.vocabulary import (
@@ -110,7 +110,7 @@ def _read_entry(outline: Outline, span: Span, kind: EntryKind, values: ValueRead
     )
 
 
-def _is_entry_field(found: Field, section: Section, is_header: bool) -> bool:
+def _is_entry_field(found: LogField, section: LogSection, is_header: bool) -> bool:
     if "skill_review" in section.names and found.name in ("status", "skill_path", "promoted", "target"):
         return False  # they describe the proposal
     if found.name == "logged":
@@ -121,21 +121,21 @@ def _is_entry_field(found: Field, section: Section, is_header: bool) -> bool:
     return True
 
 
-def _text_of(sections: list[Section], *names: str) -> str:
+def _text_of(sections: list[LogSection], *names: str) -> str:
     return next((each.text for name in names for each in sections if name in each.names and each.text), "")
 
 
-def _first_unnamed(sections: list[Section]) -> str:
+def _first_unnamed(sections: list[LogSection]) -> str:
     return next((each.text for each in sections if not each.names and each.text), "")
 
 
-def _value(fields: list[Field], name: str) -> str:
+def _value(fields: list[LogField], name: str) -> str:
     return next(
         (each.value for each in fields if each.name == name and not is_empty_value(strip_markup(each.value))), ""
     )
 
 
-def _find_fix_and_rule(outline: Outline, span: Span, sections: list[Section], kind: EntryKind) -> tuple[str, str]:
+def _find_fix_and_rule(outline: Outline, span: Span, sections: list[LogSection], kind: EntryKind) -> tuple[str, str]:
     """Return what the entry says to do, and the rule in it if that can be taken word for word."""
     fix = _text_of(sections, "prevention", "action", "fix", "lesson")
     if kind != EntryKind.LEARNING:
@@ -151,7 +151,7 @@ def _find_fix_and_rule(outline: Outline, span: Span, sections: list[Section], ki
     return fix or last_part or heading, to_rule(stated) if is_called_a_rule and "\n" not in stated else ""
 
 
-def _status(fields: list[Field]) -> str:
+def _status(fields: list[LogField]) -> str:
     """Return the header's status, unless that is still pending and a later one, such as under Resolution, is not."""
     statuses = [_status_word(each.value) for each in fields if each.name == "status" and not is_empty_value(each.value)]
     if len(statuses) > 1 and statuses[0] in ("pending", "in_progress") and statuses[-1] in STATUSES.values():
@@ -167,15 +167,15 @@ def _status_word(value: str) -> str:
     return next((STATUSES[opening] for opening in openings if opening in STATUSES), first_word(value)[:30])
 
 
-def _logged_day(span: Span, fields: list[Field], values: ValueReader) -> date | None:
+def _logged_day(span: Span, fields: list[LogField], values: ValueReader) -> date | None:
     day_in_id = next((found.day for found in find_days(span.entry_id)), None)
     written = [each for each in fields if each.name == "logged"]
     if span.written_day:
-        written.append(Field("logged", "", span.written_day, span.start, 0))
+        written.append(LogField("logged", "", span.written_day, span.start, 0))
     return next((day for each in written if (day := values.day(each, hint=day_in_id))), day_in_id)
 
 
-def _applied_as(status: str, promotions: list[Field], has_handoff: bool) -> Literal["patched", "structured", ""]:
+def _applied_as(status: str, promotions: list[LogField], has_handoff: bool) -> Literal["patched", "structured", ""]:
     places = " ".join(to_half_width(each.value).lower() for each in promotions if not is_empty_value(each.value))
     if status not in ("promoted", "promoted_to_skill") and not (has_handoff and places):
         return ""
@@ -184,7 +184,7 @@ def _applied_as(status: str, promotions: list[Field], has_handoff: bool) -> Lite
     return "structured" if status == "promoted_to_skill" or into_a_skill or has_skill_path else "patched"
 
 
-def _related_files(outline: Outline, span: Span, fields: list[Field]) -> tuple[str, ...]:
+def _related_files(outline: Outline, span: Span, fields: list[LogField]) -> tuple[str, ...]:
     listed: list[str] = []
     for written in (each for each in fields if each.name == "related_files"):
         listed += re.split(r"[,;、]", strip_markup(written.value))

@@ -21,7 +21,7 @@ _SPAN_OR_ACTIVE = re.compile(rf"{CODE_SPAN.pattern}|(?<![\w`])(?P<path>@[\w./~-]
 _PLAIN_OPENING = re.compile(r"(?:[-*] |\d{1,3}\. )?+(?!\d+[.)] )(?:[^\W_]|`[^`]|[./~\"'(])")
 
 
-class Status(StrEnum):
+class HealStatus(StrEnum):
     VERIFIED = "verified"
     PENDING = "pending-verify"
     ABANDONED = "abandoned"
@@ -37,7 +37,7 @@ class SkillChange:
 @dataclass(frozen=True)
 class NewHeal:
     key: str
-    status: Status
+    status: HealStatus
     time: datetime
     command: str
     folder: str  # from the repository's root
@@ -104,9 +104,9 @@ def render_main_sections(heal: NewHeal) -> str:
         escape_prose(heal.fix),
         "### Verification",
     )
-    if heal.status is Status.ABANDONED:
+    if heal.status is HealStatus.ABANDONED:
         return _join_blocks(sections, "The command was never seen to pass, and the attempt was given up.")
-    if heal.status is Status.PENDING:
+    if heal.status is HealStatus.PENDING:
         check = _command_block(heal.check or heal.command)
         return _join_blocks(
             sections, "Not run yet. To prove the fix, run:", check, f"A pass is: {escape_inline(heal.passes_when)}"

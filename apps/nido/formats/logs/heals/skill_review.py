@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from textwrap import dedent
 
 from nido.formats.logs.markdown.entry_spans import Span
-from nido.formats.logs.markdown.fields import Field, parse_fields
+from nido.formats.logs.markdown.fields import LogField, parse_fields
 from nido.formats.logs.markdown.outline import Outline
 from nido.formats.logs.markdown.sections import sections_of, stored_entry
 from nido.formats.logs.markdown.values import is_empty_value
@@ -28,9 +28,9 @@ class SkillReview:
 class ReviewBlock:
     start: int
     end: int
-    fields: list[Field]
+    fields: list[LogField]
 
-    def field(self, name: str) -> Field | None:
+    def field(self, name: str) -> LogField | None:
         """Return the last field of that name, since a proposed change may quote an earlier one."""
         return next((each for each in reversed(self.fields) if each.name == name), None)
 
@@ -70,14 +70,14 @@ def find_review_block(outline: Outline, span: Span) -> ReviewBlock | None:
 
 def _read_block(outline: Outline, start: int, limit: int) -> ReviewBlock:
     level = outline.headings[start].level if start in outline.headings else 6
-    fields: list[Field] = []
+    fields: list[LogField] = []
     for line in range(start + 1, limit):
         if heading := outline.headings.get(line):
             if heading.level <= level:
                 return ReviewBlock(start, outline.trimmed_end(start + 1, line), fields)
             name = SKILL_REVIEW_FIELDS.get(normalise_label(heading.text), "")
             if name not in ("", "approval", "application"):
-                fields.append(Field(name, heading.text, "", line, 0))
+                fields.append(LogField(name, heading.text, "", line, 0))
         elif line not in outline.literal:
             text = outline.lines[line]
             # The entry's own fields may follow with no heading between, and are no part of the last value.

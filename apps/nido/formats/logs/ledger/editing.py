@@ -20,7 +20,7 @@ from nido.formats.logs.ledger.reading import (
 from nido.formats.logs.markdown.days import detect_date_order, find_days
 from nido.formats.logs.markdown.entry_spans import entry_spans
 from nido.formats.logs.markdown.field_writing import format_field_like, format_value, keep_emphasis, replace_value
-from nido.formats.logs.markdown.fields import Field
+from nido.formats.logs.markdown.fields import LogField
 from nido.formats.logs.markdown.inline_text import escape, one_line, unescape
 from nido.formats.logs.markdown.outline import LINE_END, Outline, outline_or_empty
 from nido.formats.logs.markdown.splice import append_entry, build_edit, line_end_of, replace_entry
@@ -155,7 +155,7 @@ def _parse(data: bytes) -> tuple[Outline, list[LedgerBlock]]:
     return outline, ledger_blocks(outline)
 
 
-def _language_of(fields: list[Field]) -> str:
+def _language_of(fields: list[LogField]) -> str:
     japanese = sum(bool(_JAPANESE.search(written.label)) for written in fields)
     return "ja" if japanese * 2 >= len(fields) else "en"
 

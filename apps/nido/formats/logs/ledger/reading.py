@@ -7,7 +7,7 @@ from typing import Literal, cast
 from nido.formats.logs.entry import EntryKind, LogEntry
 from nido.formats.logs.markdown.empty_logs import first_content_line
 from nido.formats.logs.markdown.entry_headings import TEMPLATE_DAY, split_day, split_id
-from nido.formats.logs.markdown.fields import Field, parse_fields
+from nido.formats.logs.markdown.fields import LogField, parse_fields
 from nido.formats.logs.markdown.inline_text import unescape
 from nido.formats.logs.markdown.outline import Heading, Outline
 from nido.formats.logs.markdown.values import ValueReader, first_word, is_empty_value, strip_markup
@@ -29,9 +29,9 @@ class LedgerBlock:
     heading: str
     start: int
     end: int
-    fields: list[Field]
+    fields: list[LogField]
 
-    def field(self, name: str) -> Field | None:
+    def field(self, name: str) -> LogField | None:
         return next((each for each in self.fields if each.name == name), None)
 
 
@@ -61,7 +61,7 @@ def read_ledger(outline: Outline, blocks: list[LedgerBlock], values: ValueReader
     return [_read_entry(outline, block, values) for block in blocks]
 
 
-def value_end(outline: Outline, block: LedgerBlock, written: Field) -> int:
+def value_end(outline: Outline, block: LedgerBlock, written: LogField) -> int:
     """Return the line after a value, which may go on in indented lines."""
     depth, end = _indent(outline.lines[written.line]), written.line + 1
     while end < block.end and _indent(outline.lines[end]) > depth and outline.lines[end].strip():

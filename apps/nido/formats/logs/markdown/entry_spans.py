@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from nido.formats.logs.markdown.days import find_days
 from nido.formats.logs.markdown.entry_headings import TEMPLATE_DAY, split_day, split_id
-from nido.formats.logs.markdown.fields import BULLET, Field, parse_fields
+from nido.formats.logs.markdown.fields import BULLET, LogField, parse_fields
 from nido.formats.logs.markdown.outline import Heading, Outline
 from nido.formats.logs.vocabulary import (
     FIELDS,
@@ -80,9 +80,9 @@ def _entry_at_heading(outline: Outline, heading: Heading, open_level: int) -> Sp
     return None
 
 
-def _header_at(outline: Outline, start: int) -> list[Field]:
+def _header_at(outline: Outline, start: int) -> list[LogField]:
     """Return the consecutive fields that an entry begins with."""
-    header: list[Field] = []
+    header: list[LogField] = []
     for line in range(start, min(start + 12, len(outline.lines))):
         found = [] if line in outline.literal else parse_fields(outline.lines[line], line, FIELDS)
         if not found and outline.lines[line].strip():
@@ -91,7 +91,7 @@ def _header_at(outline: Outline, start: int) -> list[Field]:
     return header
 
 
-def _has_a_day(header: list[Field]) -> bool:
+def _has_a_day(header: list[LogField]) -> bool:
     return any(each.name == "logged" and find_days(each.value[:100]) for each in header)
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from nido.formats.logs.markdown.fields import Field
+from nido.formats.logs.markdown.fields import LogField
 from nido.formats.logs.markdown.inline_text import escape, one_line
 from nido.formats.redaction import redact
 
@@ -18,7 +18,7 @@ def keep_emphasis(old: str, value: str) -> str:
     return f"{emphasis[1]}{value}{emphasis[1]}" if emphasis and old not in value else value
 
 
-def replace_value(line: str, written: Field, value: str) -> str:
+def replace_value(line: str, written: LogField, value: str) -> str:
     lead = line[: written.start]
     gap = " " if not written.value and lead.endswith((":", "*")) else ""
     return lead + gap + value + line[written.end :]

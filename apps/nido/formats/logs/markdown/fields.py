@@ -18,7 +18,7 @@ _normalised_label = lru_cache(maxsize=512)(normalise_label)
 
 
 @dataclass(frozen=True)
-class Field:
+class LogField:
     name: str
     label: str  # as written, with any closing emphasis
     value: str
@@ -30,9 +30,9 @@ class Field:
         return self.start + len(self.value)
 
 
-def parse_fields(text: str, line: int, labels: Mapping[str, str]) -> list[Field]:
+def parse_fields(text: str, line: int, labels: Mapping[str, str]) -> list[LogField]:
     """Return the fields on a line that opens with a known label. Short ones may share a line."""
-    fields: list[Field] = []
+    fields: list[LogField] = []
     match = _known_label(text, 0, labels)
     while match:
         name = labels[_normalised_label(match["label"])]
@@ -58,7 +58,7 @@ def _known_label(text: str, position: int, labels: Mapping[str, str]) -> re.Matc
     return match if match and _normalised_label(match["label"]) in labels else None
 
 
-def _field(name: str, match: re.Match[str], end: int, line: int) -> Field:
+def _field(name: str, match: re.Match[str], end: int, line: int) -> LogField:
     text, start, closer = match.string, match.end(), match["open"][::-1]
     if closer and closer not in match["label"]:  # the emphasis closes after the colon, or after the value
         if text.startswith(closer, start):
@@ -66,4 +66,4 @@ def _field(name: str, match: re.Match[str], end: int, line: int) -> Field:
         else:
             end = start + len(text[start:end].rstrip().removesuffix(closer))
     value = text[start:end]
-    return Field(name, match["label"], value.strip(), line, end - len(value.lstrip()))
+    return LogField(name, match["label"], value.strip(), line, end - len(value.lstrip()))

@@ -9,7 +9,7 @@ from markdown_it.rules_block import StateBlock
 
 from nido.formats.encoding import decode_file
 from nido.formats.logs.markdown.entry_headings import split_day, split_id
-from nido.formats.logs.markdown.fields import Field, parse_fields
+from nido.formats.logs.markdown.fields import LogField, parse_fields
 from nido.formats.logs.vocabulary import LEDGER_FIELDS, section_names_in, to_half_width
 from nido.formats.problems import Problem
 from nido.formats.redaction import redact
@@ -54,7 +54,7 @@ class Outline:
             if line not in self.literal and line not in self.headings and not self.is_filler(line):
                 yield line
 
-    def fields(self, start: int, end: int, labels: Mapping[str, str]) -> list[Field]:
+    def fields(self, start: int, end: int, labels: Mapping[str, str]) -> list[LogField]:
         return [found for line in self.prose(start, end) for found in parse_fields(self.lines[line], line, labels)]
 
     def is_filler(self, line: int) -> bool:

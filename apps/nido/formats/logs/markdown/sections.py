@@ -9,7 +9,7 @@ from nido.formats.logs.vocabulary import FIELDS, SECTIONS, normalise_label, sect
 
 
 @dataclass(frozen=True)
-class Section:
+class LogSection:
     names: list[str]  # empty where the name is the author's own
     start: int
     end: int
@@ -27,7 +27,7 @@ def stored_entry(text: str) -> tuple[Outline, Span]:
     return outline, Span(0, body, len(outline.lines), heading.level if heading else 2)
 
 
-def sections_of(outline: Outline, span: Span) -> list[Section]:
+def sections_of(outline: Outline, span: Span) -> list[LogSection]:
     """Return an entry's sections in order. The first is always the unnamed part before any section."""
     marks = _starts_by_heading(outline, span)
     if not any("metadata" not in names and "handoff" not in names and names for names, _ in marks.values()):
@@ -37,10 +37,10 @@ def sections_of(outline: Outline, span: Span) -> list[Section]:
     starts = sorted(marks)
     ends = [*starts, span.end]
     loose = [line for line in outline.prose(span.body, ends[0]) if not parse_fields(outline.lines[line], line, FIELDS)]
-    sections = [Section([], span.body, ends[0], "\n".join(outline.lines[line] for line in loose).strip())]
+    sections = [LogSection([], span.body, ends[0], "\n".join(outline.lines[line] for line in loose).strip())]
     for start, end in zip(starts, ends[1:], strict=True):
         names, first_words = marks[start]
-        sections.append(Section(names, start, end, f"{first_words}\n{outline.text(start + 1, end)}".strip()))
+        sections.append(LogSection(names, start, end, f"{first_words}\n{outline.text(start + 1, end)}".strip()))
     return sections
 
 

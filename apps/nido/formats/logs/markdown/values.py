@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from nido.formats.logs.markdown.days import DateOrder, WrittenDay, detect_date_order, find_days
-from nido.formats.logs.markdown.fields import Field
+from nido.formats.logs.markdown.fields import LogField
 from nido.formats.logs.vocabulary import EMPTY_VALUES, normalise_label, to_half_width
 from nido.formats.problems import Problem
 
@@ -40,7 +40,7 @@ class ValueReader:
     def for_lines(cls, lines: list[str]) -> "ValueReader":
         return cls(detect_date_order("\n".join(lines)))
 
-    def count(self, fields: list[Field]) -> int | None:
+    def count(self, fields: list[LogField]) -> int | None:
         """Return the largest count among the fields, since counts are cumulative."""
         counts = []
         for written in (each for each in fields if each.name == "count" and not is_empty_value(each.value)):
@@ -51,11 +51,11 @@ class ValueReader:
                 self._report(written, f"is not a count. Write one whole number, up to {MAX_COUNT:,}.")
         return max(counts, default=None)
 
-    def day(self, written: Field, hint: date | None = None) -> date | None:
+    def day(self, written: LogField, hint: date | None = None) -> date | None:
         days = self._days(written, hint)
         return days[0] if days else None
 
-    def first_and_last_seen(self, fields: list[Field]) -> tuple[date | None, date | None]:
+    def first_and_last_seen(self, fields: list[LogField]) -> tuple[date | None, date | None]:
         """Return the days on which the entry was first and last seen."""
         first: list[date | None] = []
         last: list[date | None] = []
@@ -66,7 +66,7 @@ class ValueReader:
                 last += days[-1:] if written.name != "first_seen" else []
         return min(filter(None, first), default=None), max(filter(None, last), default=None)
 
-    def latest_day(self, fields: list[Field]) -> date | None:
+    def latest_day(self, fields: list[LogField]) -> date | None:
         """Return the latest day in values that name a file and perhaps a day. A day in a file's name does not count."""
         days = []
         for written in fields:
@@ -74,13 +74,13 @@ class ValueReader:
             days += [self._choose_date(written, found, None) for found in find_days(text, self.order)]
         return max(filter(None, days), default=None)
 
-    def _days(self, written: Field, hint: date | None, wanted: int = 1) -> list[date | None]:
+    def _days(self, written: LogField, hint: date | None, wanted: int = 1) -> list[date | None]:
         found = find_days(written.value[:_LONGEST_VALUE], self.order)[:wanted]
         if not found and not is_empty_value(written.value):
             self._report(written, "is not a date. Write it as YYYY-MM-DD.")
         return [self._choose_date(written, each, hint) for each in found]
 
-    def _choose_date(self, written: Field, found: WrittenDay, hint: date | None) -> date | None:
+    def _choose_date(self, written: LogField, found: WrittenDay, hint: date | None) -> date | None:
         if hint in found.readings:
             return hint
         if not found.readings:
@@ -90,5 +90,5 @@ class ValueReader:
             self._report(written, f"is ambiguous: it could be {readings}. Write it as YYYY-MM-DD.")
         return found.day
 
-    def _report(self, written: Field, complaint: str) -> None:
+    def _report(self, written: LogField, complaint: str) -> None:
         self.problems.append(Problem(written.line + 1, f'"{written.value[:60]}" {complaint}'))

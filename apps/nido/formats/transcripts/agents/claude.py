@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from nido.formats.locations import claude_folder
-from nido.formats.transcripts.agent import Agent, JsonLines
+from nido.formats.transcripts.agent import AgentFormat, JsonLines
 from nido.formats.transcripts.arguments import MAX_ARGUMENT, short_arguments, shorten, target_of
 from nido.formats.transcripts.authorship import (
     find_typed_text,
@@ -243,7 +243,7 @@ def _read_attachment(record: Record, recorder: Recorder) -> None:
         recorder.add_generated_message(text, TurnKind.QUEUED)
 
 
-AGENT = Agent(
+AGENT = AgentFormat(
     name="claude",
     label="Claude Code",
     folders=lambda: [claude_folder() / "projects"],

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from nido.formats.transcripts.agent import Agent, JsonLines
+from nido.formats.transcripts.agent import AgentFormat, JsonLines
 from nido.formats.transcripts.arguments import shorten
 from nido.formats.transcripts.authorship import find_typed_text
 from nido.formats.transcripts.excerpt import TurnKind
@@ -131,7 +131,7 @@ def _find_failure(output: str) -> str | None:
     return (body if separator else output[status.end() :]) if status and status[1] != "0" else None
 
 
-AGENT = Agent(
+AGENT = AgentFormat(
     name="codex",
     label="Codex",
     folders=folders,

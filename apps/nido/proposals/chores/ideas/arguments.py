@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from nido.formats.redaction import is_secret_name
-from nido.proposals.chores.ideas.steps import Step
+from nido.proposals.chores.ideas.steps import CommandStep
 from nido.proposals.chores.ideas.words import COMMANDS, OPERANDS
 
 # Only what needs no quoting is kept, which leaves out prose, substitutions and whatever was redacted.
@@ -13,7 +13,7 @@ _PERSONAL = re.compile(r"(?:^|[:=,])[/~](?!/)|///|(?:^|/)(?:home|Users)/|\w@[\w-
 _OPTION = re.compile(r"--?[A-Za-z][\w-]{0,39}=?|--", re.ASCII)
 
 
-def generalise_command(runs: Sequence[Step]) -> str:
+def generalise_command(runs: Sequence[CommandStep]) -> str:
     """Return one command line for all the runs. Words that differ, or may be private, become placeholders."""
     name = runs[0].name
     variants = sorted((_split_options(run.words) for run in runs), key=lambda words: (len(words), words))

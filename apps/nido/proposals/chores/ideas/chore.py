@@ -1,4 +1,4 @@
-"""Proposing a new skill for what keeps going well, or keeps being asked for."""
+"""Proposing new skills for command sequences and requests that are often repeated."""
 
 import hashlib
 import json
@@ -12,7 +12,7 @@ from nido.proposals.chores.ideas.drafts import Idea, draft_from_habit, draft_fro
 from nido.proposals.chores.ideas.evidence import load_requests, load_turns, read_skills
 from nido.proposals.chores.ideas.requests import find_repeated_requests
 from nido.proposals.chores.ideas.sequences import find_habits
-from nido.proposals.chores.offers import propose_chore_once, withdraw_all_but
+from nido.proposals.chores.proposing import propose_chore_once, withdraw_all_but
 from nido.proposals.destinations.skill import NEW_SKILL
 from nido.proposals.details import Details
 from nido.proposals.editing.edits import Edits
@@ -21,13 +21,13 @@ from nido.proposals.remedies import Remedy
 from nido.repos.models import Repository
 from nido.repos.tree import Tree
 
-_AT_A_TIME = 6  # they must not crowd the queue
+_MAX_PENDING_IDEAS = 6  # they must not crowd the queue
 
 
 def propose_ideas(repository: Repository) -> int:
-    """Returns how many are waiting."""
+    """Propose the best ideas, withdraw the others, and return the number that are in the queue."""
     skills = read_skills(Tree.for_writing(repository))
-    ideas = list(_uncovered(repository, skills))
+    ideas = list(_find_ideas_without_skill(repository, skills))
     with transaction.atomic():
         repository.lock()
         earlier = Proposal.objects.filter(repository=repository, chore=Remedy.IDEA).order_by("pk")
@@ -35,10 +35,10 @@ def propose_ideas(repository: Repository) -> int:
         known = list(earlier.exclude(state__in=[Proposal.State.PENDING, Proposal.State.WITHDRAWN]))
         waiting: list[int] = []
         for idea in ideas:
-            if len(waiting) == _AT_A_TIME or any(_is_about(proposal, idea) for proposal in known):
+            if len(waiting) == _MAX_PENDING_IDEAS or any(_is_proposal_for(proposal, idea) for proposal in known):
                 continue
-            own = next((each for each in pending if each.pk not in waiting and _is_about(each, idea)), None)
-            if proposal := _offer(repository, idea, own, {*skills, *(each.destination for each in known)}):
+            existing = next((each for each in pending if each.pk not in waiting and _is_proposal_for(each, idea)), None)
+            if proposal := _propose_idea(repository, idea, existing, {*skills, *(each.destination for each in known)}):
                 known.append(proposal)
                 waiting.append(proposal.pk)
         withdraw_all_but(repository, Remedy.IDEA, waiting)
@@ -52,8 +52,8 @@ def build(proposal: Proposal, edits: Edits) -> None:
     edits.edit(proposal.destination, lambda _: skill_text(details["name"], details["description"], details["steps"]))
 
 
-def _uncovered(repository: Repository, skills: Mapping[str, str]) -> Iterator[Idea]:
-    """Requests come first, as a person made them. A variation of what a skill covers is covered too."""
+def _find_ideas_without_skill(repository: Repository, skills: Mapping[str, str]) -> Iterator[Idea]:
+    """Yield the ideas that no skill covers, people's requests first. One similar to a covered idea is skipped too."""
     found = [(draft_from_requests(group), False) for group in find_repeated_requests(load_requests(repository))]
     found += [(draft_from_habit(habit), habit.has_a_skill) for habit in find_habits(load_turns(repository))]
     covered: list[Idea] = []
@@ -64,15 +64,17 @@ def _uncovered(repository: Repository, skills: Mapping[str, str]) -> Iterator[Id
             yield idea
 
 
-def _is_about(proposal: Proposal, idea: Idea) -> bool:
+def _is_proposal_for(proposal: Proposal, idea: Idea) -> bool:
     return idea.resembles(proposal.details["kind"], proposal.details["marks"])
 
 
-def _offer(repository: Repository, idea: Idea, own: Proposal | None, taken: Collection[str]) -> Proposal | None:
-    """An idea that has grown keeps the key, and so the proposal, that it had."""
-    key = own.chore_key if own else hashlib.sha256(json.dumps([idea.kind, idea.marks]).encode()).hexdigest()
+def _propose_idea(
+    repository: Repository, idea: Idea, existing: Proposal | None, taken_paths: Collection[str]
+) -> Proposal | None:
+    """Create or update the idea's proposal. An idea with new evidence keeps the proposal that it had."""
+    key = existing.chore_key if existing else hashlib.sha256(json.dumps([idea.kind, idea.marks]).encode()).hexdigest()
     names = (idea.name if number == 1 else f"{idea.name}-{number}" for number in count(1))
-    name = next(name for name in names if NEW_SKILL.replace("<name>", name) not in taken)
+    name = next(name for name in names if NEW_SKILL.replace("<name>", name) not in taken_paths)
     title, path = f"New skill: {idea.summary[:200]}", NEW_SKILL.replace("<name>", name)
     if proposal := propose_chore_once(repository, Remedy.IDEA, key, title=title, reason=idea.reason, path=path):
         details = Details(

@@ -12,7 +12,7 @@ from nido.language.words.prose import sentences
 from nido.proposals.chores.ideas.arguments import generalise_command
 from nido.proposals.chores.ideas.requests import Request, are_same_request, times_asked
 from nido.proposals.chores.ideas.sequences import Habit, are_near_copies
-from nido.proposals.chores.ideas.steps import Step, StepName
+from nido.proposals.chores.ideas.steps import CommandStep, StepName
 from nido.proposals.chores.ideas.words import PURPOSES
 from nido.proposals.details import IdeaEvidence
 from nido.proposals.editing.placement.terms import find_skill_for_rule
@@ -108,7 +108,7 @@ def _find_action(name: StepName) -> str:
     return next((purpose.does for purpose in PURPOSES if purpose.matches(name)), "")
 
 
-def _describe_step(runs: Sequence[Step]) -> str:
+def _describe_step(runs: Sequence[CommandStep]) -> str:
     action, folders = _find_action(runs[0].name), {run.folder for run in runs}
     where = f" in `{runs[0].folder}`" if len(folders) == 1 and folders != {"."} else ""
     return f"{_capitalise(action or 'run')}{where}: `{generalise_command(runs)}`"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from nido.proposals.chores.ideas.steps import Step, StepName
+from nido.proposals.chores.ideas.steps import CommandStep, StepName
 
 _MIN_CONVERSATIONS = 3
 _MAX_STEPS = 8
@@ -17,7 +17,7 @@ StepNames = tuple[StepName, ...]
 
 @dataclass(frozen=True)
 class RecordedStep:
-    step: Step
+    step: CommandStep
     source: int
     line: int
 

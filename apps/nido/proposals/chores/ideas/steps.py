@@ -18,7 +18,7 @@ _SCRIPT = re.compile(r"(?![/-]|\.\.)[\w./-]{1,80}", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Step:
+class CommandStep:
     name: StepName  # what makes two commands the same step: ("npm", "run", "build")
     words: tuple[str, ...]  # with paths relative to the project
     folder: str
@@ -26,7 +26,7 @@ class Step:
     succeeded: bool
 
 
-def find_steps(shell: ShellLine, root: str, *, passed: bool) -> Iterator[Step]:
+def find_steps(shell: ShellLine, root: str, *, passed: bool) -> Iterator[CommandStep]:
     """Yield the line's steps. One whose exit status was hidden by a pipe or a `;` has not succeeded."""
     for command in shell.commands:
         folder = posixpath.relpath(command.cwd or "/", root)
@@ -38,7 +38,7 @@ def find_steps(shell: ShellLine, root: str, *, passed: bool) -> Iterator[Step]:
         with_option = next((each for each in COMMANDS["distinct_options"] if command.matches(each)), "")
         if name := tuple(with_option.split()) or _build_name(command, words):
             is_routine = not with_option and command.matches(*COMMANDS["routine"])
-            yield Step(name, tuple(words), folder, is_routine, passed and command in shell.proven)
+            yield CommandStep(name, tuple(words), folder, is_routine, passed and command in shell.proven)
 
 
 def _find_program_path(command: Command, line: str) -> str:

@@ -1,4 +1,4 @@
-"""Putting a chore into the queue, once."""
+"""Adding chores to the review queue without duplicates, and withdrawing them."""
 
 from collections.abc import Collection
 from typing import Any, Unpack
@@ -17,9 +17,10 @@ from nido.repos.models import Repository
 def propose_chore(
     repository: Repository, chore: Remedy, key: str, *, title: str, reason: str, path: str, **details: Unpack[Details]
 ) -> Proposal:
+    """Return the open proposal for this chore and key. Create it if there is none."""
     repository.lock()
-    live = Proposal.objects.filter(repository=repository, chore=chore, chore_key=key, state__in=OPEN_STATES).first()
-    proposal = live or Proposal.objects.create(
+    existing = Proposal.objects.filter(repository=repository, chore=chore, chore_key=key, state__in=OPEN_STATES).first()
+    proposal = existing or Proposal.objects.create(
         repository=repository,
         chore=chore,
         chore_key=key,

@@ -29,7 +29,7 @@ from nido.writeback.retry_policy import (
     classify,
     pause_before_retry,
 )
-from nido.writeback.routes.base import Landing, Route
+from nido.writeback.routes.base import BaseRoute, Landing
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class _Stopped(Exception):
 
 
 class Attempt:
-    def __init__(self, delivery: Delivery, route: Route, extend_lease: Callable[[], None]) -> None:
+    def __init__(self, delivery: Delivery, route: BaseRoute, extend_lease: Callable[[], None]) -> None:
         self.delivery, self.route, self.extend_lease = delivery, route, extend_lease
         self.step = Step.PLAN
 
