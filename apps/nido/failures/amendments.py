@@ -7,7 +7,7 @@ from datetime import date, datetime, time
 from django.contrib.auth.models import User
 
 from nido.errors import Refusal
-from nido.failures.judging.findings import PERSON_JUDGE, GroupingKey
+from nido.failures.judging.findings import PERSON_JUDGE, GroupingFields
 from nido.failures.judging.occurrences import get_or_create_groupings
 from nido.failures.models import Amendment, Answer, Candidate, Fix, Grouping, LedgerCount, Occurrence, Pattern
 from nido.failures.undo_log import ChangeRecorder, record_amendment
@@ -148,7 +148,7 @@ def _store_answer(recorder: ChangeRecorder, turn_id: int, *, is_correction: bool
 def _create_grouping_in(pattern: Pattern) -> int:
     """Create a grouping for one occurrence that a person put into this pattern, and return its id."""
     [grouping] = get_or_create_groupings(
-        pattern.repository, [GroupingKey(f"placed:{uuid.uuid4().hex}", Grouping.Kind.PLACED)]
+        pattern.repository, [GroupingFields(f"placed:{uuid.uuid4().hex}", Grouping.Kind.PLACED)]
     ).values()
     Grouping.objects.filter(pk=grouping).update(pattern=pattern)
     return grouping

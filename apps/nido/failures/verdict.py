@@ -19,13 +19,13 @@ class Judgement:
 
 def decide_verdict(count: Count, conversations: int, threshold: int, others: int = 0) -> Judgement:
     """Return the verdict and its reason. The evidence is `conversations`, log entries, and `others` of any kind."""
-    basis = _describe_evidence(count, conversations, others)
+    evidence = _describe_evidence(count, conversations, others)
     if count.recurrence < threshold:
-        return Judgement(Verdict.PATCH, f"{basis} That is below the threshold of {threshold}, so a note will do.")
+        return Judgement(Verdict.PATCH, f"{evidence} That is below the threshold of {threshold}, so a note will do.")
     return Judgement(
         Verdict.PROCESS,
-        f"{basis} From {_describe_threshold(threshold)} on, a note is not enough: it needs a mechanism "
-        "(a checklist item, a procedure or a guard).",
+        f"{evidence} From {_describe_threshold(threshold)} on, a note is not enough: it needs a mechanism "
+        "(a checklist item, a skill step or a guard).",
     )
 
 

@@ -93,18 +93,25 @@ class TranscriptRecord(models.Model):
 
 
 class Turn(TranscriptRecord, Evidence):
+    """One message that a person typed.
+
+    Four values tell turns apart. `record_id` is the transcript's own id, which a fork may change. `identity` comes
+    from the time and the content, and is unique. `fingerprint` covers only the text, and `history` also the turns
+    before it: these two find copies that were given a new time.
+    """
+
     occurrence_kind, text_field = "correction", "text"
 
     record_id = models.CharField(max_length=100, blank=True)
     kind = models.CharField(max_length=10, choices=[(kind.value, kind.value) for kind in TurnKind])
     text = models.TextField()
     actions = models.JSONField(help_text="The agent's last tool calls before it, as [tool, target].")
-    agent_said = models.TextField(blank=True)
-    reply = models.TextField(blank=True)
+    agent_said = models.TextField(blank=True)  # the agent's last message before this turn
+    reply = models.TextField(blank=True)  # the agent's answer after this turn
     thinking = models.TextField(blank=True)
     skill = models.TextField(blank=True)
     branch = models.TextField(blank=True)
-    withdrawn = models.BooleanField(default=False)
+    withdrawn = models.BooleanField(default=False)  # taken back, sent again or copied, so no judge reads it
     duplicate = models.BooleanField(
         default=False, db_default=False, help_text="Withdrawn only because it repeats another file's turn."
     )
@@ -152,7 +159,7 @@ class Mention(models.Model):
     conversation = models.ForeignKey(Conversation, models.PROTECT)
     entry_id = models.CharField(max_length=100)
     time = models.DateTimeField()
-    among_others = models.BooleanField()
+    among_others = models.BooleanField()  # the same tool call wrote other entries, so it may only have copied this one
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["conversation", "entry_id", "time"], name="one_row_a_mention")]

@@ -1,4 +1,4 @@
-"""Erasing what a person pushed, with all that was derived from it. Decisions and commits stay."""
+"""Erasing a person's uploads and everything derived from them. Decisions and commits are kept."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ from nido.repos.models import Repository
 
 @dataclass(frozen=True)
 class Erased:
+    """The number of rows of each kind that were erased."""
+
     sources: int = 0
     conversations: int = 0
     turns: int = 0
@@ -27,12 +29,12 @@ class Erased:
 
 
 def erase_uploads(user: User, repository: Repository | None = None) -> Erased:
-    """Erase a person's pushes, all or nothing in each repository. The counts fall with the next analysis."""
+    """Erase a person's uploads, in one transaction for each repository. The next analysis updates the patterns."""
     pushed = Source.objects.filter(pushed_by=user)
     repositories = [repository] if repository else list(Repository.objects.filter(pk__in=pushed.values("repository")))
     counts: Counter[str] = Counter()
     for each in repositories:
-        # A running analysis would write back words that it had read before.
+        # A running analysis could store text again that it had read before the erasure.
         with lease(f"analyse {each.pk}", wait=True), transaction.atomic():
             each.lock()
             if (sources := pushed.filter(repository=each)).exists():

@@ -35,7 +35,7 @@ IMPORTED: dict[type[models.Model], str] = {
     Source: "warnings",
     Guardrail: "text details earlier_text",
 }
-# The columns whose text was taken from that, or written about it, and the path from each model to its repository.
+# The columns whose text is derived from imported text, and the lookup from each model to its repository.
 DERIVED: dict[type[models.Model], tuple[str, str]] = {
     Entry: (
         "heading title status pattern_key summary fix rule verification related_files task_id suggested_destination",
@@ -52,7 +52,7 @@ DERIVED: dict[type[models.Model], tuple[str, str]] = {
     Report: ("content markdown", "repository"),
 }
 
-Changed = dict[type[models.Model], set[int]]
+ChangedIds = dict[type[models.Model], set[int]]
 
 
 @transaction.atomic
@@ -63,7 +63,7 @@ def redact_repository(repository: Repository) -> int:
     """
     repository.lock()
     redactor = StoredTextRedactor()
-    changed: Changed = {model: set() for model in (*IMPORTED, *DERIVED)}
+    changed: ChangedIds = {model: set() for model in (*IMPORTED, *DERIVED)}
     _update_entry_checksums(repository, redactor)
     for model, columns in IMPORTED.items():
         rows = model._default_manager.filter(repository=repository)
@@ -76,7 +76,7 @@ def redact_repository(repository: Repository) -> int:
     _redact_unapproved_changes(repository, redactor)
     _redact_report_files(redactor)
     if count := sum(map(len, changed.values())):
-        _derive_again(repository, changed)
+        _reset_derived_values(repository, changed)
     return count
 
 
@@ -87,7 +87,7 @@ def _rewrite(rows: QuerySet[Any], columns: str, rewrite: Callable[[Any], Any]) -
         if new := {name: each for name, old in zip(names, values, strict=True) if (each := rewrite(old)) != old}:
             changes[pk] = new
     for pk, new in changes.items():
-        # A marker can be longer than the secret was.
+        # The redaction marker can be longer than the secret was.
         limits = {name: limit for name in new if (limit := rows.model._meta.get_field(name).max_length)}
         rows.filter(pk=pk).update(**new | {name: new[name][:limit] for name, limit in limits.items()})
     return set(changes)
@@ -158,7 +158,7 @@ def _redact_report_files(redactor: StoredTextRedactor) -> None:
                 path.write_text(redacted, encoding="utf-8")
 
 
-def _derive_again(repository: Repository, changed: Changed) -> None:
+def _reset_derived_values(repository: Repository, changed: ChangedIds) -> None:
     """Clear the terms, vectors and other values that were computed from the old text, and have them computed again."""
     for ids in in_chunks(changed[ToolFailure]):
         for failure in ToolFailure.objects.filter(pk__in=ids):

@@ -35,8 +35,8 @@ _WRONG_TOOL = re.compile(
 
 
 @dataclass(frozen=True)
-class GroupingKey:
-    """The fields of a `Grouping`."""
+class GroupingFields:
+    """The values with which a `Grouping` is created. Its `key` finds the row if it already exists."""
 
     key: str
     kind: str
@@ -52,7 +52,7 @@ class Finding:
     confidence: float
     is_sure: bool = True
     rule: str = ""
-    key: GroupingKey | None = None  # without one it joins no pattern
+    key: GroupingFields | None = None  # without one it joins no pattern
     judge: str = ""
     by_model: bool = False
 
@@ -77,19 +77,19 @@ def turn_findings(
     ]
 
 
-def behaviour_key(behaviour: str, rule: str) -> GroupingKey:
+def behaviour_key(behaviour: str, rule: str) -> GroupingFields:
     """Return the grouping key for a behaviour that a model named."""
-    return GroupingKey(f"model:{behaviour}", Grouping.Kind.RULE, (rule,))
+    return GroupingFields(f"model:{behaviour}", Grouping.Kind.RULE, (rule,))
 
 
-def rule_key(rule: str) -> GroupingKey:
+def rule_key(rule: str) -> GroupingFields:
     """Return the grouping key for any evidence that states a rule. Rules with the same terms share it."""
     meaning = extract_terms(rule)
     name = meaning.key if meaning.terms else normalise_name(rule)
-    return GroupingKey(_digest("said", name), Grouping.Kind.RULE, (rule,))
+    return GroupingFields(_digest("said", name), Grouping.Kind.RULE, (rule,))
 
 
-def wording_key(turn: Turn, rule: str) -> GroupingKey:
+def wording_key(turn: Turn, rule: str) -> GroupingFields:
     """Return the grouping key for a correction, from the terms of its rule or else of its text."""
     if rule:
         return rule_key(rule)
@@ -98,7 +98,7 @@ def wording_key(turn: Turn, rule: str) -> GroupingKey:
     if not meaning.avoided:  # it only reports a symptom, which may have another cause in another conversation
         name += f" in {turn.conversation_id}"
     wordings = (turn.text[:MAX_WORDING], turn.reply[:MAX_WORDING])
-    return GroupingKey(_digest("said", name), Grouping.Kind.COMPLAINT, wordings)
+    return GroupingFields(_digest("said", name), Grouping.Kind.COMPLAINT, wordings)
 
 
 def is_preventable(signature: str) -> bool:
@@ -108,7 +108,7 @@ def is_preventable(signature: str) -> bool:
 def failure_finding(failure: ToolFailure) -> Finding | None:
     if failure.blocked or not is_preventable(failure.signature):
         return None
-    return Finding(confidence=0.5, key=GroupingKey(_digest("failed", failure.signature), Grouping.Kind.FAILURE))
+    return Finding(confidence=0.5, key=GroupingFields(_digest("failed", failure.signature), Grouping.Kind.FAILURE))
 
 
 def entry_finding(entry: Entry) -> Finding | None:
@@ -116,7 +116,7 @@ def entry_finding(entry: Entry) -> Finding | None:
         return None
     is_ledger = entry.kind == EntryKind.LEDGER
     rule = entry.rule or (rule_from_log(entry.title) if is_ledger else _rule_in_sections(entry))
-    key = GroupingKey(
+    key = GroupingFields(
         f"entry:{entry.pk}",
         Grouping.Kind.ENTRY,
         wordings=tuple(text[:MAX_WORDING] for text in dict.fromkeys([entry.title, entry.summary, rule]) if text),

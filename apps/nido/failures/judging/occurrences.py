@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from nido.failures.judging.findings import (
     PERSON_JUDGE,
     Finding,
-    GroupingKey,
+    GroupingFields,
     entry_finding,
     failure_finding,
     turn_findings,
@@ -36,7 +36,7 @@ def _judge_turns(repository: Repository, turns: list[Turn]) -> list[Finding | No
 
 
 # For each kind of evidence, the function that returns the finding of each row of a batch.
-JUDGES: dict[type[Evidence], Callable[[Repository, list[Any]], list[Finding | None]]] = {
+FINDING_FUNCTIONS: dict[type[Evidence], Callable[[Repository, list[Any]], list[Finding | None]]] = {
     Entry: lambda repository, rows: list(map(entry_finding, rows)),
     Turn: _judge_turns,
     ToolFailure: lambda repository, rows: list(map(failure_finding, rows)),
@@ -45,15 +45,15 @@ JUDGES: dict[type[Evidence], Callable[[Repository, list[Any]], list[Finding | No
 
 def find_occurrences(repository: Repository, keep_alive: Callable[[], None]) -> None:
     """Judge all the evidence that is due, and store the occurrences and candidates that result."""
-    for link, model in EVIDENCE_LINKS.items():
+    for field, model in EVIDENCE_LINKS.items():
         rows = EvidenceQuerySet[Evidence](model)
         due = rows.filter(repository=repository).due_for_judging(JUDGE_VERSION)
         for ids in in_chunks(sorted(due.values_list("pk", flat=True)), _BATCH):
             keep_alive()
-            _judge_batch(repository, link, rows.filter(pk__in=ids))
+            _judge_batch(repository, field, rows.filter(pk__in=ids))
 
 
-def get_or_create_groupings(repository: Repository, keys: Sequence[GroupingKey]) -> dict[str, int]:
+def get_or_create_groupings(repository: Repository, keys: Sequence[GroupingFields]) -> dict[str, int]:
     """Return the grouping id for each key. Only a log entry's grouping is updated when its wording changes."""
     wanted = {key.key: key for key in reversed(keys)}
     rows = Grouping.objects.filter(repository=repository, method=GROUPING_METHOD)
@@ -75,31 +75,31 @@ def _load_earlier_answers(repository: Repository) -> list[EarlierAnswer]:
     ]
 
 
-def _judge_batch(repository: Repository, link: str, batch: EvidenceQuerySet[Evidence]) -> None:
+def _judge_batch(repository: Repository, field: str, batch: EvidenceQuerySet[Evidence]) -> None:
     # The rows are judged outside the lock. Whatever changes one meanwhile clears this mark, so that it stays due.
     batch.update(judged_by=BEING_JUDGED)
     rows = list(batch.order_by("pk"))
-    findings = list(zip(rows, JUDGES[batch.model](repository, rows), strict=True))
+    findings = list(zip(rows, FINDING_FUNCTIONS[batch.model](repository, rows), strict=True))
     with transaction.atomic():
         repository.lock()
         unchanged = batch.filter(judged_by=BEING_JUDGED)
         ids = set(unchanged.values_list("pk", flat=True))
-        _store_findings(repository, link, [(row, finding) for row, finding in findings if row.pk in ids])
+        _store_findings(repository, field, [(row, finding) for row, finding in findings if row.pk in ids])
         unchanged.update(judged_by=JUDGE_VERSION)
 
 
-def _store_findings(repository: Repository, link: str, findings: Findings) -> None:
-    earlier = Occurrence.objects.filter(denied=False, **{f"{link}__in": [row.pk for row, _ in findings]})
+def _store_findings(repository: Repository, field: str, findings: Findings) -> None:
+    earlier = Occurrence.objects.filter(denied=False, **{f"{field}__in": [row.pk for row, _ in findings]})
     places = {
-        pk: (grouping, pattern) for pk, grouping, pattern in earlier.values_list(link, "grouping", "grouping__pattern")
+        pk: (grouping, pattern) for pk, grouping, pattern in earlier.values_list(field, "grouping", "grouping__pattern")
     }
-    kept = _find_pinned_groupings(earlier, link, findings)
-    if link == "turn":
+    kept = _find_pinned_groupings(earlier, field, findings)
+    if field == "turn":
         _store_candidates([(row, None if row.pk in kept else finding) for row, finding in findings])
 
     # An occurrence in a pinned pattern keeps its rule if the judge finds none.
     sure = [(row, f) for row, f in findings if f and f.is_sure and (f.key or row.pk not in kept)]
-    earlier.exclude(**{f"{link}__in": {*kept, *(row.pk for row, _ in sure)}}).delete()
+    earlier.exclude(**{f"{field}__in": {*kept, *(row.pk for row, _ in sure)}}).delete()
     groupings = get_or_create_groupings(repository, [finding.key for _, finding in sure if finding.key])
     for row, finding in sure:  # a reworded turn keeps its pattern
         if finding.key and row.pk not in kept and (pattern := places.get(row.pk, (None, None))[1]):
@@ -113,12 +113,12 @@ def _store_findings(repository: Repository, link: str, findings: Findings) -> No
             confidence=finding.confidence,
             judge=finding.judge,
             grouping_id=kept.get(row.pk) or (groupings[finding.key.key] if finding.key else None),
-            **{link: row},
+            **{field: row},
         )
         for row, finding in sure
     ]
     changing = ["time", "rule", "confidence", "judge", "grouping"]
-    Occurrence.objects.bulk_create(occurrences, update_conflicts=True, unique_fields=[link], update_fields=changing)
+    Occurrence.objects.bulk_create(occurrences, update_conflicts=True, unique_fields=[field], update_fields=changing)
     touched = {grouping for grouping, _ in places.values() if grouping}
     Grouping.objects.filter(pk__in={*touched, *groupings.values()}).mark_for_regrouping(in_analysis=True)
     # Link the model's name for a pinned turn to that turn's grouping, so that later turns of that name join it.
@@ -126,13 +126,13 @@ def _store_findings(repository: Repository, link: str, findings: Findings) -> No
     Link.objects.bulk_create((Link.by_a_model(*pair) for pair in named if pair[0] != pair[1]), ignore_conflicts=True)
 
 
-def _find_pinned_groupings(earlier: QuerySet[Occurrence], link: str, findings: Findings) -> dict[int, int]:
+def _find_pinned_groupings(earlier: QuerySet[Occurrence], field: str, findings: Findings) -> dict[int, int]:
     """Return the grouping of each row that is in a pinned pattern. No judge may move or drop those rows."""
     still_confirmed = {row.pk for row, finding in findings if finding and finding.judge == PERSON_JUDGE}
     in_pinned = earlier.filter(grouping__pattern__pinned=True).exclude(turn__withdrawn=True)
     return {
         pk: grouping
-        for pk, grouping, judge in in_pinned.values_list(link, "grouping", "judge")
+        for pk, grouping, judge in in_pinned.values_list(field, "grouping", "judge")
         if judge != PERSON_JUDGE or pk in still_confirmed
     }
 
