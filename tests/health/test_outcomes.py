@@ -120,8 +120,8 @@ def test_conversations_that_were_judged_less_thoroughly_do_not_count(repo, clock
     assert (exported(repo), outcome(repo).since) == ("held", 9)
 
 
-def on_branch(branch):
-    return Transcript("2026-07-11").said("Go").ran("npm install").said("No, use pnpm here, not npm.", gitBranch=branch)
+def on_branch(branch, day="2026-07-11"):
+    return Transcript(day).said("Go").ran("npm install").said("No, use pnpm here, not npm.", gitBranch=branch)
 
 
 def test_a_branch_that_lacks_the_fix_shows_no_regression_even_after_it_is_merged(repo, checkout, fixed):
@@ -134,7 +134,7 @@ def test_a_branch_that_lacks_the_fix_shows_no_regression_even_after_it_is_merged
     repo.import_paths()
     assert (repo.only_pattern().status, outcome(repo).since) == ("structured", 0)
 
-    repo.ingest(on_branch("unknown"))
+    repo.ingest(on_branch("unknown", "2026-07-12"))  # the same words in the same minute would be one message
     assert exported(repo) == "regressed"
 
 
