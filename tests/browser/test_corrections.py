@@ -13,7 +13,7 @@ def test_a_person_answers_a_candidate_merges_a_twin_and_corrects_a_count(nido, p
     expect(page.get_by_text("A model would find more")).to_be_visible()
 
     page.get_by_role("link", name="Correct the evidence").click()
-    page.get_by_label("Tick this evidence").first.check()
+    page.get_by_label("Select this evidence").first.check()
     page.get_by_role("button", name="Not a correction").click()
     expect(page.get_by_text("so a note will do")).to_be_visible()
     page.get_by_role("button", name="Undo").click()

@@ -8,7 +8,7 @@ from nido.errors import Refusal
 from nido.formats.encoding import Uneditable
 from nido.guards.definitions import KINDS
 from nido.guards.examples import complete_guard, find_problems
-from nido.guards.forms import from_form, to_form
+from nido.guards.form_values import from_form, to_form
 from nido.guards.guards_file import read_guards, with_guard, without_guard
 from nido.guards.wording import describe
 

@@ -7,7 +7,7 @@ from nido.errors import Refusal
 from nido.guards.definitions import KINDS
 from nido.guards.definitions.base import Field, GuardKind
 from nido.guards.examples import complete_guard, find_problems
-from nido.guards.forms import from_form
+from nido.guards.form_values import from_form
 from nido.guards.hook.events import AFTER_SUCCESS, EDIT_TOOLS, END_OF_TURN
 from nido.guards.hook.project import GUARDS
 from nido.guards.wording import describe

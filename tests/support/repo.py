@@ -56,12 +56,12 @@ class Repo:
 
     def revise(self, proposal, destination=None, guard=None, **wording):
         worded = replace(proposal.wording, **wording)
-        decisions.revise(proposal, decisions.Choice(destination or proposal.destination, worded, guard))
+        decisions.revise(proposal, decisions.ReviewFormValues(destination or proposal.destination, worded, guard))
         return preview(proposal)
 
     def approve(self, proposal, digest=None):
         digest = digest or preview(proposal).change.digest
-        return approvals.approve(proposal, decisions.saved_choice(proposal), digest=digest, reviewer=self.reviewer)
+        return approvals.approve(proposal, decisions.saved_form_values(proposal), digest=digest, reviewer=self.reviewer)
 
     def reject(self, proposal, reason=""):
         return decisions.reject(proposal, digest="", reviewer=self.reviewer, reason=reason)

@@ -8,12 +8,12 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.utils import timezone
 
 from nido.errors import Refusal
-from nido.failures.models import STATUSES, Pattern
+from nido.failures.models import STATUSES, Occurrence, Pattern
 from nido.failures.verdict import Verdict
 from nido.formats.redaction import redact
-from nido.guards.forms import from_form
+from nido.guards.form_values import from_form
 from nido.guards.hook.events import Guard
-from nido.proposals.gate.decisions import Choice
+from nido.proposals.gate.decisions import ReviewFormValues
 from nido.proposals.remedies import Wording
 from nido.register.models import Guardrail
 
@@ -41,13 +41,15 @@ class ReviewForm(forms.Form):
     reason = OneLineField()
     digest = OneLineField()
 
-    def parse_choice(self, saved: Choice) -> Choice:
+    def parse_values(self, saved: ReviewFormValues) -> ReviewFormValues:
         """Return the destination and wording that were submitted. A field that was not sent keeps its saved value."""
         sent = {name: value for name, value in self._clean_or_refuse(*self.fields).items() if name in self.data}
         wording = {name: sent.get(name, value) for name, value in vars(saved.wording).items()}
-        return Choice(sent.get("destination") or saved.destination, Wording(**wording), self._parse_guard(saved))
+        return ReviewFormValues(
+            sent.get("destination") or saved.destination, Wording(**wording), self._parse_guard(saved)
+        )
 
-    def _parse_guard(self, saved: Choice) -> Guard | None:
+    def _parse_guard(self, saved: ReviewFormValues) -> Guard | None:
         """Return the submitted guard without validating it. Its fields vary by kind, and the preview shows errors."""
         typed = {name[6:]: str(self.data[name]) for name in self.data if name.startswith("guard-")}
         if any(len(value) > 5 * MAX_LINE or "\0" in value for value in typed.values()):
@@ -64,7 +66,9 @@ class ReviewForm(forms.Form):
         return {name: self.cleaned_data[name] for name in names}
 
 
-class AnswerForm(forms.Form):
+class OtherDecisionForm(forms.Form):
+    """A decision other than approve or reject: fixed elsewhere, snooze for a week or a month, or mute."""
+
     answer = forms.ChoiceField(choices=[(name, name) for name in ("fixed", "week", "month", "mute")])
     commit = OneLineField()
     reason = OneLineField()
@@ -75,13 +79,7 @@ class PatternFilter(forms.Form):
     status = forms.ChoiceField(required=False, choices=[("", "Any status"), *STATUSES])
     verdict = forms.ChoiceField(required=False, choices=[("", "Any verdict"), *((v.value, v.value) for v in Verdict)])
     source = forms.ChoiceField(
-        required=False,
-        choices=[
-            ("", "Any evidence"),
-            ("correction", "corrections"),
-            ("entry", "log entries"),
-            ("tool_failure", "tool failures"),
-        ],
+        required=False, choices=[("", "Any evidence"), *((kind.value, kind.label.lower()) for kind in Occurrence.Kind)]
     )
     order = forms.ChoiceField(required=False, choices=[("", "Most frequent"), ("recent", "Most recent")])
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from nido.guards.definitions import KINDS
 from nido.guards.definitions.base import EXEMPT, Field
 from nido.guards.examples import ACTIONS
-from nido.guards.forms import to_form
+from nido.guards.form_values import to_form
 from nido.guards.hook.events import Guard
 
 _ACTION = Field("action", "Action", "A warning lets the call through.", "choice", ACTIONS)

@@ -18,7 +18,7 @@ from nido.llm.configuration import (
 from nido.llm.prices import price_in_dollars
 from nido.llm.task import CURRENT_CONSENT, Scope
 from nido.llm.transports.agents import AGENTS
-from nido.llm.transports.agents.base import Agent
+from nido.llm.transports.agents.base import AgentProgram
 from nido.llm.transports.types import Connection
 from nido.pipeline.imports import is_importing
 from nido.pipeline.model_tasks import DEFAULT_TASK, TASKS
@@ -31,7 +31,7 @@ _TURNS_DURING_IMPORT, _TOKENS_PER_TURN = 3000, 350
 @dataclass(frozen=True)
 class Offer:
     connection: Connection
-    agent: Agent | None
+    agent: AgentProgram | None
     obstacle: str = ""  # why the agent cannot be used
     is_being_checked: bool = False
 

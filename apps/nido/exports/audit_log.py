@@ -20,7 +20,7 @@ class AuditLine:
     detail: str
 
 
-def audit_log(repository: Repository, *, with_accounts: bool = True) -> list[AuditLine]:
+def build_audit_log(repository: Repository, *, with_accounts: bool = True) -> list[AuditLine]:
     """Return the log, oldest first. `with_accounts` adds the account events, which concern the whole server."""
     events = AuditEvent.objects.filter(
         Q(repository=repository) | Q(repository=None) if with_accounts else Q(repository=repository)

@@ -16,7 +16,7 @@ class ImportSummary:
     entries: int
     corrections: int
 
-    def in_words(self, *, analysed: bool) -> str:
+    def describe(self, *, analysed: bool) -> str:
         parts = [
             _format_count(self.conversations, "conversation"),
             _format_count(self.entries, "log entry", "log entries"),
@@ -25,7 +25,7 @@ class ImportSummary:
         return f"{_format_count(self.files, 'file')}: {', '.join(parts)}."
 
 
-def summarise(repository: Repository, sources: list[Source]) -> ImportSummary:
+def summarise_import(repository: Repository, sources: list[Source]) -> ImportSummary:
     conversations = {source.conversation_id for source in sources if source.conversation_id}
     corrections = Occurrence.objects.corrections_in(repository)
     per_conversation = corrections.values_list("turn__conversation").annotate(Count("pk"))

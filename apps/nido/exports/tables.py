@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
-from nido.exports.audit_log import audit_log
+from nido.exports.audit_log import build_audit_log
 from nido.failures.models import Candidate, Occurrence, Pattern
 from nido.health.figures import get_figures
 from nido.health.outcomes import current_result
@@ -150,7 +150,7 @@ EXPORTS = {
         _load_patterns,
         _attribute_columns(*_PATTERN_FIELDS, "first_seen", "last_seen", "promotion_due") | {"outcome": current_result},
     ),
-    "audit": Export(audit_log, _attribute_columns("time", "actor", "action", "detail")),
+    "audit": Export(build_audit_log, _attribute_columns("time", "actor", "action", "detail")),
     "guardrails": Export(
         _load_guardrails,
         _attribute_columns("path", "line", "text", "origin", "kind", "always_loaded", "commit")

@@ -7,37 +7,41 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from nido.failures.status import Status, StatusChange, Trial
+from nido.failures.status import FixPeriod, Status, StatusChange
 from nido.failures.verdict import Verdict
 from nido.ingest.evidence import Evidence
 from nido.ingest.models import Entry, Source, ToolFailure, Turn
-from nido.repos.models import AnalysedQuerySet, Repository
+from nido.repos.models import Repository, StageQuerySet
 
 FIXED_ELSEWHERE = "elsewhere"
 STATUSES = [(status.value, status.value) for status in Status]
 
 
-# Each kind of evidence, by the name of an occurrence's link to it.
-EVIDENCE_LINKS: dict[str, type[Evidence]] = {"entry": Entry, "turn": Turn, "failure": ToolFailure}
+# Each kind of evidence, by the name of the field of `Occurrence` that refers to it.
+EVIDENCE_FIELDS: dict[str, type[Evidence]] = {"entry": Entry, "turn": Turn, "failure": ToolFailure}
 
 
-class PatternQuerySet(AnalysedQuerySet["Pattern"]):
+class PatternQuerySet(StageQuerySet["Pattern"]):
     def mark_for_counting(self, *, in_analysis: bool = False) -> int:
         return self._mark(in_analysis, counted_with="")
 
-    def due_for_counting(self, basis: str) -> Self:
-        return self.exclude(counted_with=basis)
+    def due_for_counting(self, settings_key: str) -> Self:
+        return self.exclude(counted_with=settings_key)
 
 
 class Pattern(models.Model):
     """One behaviour of the agent. People set the first few fields; `recount` derives the rest."""
 
     repository = models.ForeignKey(Repository, models.PROTECT)
-    pinned = models.BooleanField(default=False, help_text="A person acted on it, so regrouping keeps it whole.")
+    pinned = models.BooleanField(default=False, help_text="A person acted on it, so regrouping does not split it.")
     name = models.TextField(blank=True, help_text="Replaces the derived title.")
     dismissed = models.BooleanField(default=False)
     merged_into = models.ForeignKey("self", models.PROTECT, null=True, related_name="absorbed")
-    counted_with = models.CharField(max_length=100, blank=True, help_text="Cleared when a recount is due.")
+    counted_with = models.CharField(
+        max_length=100,
+        blank=True,
+        help_text="The settings and version of its last count. Cleared when a recount is due.",
+    )
     key = models.TextField(blank=True)
     title = models.TextField(blank=True)
     evidenced = models.PositiveIntegerField(default=0)
@@ -49,7 +53,7 @@ class Pattern(models.Model):
     reason = models.TextField(blank=True)
     status = models.CharField(max_length=10, choices=STATUSES, default="open")
     status_changes = models.JSONField(default=list, help_text="Each `StatusChange` as a list, oldest first.")
-    trials = models.JSONField(default=list, help_text="[fix id, applied, ended, regressed] for each fix, oldest first.")
+    trials = models.JSONField(default=list, help_text="Each `FixPeriod` as a list, oldest first.")
     first_seen = models.DateField(null=True, help_text="Empty while it has no evidence; it is then listed nowhere.")
     last_seen = models.DateField(null=True)
     recurring_since = models.DateField(null=True)
@@ -75,8 +79,8 @@ class Pattern(models.Model):
         return list(map(StatusChange.from_json, self.status_changes))
 
     @property
-    def fix_trials(self) -> list[Trial]:
-        return list(map(Trial.from_json, self.trials))
+    def fix_periods(self) -> list[FixPeriod]:
+        return list(map(FixPeriod.from_json, self.trials))
 
     @property
     def has_regressed(self) -> bool:
@@ -93,12 +97,13 @@ class Pattern(models.Model):
         Pattern.objects.filter(pk=self.pk).mark_for_counting()
 
     def pin(self) -> None:
+        """Record that a person acted on the pattern, so that later analyses do not split it or move its evidence."""
         Pattern.objects.filter(pk=self.pk).update(pinned=True)
 
 
-class GroupingQuerySet(AnalysedQuerySet["Grouping"]):
+class GroupingQuerySet(StageQuerySet["Grouping"]):
     def mark_for_comparing(self, *, in_analysis: bool = False, **changes: Any) -> int:
-        """Have their links made again, and store any changes to their wording in the same query."""
+        """Mark them to be compared with other groupings again, and store changes to their wording in the same query."""
         return self._mark(in_analysis, compared_by="", terms="", vector=None, **changes)
 
     def due_for_comparing(self, *accepted_methods: str) -> Self:
@@ -112,20 +117,23 @@ class GroupingQuerySet(AnalysedQuerySet["Grouping"]):
 
 
 class Grouping(models.Model):
-    """Occurrences that say the same thing. It stands apart from the pattern so that regrouping loses nothing."""
+    """Occurrences that say the same thing. A pattern is made of one or more similar groupings.
+
+    Regrouping only changes which pattern a grouping belongs to, so no occurrence has to be judged again.
+    """
 
     class Kind(models.TextChoices):
-        RULE = "rule"
-        COMPLAINT = "complaint"
-        ENTRY = "entry"
-        FAILURE = "failure"
-        PLACED = "placed"  # one occurrence that a person put into its pattern
+        RULE = "rule"  # corrections from which a rule follows
+        COMPLAINT = "complaint"  # corrections that describe a behaviour but give no rule
+        ENTRY = "entry"  # one log entry
+        FAILURE = "failure"  # tool failures with the same signature
+        PLACED = "placed"  # one occurrence that a person placed in a pattern by hand
 
-    WORDLESS = (Kind.FAILURE, Kind.PLACED)
+    KINDS_WITHOUT_WORDING = (Kind.FAILURE, Kind.PLACED)  # these are never compared with other groupings
 
     repository = models.ForeignKey(Repository, models.PROTECT, db_index=False)
     pattern = models.ForeignKey(Pattern, models.SET_NULL, null=True)
-    method = models.CharField(max_length=20)
+    method = models.CharField(max_length=20)  # the version of the code that computed `key`
     key = models.CharField(max_length=80)
     kind = models.CharField(max_length=10, choices=Kind)
     wordings = models.JSONField(default=list)
@@ -134,7 +142,9 @@ class Grouping(models.Model):
     terms = models.TextField(blank=True)
     vector = models.BinaryField(null=True)
     compared_by = models.CharField(max_length=20, blank=True, help_text="Cleared when its links are out of date.")
-    settled = models.BooleanField(default=False, help_text="Its pattern takes account of its evidence and links.")
+    settled = models.BooleanField(
+        default=False, help_text="False while it waits to be regrouped, after its evidence or links changed."
+    )
 
     objects = GroupingQuerySet.as_manager()
 
@@ -177,23 +187,23 @@ class OccurrenceQuerySet(models.QuerySet["Occurrence"]):
         return self.filter(repository=repository, kind=Occurrence.Kind.CORRECTION, denied=False)
 
     def from_sources(self, sources: "models.QuerySet[Source]") -> "OccurrenceQuerySet":
-        return self.filter(models.Q(*((f"{link}__source__in", sources) for link in EVIDENCE_LINKS), _connector="OR"))
+        return self.filter(models.Q(*((f"{field}__source__in", sources) for field in EVIDENCE_FIELDS), _connector="OR"))
 
     def with_evidence(self) -> "OccurrenceQuerySet":
         """Return those that count, each with its evidence and grouping loaded."""
-        conversations = [f"{link}__conversation" for link, kind in EVIDENCE_LINKS.items() if kind.conversation]
+        conversations = [f"{field}__conversation" for field, kind in EVIDENCE_FIELDS.items() if kind.conversation]
         rows = self.filter(denied=False).with_sources()
         return rows.select_related("grouping", *conversations).defer("grouping__vector")
 
     def with_sources(self) -> "OccurrenceQuerySet":
         """Load the evidence and its source, without their large columns."""
-        sources = [f"{link}__source" for link in EVIDENCE_LINKS]
+        sources = [f"{field}__source" for field in EVIDENCE_FIELDS]
         unused = [f"{source}__{field}" for source in sources for field in ("bookmark", "held_entries", "warnings")]
         return self.select_related(*sources).defer("entry__earlier_texts", *unused)
 
 
 class Occurrence(models.Model):
-    """One piece of evidence that counts. It links to exactly one row, of a kind in `EVIDENCE_LINKS`."""
+    """One piece of evidence that counts. It refers to exactly one row, of a kind in `EVIDENCE_FIELDS`."""
 
     class Kind(models.TextChoices):
         CORRECTION = "correction"
@@ -201,7 +211,12 @@ class Occurrence(models.Model):
         ENTRY = "entry"
 
     repository = models.ForeignKey(Repository, models.PROTECT)
-    grouping = models.ForeignKey(Grouping, models.PROTECT, null=True, help_text="Empty for a bare complaint.")
+    grouping = models.ForeignKey(
+        Grouping,
+        models.PROTECT,
+        null=True,
+        help_text="Empty for a correction that names no behaviour, such as “still broken”.",
+    )
     kind = models.CharField(max_length=12, choices=Kind)
     turn = models.OneToOneField(Turn, models.PROTECT, null=True)
     failure = models.OneToOneField(ToolFailure, models.PROTECT, null=True)
@@ -209,9 +224,13 @@ class Occurrence(models.Model):
     time = models.DateTimeField()
     rule = models.TextField(blank=True, help_text="The rule that follows from it, if one does.")
     confidence = models.FloatField()
-    judge = models.TextField(blank=True, help_text="Who took the turn for a correction.")
-    denied = models.BooleanField(default=False, help_text="A person said no. The row stays, for undoing that.")
-    claim_set_aside = models.TextField(blank=True, help_text="Why the entry's own count is not believed.")
+    judge = models.TextField(blank=True, help_text="The judge or person who decided that the turn is a correction.")
+    denied = models.BooleanField(
+        default=False, help_text="A person marked it as not a correction. The row is kept so that this can be undone."
+    )
+    claim_set_aside = models.TextField(
+        blank=True, help_text="A person's reason for ignoring the count that the entry states."
+    )
 
     objects = OccurrenceQuerySet.as_manager()
 
@@ -233,14 +252,14 @@ class Occurrence(models.Model):
         return self.grouping.pattern_id if self.grouping else None
 
     @property
-    def record(self) -> Turn | ToolFailure | None:
-        """Its evidence, if that is a record of a transcript."""
+    def transcript_record(self) -> Turn | ToolFailure | None:
+        """The turn or tool failure that it refers to, or None for a log entry."""
         return self.turn or self.failure
 
     @property
     def evidence(self) -> Evidence:
         """The row that it is about. A check constraint guarantees exactly one."""
-        row: Evidence = next(getattr(self, link) for link in EVIDENCE_LINKS if getattr(self, f"{link}_id"))
+        row: Evidence = next(getattr(self, field) for field in EVIDENCE_FIELDS if getattr(self, f"{field}_id"))
         return row
 
     @property
@@ -249,12 +268,14 @@ class Occurrence(models.Model):
 
 
 class Candidate(models.Model):
-    """A turn that may be a correction. It counts for nothing."""
+    """A turn that may be a correction. It is not counted."""
 
     turn = models.OneToOneField(Turn, models.PROTECT, primary_key=True)
     score = models.FloatField(db_index=True)
-    described_by = models.CharField(max_length=20, blank=True)
-    near = models.ForeignKey(Grouping, models.SET_NULL, null=True, help_text="What a yes would make it repeat.")
+    described_by = models.CharField(max_length=20, blank=True)  # the method that computed `terms` and `vector`
+    near = models.ForeignKey(
+        Grouping, models.SET_NULL, null=True, help_text="The most similar grouping, which it may be another case of."
+    )
     terms = models.TextField(blank=True)
     vector = models.BinaryField(null=True)
 
@@ -268,8 +289,10 @@ class Fix(models.Model):
     status = models.CharField(max_length=10, choices=STATUSES)
     remedy = models.CharField(max_length=20, blank=True)
     commit = models.CharField(max_length=64, blank=True)
-    guard = models.CharField(max_length=64, blank=True, help_text="Its name.")
-    excused = models.JSONField(default=list, help_text="Occurrences since then that are no regression.")
+    guard = models.CharField(max_length=64, blank=True, help_text="The name of the guard, if the fix is one.")
+    excused = models.JSONField(
+        default=list, help_text="The ids of the later occurrences that are exempt: they do not count as regressions."
+    )
     ledger_day = models.DateField()  # as the logs have it, so that reading them back finds no second fix
 
     def end(self) -> None:
@@ -279,7 +302,7 @@ class Fix(models.Model):
         self.pattern.mark_for_counting()
 
     def resume(self) -> None:
-        """Record that the fix is back. What happened while it was out is no regression."""
+        """Record that the fix is back. Occurrences while it was removed do not count as regressions."""
         meanwhile = Occurrence.objects.filter(grouping__pattern=self.pattern, time__gte=self.ended)
         self.excused += meanwhile.values_list("pk", flat=True)
         self.ended = None
@@ -288,7 +311,10 @@ class Fix(models.Model):
 
 
 class LedgerCount(models.Model):
-    """A count that Nido wrote into a ledger entry. It is no new claim: what it replaced stands."""
+    """A count that Nido wrote into a ledger entry.
+
+    When the ledger is imported again, Nido uses the values in `replaced`, so that it does not count its own number.
+    """
 
     pattern = models.ForeignKey(Pattern, models.PROTECT, related_name="ledger_counts")
     heading = models.TextField()
@@ -312,7 +338,7 @@ class Batch(models.Model):
 
 
 class Answer(models.Model):
-    """What a model or a person said of a turn."""
+    """A model's or a person's decision on whether a turn is a correction."""
 
     class By(models.TextChoices):
         MODEL = "model"
@@ -322,7 +348,7 @@ class Answer(models.Model):
     by = models.CharField(max_length=10, choices=By)
     judge = models.TextField()
     batch = models.ForeignKey(Batch, models.PROTECT, null=True)
-    stands = models.BooleanField(default=True, help_text="False once a person has undone it.")
+    stands = models.BooleanField(default=True, help_text="The answer is in effect. False once a person has undone it.")
     is_correction = models.BooleanField()
     rule = models.TextField(blank=True)
     behaviour = models.CharField(max_length=70, blank=True)
@@ -332,11 +358,13 @@ class Answer(models.Model):
 
 
 class JudgeChoice(models.Model):
+    """A repository's choice between the local judge and a model, with its consent and budget."""
+
     repository = models.OneToOneField(Repository, models.CASCADE, primary_key=True)
     chosen = models.BooleanField(default=False, help_text="A person has seen the choice, and made it.")
     uses_model = models.BooleanField(default=False)
     daily_tokens = models.PositiveBigIntegerField(default=500_000)
-    trouble = models.TextField(blank=True)
+    trouble = models.TextField(blank=True, help_text="The last error from the model, which paused the judging.")
     paused_until = models.DateTimeField(null=True)
     agent = models.CharField(max_length=20, blank=True, default="", db_default="", help_text="Chosen on a page.")
     recipient = models.TextField(blank=True, default="", db_default="", help_text="Who may get the turns.")
@@ -348,10 +376,16 @@ class JudgeChoice(models.Model):
 
 
 class Spending(models.Model):
+    """The tokens that one request to a model used."""
+
     repository = models.ForeignKey(Repository, models.PROTECT)
     batch = models.ForeignKey(Batch, models.PROTECT)
     tokens = models.PositiveBigIntegerField()
-    is_backlog = models.BooleanField(default=False, db_default=False, help_text="Approved apart from the budget.")
+    is_backlog = models.BooleanField(
+        default=False,
+        db_default=False,
+        help_text="Part of an approved backlog, so not counted against the daily budget.",
+    )
     time = models.DateTimeField(auto_now_add=True)
 
 

@@ -30,7 +30,7 @@ class StatusChange:
 
 
 @dataclass(frozen=True)
-class Trial:
+class FixPeriod:
     """The period in which one fix was in force, and the time of the first regression in it."""
 
     fix_id: int | None  # None if the fix is known only from a log
@@ -73,10 +73,10 @@ def find_regression_time(fix: AppliedFix, occurrences: Sequence[OccurrenceTime])
     return min((time for time in since if not fix.ended or time < fix.ended), default=None)
 
 
-def build_fix_periods(fixes: Sequence[AppliedFix], occurrences: Sequence[OccurrenceTime]) -> list[Trial]:
+def build_fix_periods(fixes: Sequence[AppliedFix], occurrences: Sequence[OccurrenceTime]) -> list[FixPeriod]:
     """Return the period of each fix, oldest first."""
     ordered = sorted(set(fixes), key=lambda fix: (fix.time, fix.status))
-    return [Trial(fix.fix_id, fix.time, fix.ended, find_regression_time(fix, occurrences)) for fix in ordered]
+    return [FixPeriod(fix.fix_id, fix.time, fix.ended, find_regression_time(fix, occurrences)) for fix in ordered]
 
 
 def build_status_history(fixes: Sequence[AppliedFix], occurrences: Sequence[OccurrenceTime]) -> list[StatusChange]:

@@ -13,8 +13,8 @@ from math import comb
 from django.db.models.functions import Coalesce
 
 from nido.failures.counting.exemptions import branches_without_commit
-from nido.failures.models import EVIDENCE_LINKS, Answer, Fix, Occurrence, Pattern
-from nido.failures.status import Trial
+from nido.failures.models import EVIDENCE_FIELDS, Answer, Fix, Occurrence, Pattern
+from nido.failures.status import FixPeriod
 from nido.guards.firings import find_blocking_guard
 from nido.health.judging_depth import Depth, JudgedConversation, judged_conversations
 from nido.health.models import Outcome
@@ -71,8 +71,8 @@ def quiet_conversations_needed(occurred: int, before: int) -> int | None:
 
 
 def derive_outcome(
-    period: Trial,
-    next_period: Trial | None,
+    period: FixPeriod,
+    next_period: FixPeriod | None,
     occurrences: Sequence[FoundOccurrence],
     conversations: dict[Depth, list[JudgedConversation]],
     exempt: Collection[int],
@@ -118,7 +118,7 @@ def derive_outcomes(repository: Repository, patterns: Sequence[Pattern], firings
     fixes = Fix.objects.filter(pattern__repository=repository).in_bulk()
     outcomes = []
     for pattern in with_fixes:
-        periods = pattern.fix_trials
+        periods = pattern.fix_periods
         for period, next_period in zip_longest(periods, periods[1:]):
             fix = fixes.get(period.fix_id or 0) or Fix()  # a fix known only from a log has no row
             lacking = branches_without_commit(repository, fix.commit) if has_branches else set()
@@ -152,7 +152,7 @@ def _occurrences_by_pattern(
         for turn, by in confirmed.order_by("by").values_list("turn", "by")
     }
     found = defaultdict(list)
-    where = Coalesce(*(f"{link}__conversation" for link, kind in EVIDENCE_LINKS.items() if kind.conversation))
+    where = Coalesce(*(f"{field}__conversation" for field, kind in EVIDENCE_FIELDS.items() if kind.conversation))
     for pattern_id, pk, conversation, turn in rows.values_list("grouping__pattern", "pk", where, "turn"):
         if conversation in conversations:
             found[pattern_id].append(FoundOccurrence(pk, conversations[conversation], depths.get(turn, Depth.LOCAL)))

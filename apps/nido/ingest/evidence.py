@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from django.db import models
 
-from nido.repos.models import AnalysedQuerySet, Repository
+from nido.repos.models import Repository, StageQuerySet
 
 if TYPE_CHECKING:
     from nido.ingest.models import Source
@@ -14,7 +14,7 @@ BEING_JUDGED = "judging"
 _Row = TypeVar("_Row", bound=models.Model)
 
 
-class EvidenceQuerySet(AnalysedQuerySet[_Row]):
+class EvidenceQuerySet(StageQuerySet[_Row]):
     def mark_for_judging(self, **changes: Any) -> int:
         """Have the rows judged again, and store any changes to them in the same query."""
         return self._mark(False, judged_by="", **changes)

@@ -11,7 +11,7 @@ from nido.failures.grouping.regroup import regroup
 from nido.failures.judging.occurrences import find_occurrences
 from nido.proposals.chores.sync import propose_skipped_log_updates
 from nido.proposals.drafting.refresh import build_suggester, refresh_proposals
-from nido.proposals.gate.set_aside import wake_snoozed
+from nido.proposals.gate.other_decisions import wake_snoozed
 from nido.proposals.queue import update_sort_keys
 from nido.repos.leases import LeaseBusy, lease
 from nido.repos.models import Repository

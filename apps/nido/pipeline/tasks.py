@@ -22,7 +22,7 @@ from nido.pipeline.heartbeat import beat
 from nido.pipeline.judging import reason_to_delay_run, run_scheduled_tasks
 from nido.pipeline.nightly import run_if_due
 from nido.pipeline.refresh import update_register
-from nido.proposals.gate.set_aside import expired_snoozes
+from nido.proposals.gate.other_decisions import expired_snoozes
 from nido.proposals.models import Repair
 from nido.proposals.repairs.running import run_queued_repairs
 from nido.repos.git import GitError
@@ -33,7 +33,7 @@ from nido.writeback.models import Delivery
 
 logger = logging.getLogger(__name__)
 
-_judging = threading.Lock()
+_judging_lock = threading.Lock()
 
 
 @shared_task
@@ -45,12 +45,12 @@ def analyse_repository(repository_id: int) -> None:
 def deliver_approvals(repository_id: int) -> None:
     repository = Repository.objects.get(pk=repository_id)
     deliver_due(repository)
-    request_analysis(repository)  # not here: these slots are kept free for deliveries
+    request_analysis(repository)  # queued, to keep this worker free for deliveries
 
 
 @shared_task
 def sweep() -> None:
-    """Find whatever a lost message, a crash or a wait left undone."""
+    """Queue the work that is still due, such as after a lost message, a crash or the end of a snooze."""
     beat()
     for repository_id in set(due_deliveries().values_list("repository", flat=True)):
         deliver_approvals.delay(repository_id)
@@ -63,7 +63,7 @@ def sweep() -> None:
 
 @shared_task
 def refresh_clones() -> None:
-    with suppress(LeaseBusy), lease("fetch") as keep_alive:  # or remotes that hang would take every slot
+    with suppress(LeaseBusy), lease("fetch") as keep_alive:  # so hanging remotes block one worker only
         for repository in Repository.objects.exclude(url=""):
             keep_alive()
             try:
@@ -81,13 +81,13 @@ def download_embeddings() -> None:
 @shared_task
 def judge_with_model(repository_id: int) -> None:
     """Judge one repository at a time in this process, so that its other threads stay free for deliveries."""
-    if not _judging.acquire(blocking=False):
+    if not _judging_lock.acquire(blocking=False):
         return  # `sweep` or `resume_judging` asks again
     try:
         with suppress(Refusal):  # the pages show the reason
             run_scheduled_tasks(Repository.objects.get(pk=repository_id))
     finally:
-        _judging.release()
+        _judging_lock.release()
 
 
 def _active_choices() -> QuerySet[JudgeChoice]:
@@ -103,6 +103,7 @@ def resume_judging() -> None:
 
 @shared_task
 def nightly_if_due() -> None:
+    """Start the periodic work that is due: repairs, the nightly run, reports, and each repository's `keep_up`."""
     if Repair.objects.filter(state__in=Repair.UNDER_WAY).exists():
         run_repairs.delay()
     run_if_due()
@@ -113,9 +114,10 @@ def nightly_if_due() -> None:
 
 @shared_task
 def keep_up(repository_id: int) -> None:
+    """Bring the repository's guardrail register and health figures up to date."""
     repository = Repository.objects.get(pk=repository_id)
     with suppress(LeaseBusy), lease(f"figures {repository_id}"):
-        with suppress(GitError):  # the checkout is away
+        with suppress(GitError):  # the checkout is missing or unreadable
             update_register(repository)
         get_figures(repository)
 
@@ -126,23 +128,27 @@ def run_repairs() -> None:
 
 
 def request_repair() -> None:
-    _wake(run_repairs.delay)
+    _queue_on_commit(run_repairs.delay)
 
 
 def request_judging(repository: Repository) -> None:
-    _wake(lambda: judge_with_model.delay(repository.pk))
+    _queue_on_commit(lambda: judge_with_model.delay(repository.pk))
 
 
 def request_embeddings() -> None:
-    _wake(download_embeddings.delay)
+    _queue_on_commit(download_embeddings.delay)
 
 
 def request_analysis(repository: Repository) -> None:
-    _wake(lambda: analyse_repository.delay(repository.pk))
+    _queue_on_commit(lambda: analyse_repository.delay(repository.pk))
 
 
-def analyse_amendment(repository: Repository) -> None:
-    """Takes the row as it was before the change. The next page shows the effect, but waits for no team's backlog."""
+def analyse_after_amendment(repository: Repository) -> None:
+    """Analyse at once, so that the next page shows the effect of a person's amendment.
+
+    Pass the repository as it was loaded before the amendment. On a team server, if other evidence was already
+    waiting then, the analysis is queued instead, so that the request does not wait for it.
+    """
     if not (settings.REDIS_URL and repository.analysis_is_due):
         analyse(repository, once=bool(settings.REDIS_URL))
     if repository.analysis_is_due:
@@ -150,10 +156,12 @@ def analyse_amendment(repository: Repository) -> None:
 
 
 def request_delivery(delivery: Delivery) -> None:
-    _wake(lambda: deliver_approvals.apply_async((delivery.repository_id,), eta=delivery.due))
+    _queue_on_commit(lambda: deliver_approvals.apply_async((delivery.repository_id,), eta=delivery.due))
 
 
-def _wake(send: Callable[[], object]) -> None:
+def _queue_on_commit(send: Callable[[], object]) -> None:
+    """Queue a task when the transaction commits. If the broker is down, `sweep` finds the work later."""
+
     def attempt() -> None:
         try:
             send()

@@ -100,7 +100,7 @@ class Repository(models.Model):
 _Row = TypeVar("_Row", bound=models.Model)
 
 
-class AnalysedQuerySet(models.QuerySet[_Row]):
+class StageQuerySet(models.QuerySet[_Row]):
     """Rows that one stage of the analysis works through. Each has a flag that says whether it is due there.
 
     A subclass has a `mark_for_…` method that sets the flag and a `due_for_…` method that reads it. Marking rows makes

@@ -16,8 +16,10 @@ _TOO_LATE = "It is too late to undo: the commit has been made. Cancel or revert 
 
 
 @transaction.atomic
-def approve(proposal: Proposal, choice: decisions.Choice, *, digest: str, reviewer: User, reason: str = "") -> Delivery:
-    decision = decisions.approve(proposal, choice, digest=digest, reviewer=reviewer, reason=reason)
+def approve(
+    proposal: Proposal, values: decisions.ReviewFormValues, *, digest: str, reviewer: User, reason: str = ""
+) -> Delivery:
+    decision = decisions.approve(proposal, values, digest=digest, reviewer=reviewer, reason=reason)
     assert decision.revision, "the check constraint guarantees one"
     repository, due = proposal.repository, timezone.now() + UNDO_TIME
     delivery = Delivery.objects.create(repository=repository, decision=decision, revision=decision.revision, due=due)

@@ -1,1 +1,1 @@
-"""The checks of `nido doctor`. None of them changes anything or costs money."""
+"""The checks of `nido doctor`. They change nothing, and only the test question to a coding agent costs tokens."""

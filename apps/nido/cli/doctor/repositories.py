@@ -13,7 +13,7 @@ from nido.repos.models import Repository, Route
 
 
 def check_repository(repository: Repository) -> list[CheckResult]:
-    """Return a finding for git, and one for the forge if the route needs it. Each check gives a result and advice."""
+    """Return the result of checking git, and of checking the forge if the repository uses pull requests."""
     if repository.route == Route.LOCAL:
         return [CheckResult(f"git {repository.name}", *_check_checkout(repository))]
     git = repository.git if repository.git.directory.exists() else Git(Path(settings.NIDO_HOME))

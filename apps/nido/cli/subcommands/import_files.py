@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from nido.exports.import_summary import summarise
+    from nido.exports.import_summary import summarise_import
     from nido.ingest import discovery
     from nido.ingest.importer import describe_files, filter_changed
     from nido.ingest.models import Source
@@ -60,9 +60,9 @@ def run(options: Namespace) -> int:
     if not files:
         searched = options.paths or discovery.places_searched(repository)
         print(f"Found nothing to import. Looked in: {', '.join(map(str, searched))}", file=sys.stderr)
-    summary = summarise(repository, sources)
+    summary = summarise_import(repository, sources)
     if options.json:
         print(json.dumps(asdict(summary) | {"changed": len(changed_files), "warnings": [asdict(w) for w in warnings]}))
     else:
-        print(summary.in_words(analysed=not options.defer), f"New or changed files: {len(changed_files)}.")
+        print(summary.describe(analysed=not options.defer), f"New or changed files: {len(changed_files)}.")
     return int(any(source.size is None and source.format == Source.Format.UNKNOWN for source in sources))

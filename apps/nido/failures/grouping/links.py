@@ -24,7 +24,7 @@ def link_groupings(repository: Repository, keep_alive: Callable[[], None]) -> No
     wanted: set[str] = set()
     for batch in batches:
         keep_alive()
-        groupings = list(batch.exclude(kind__in=Grouping.WORDLESS))
+        groupings = list(batch.exclude(kind__in=Grouping.KINDS_WITHOUT_WORDING))
         subjects = [build_subject(grouping.kind, grouping.wordings) for grouping in groupings]
         vectors = build_vectors(subjects, embeddings.load_embedder() if subjects else None)
         with transaction.atomic():
@@ -41,7 +41,7 @@ def link_groupings(repository: Repository, keep_alive: Callable[[], None]) -> No
         keep_alive()
         links = [
             Link.between(grouping.pk, other, found.relation.value, found.strength)
-            for grouping in batch.exclude(kind__in=Grouping.WORDLESS)
+            for grouping in batch.exclude(kind__in=Grouping.KINDS_WITHOUT_WORDING)
             for other, found in neighbours.find_similar(
                 build_subject(grouping.kind, grouping.wordings), grouping.terms, grouping.vector
             )

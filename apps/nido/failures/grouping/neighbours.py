@@ -46,7 +46,7 @@ class Neighbours:
     """An index of a repository's groupings, by vector and by each of `wanted_terms`."""
 
     def __init__(self, repository: Repository, wanted_terms: set[str]) -> None:
-        rows = Grouping.objects.filter(repository=repository).exclude(kind__in=Grouping.WORDLESS)
+        rows = Grouping.objects.filter(repository=repository).exclude(kind__in=Grouping.KINDS_WITHOUT_WORDING)
         self._ids_by_term: dict[str, list[int]] = defaultdict(list)
         self._embedded: list[int] = []
         vectors = []

@@ -16,7 +16,7 @@ from nido.failures.judging.findings import (
     turn_findings,
 )
 from nido.failures.judging.local.earlier_answers import EarlierAnswer
-from nido.failures.models import EVIDENCE_LINKS, Answer, Candidate, Grouping, Link, Occurrence
+from nido.failures.models import EVIDENCE_FIELDS, Answer, Candidate, Grouping, Link, Occurrence
 from nido.ingest.bulk import in_chunks
 from nido.ingest.evidence import BEING_JUDGED, Evidence, EvidenceQuerySet
 from nido.ingest.models import Entry, ToolFailure, Turn
@@ -45,7 +45,7 @@ FINDING_FUNCTIONS: dict[type[Evidence], Callable[[Repository, list[Any]], list[F
 
 def find_occurrences(repository: Repository, keep_alive: Callable[[], None]) -> None:
     """Judge all the evidence that is due, and store the occurrences and candidates that result."""
-    for field, model in EVIDENCE_LINKS.items():
+    for field, model in EVIDENCE_FIELDS.items():
         rows = EvidenceQuerySet[Evidence](model)
         due = rows.filter(repository=repository).due_for_judging(JUDGE_VERSION)
         for ids in in_chunks(sorted(due.values_list("pk", flat=True)), _BATCH):

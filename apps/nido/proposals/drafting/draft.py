@@ -12,7 +12,7 @@ from nido.failures.models import Occurrence, Pattern
 from nido.failures.verdict import Verdict
 from nido.formats.logs.heals.procedures import procedure_in
 from nido.formats.transcripts.agents import EDITING_TOOLS, SHELL_TOOLS
-from nido.guards.forms import from_form, to_form
+from nido.guards.form_values import from_form, to_form
 from nido.guards.hook.project import GUARDS
 from nido.ingest.models import Entry
 from nido.language.words.checklist import draft_checklist

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from nido.failures.models import Pattern
 from nido.failures.status import Status
-from nido.guards.forms import from_form, to_form
+from nido.guards.form_values import from_form, to_form
 from nido.guards.hook.events import Guard
 from nido.proposals.editing.guard_files import find_added_guard
 from nido.proposals.models import Revision

@@ -10,7 +10,7 @@ from django.db.models import Q
 from nido.accounts.models import OWNER_USERNAME
 from nido.errors import Refusal
 from nido.failures.models import LedgerCount, Pattern
-from nido.guards.forms import from_form
+from nido.guards.form_values import from_form
 from nido.guards.hook.events import Guard
 from nido.proposals.change import Change, encode_change
 from nido.proposals.destinations import destination_at
@@ -38,27 +38,27 @@ class AlreadyDecided(Refusal):
 
 
 @dataclass(frozen=True)
-class Choice:
-    """What the reviewer's form says."""
+class ReviewFormValues:
+    """The destination, wording and guard that the reviewer's form holds."""
 
     destination: str
     wording: Wording
     guard: Guard | None = None  # None leaves it as it is
 
 
-def saved_choice(proposal: Proposal) -> Choice:
-    return Choice(proposal.destination, proposal.wording, proposal.guard)
+def saved_form_values(proposal: Proposal) -> ReviewFormValues:
+    return ReviewFormValues(proposal.destination, proposal.wording, proposal.guard)
 
 
-def revise(proposal: Proposal, choice: Choice) -> None:
+def revise(proposal: Proposal, values: ReviewFormValues) -> None:
     """Keep a reviewer's destination and wording, so that neither a reload nor new evidence loses them."""
     with transaction.atomic():
         reload_pending(proposal)
-        if choice == saved_choice(proposal):
+        if values == saved_form_values(proposal):
             return
-        is_forbidden = destination_at(choice.destination).is_forbidden(proposal.verdict)
+        is_forbidden = destination_at(values.destination).is_forbidden(proposal.verdict)
         kept_destination = proposal.chosen_destination
-        _apply_choice(proposal, replace(choice, wording=redraft_wording(proposal.wording, choice.wording)))
+        _apply_form_values(proposal, replace(values, wording=redraft_wording(proposal.wording, values.wording)))
         if proposal.pattern and proposal.remedy is Remedy.GUARD and not proposal.guard:
             drafted = draft_guard_fields(proposal, list(proposal.pattern.occurrences()))
             proposal.guard = drafted or from_form(_BLANK_GUARD)
@@ -70,15 +70,15 @@ def revise(proposal: Proposal, choice: Choice) -> None:
         update_sort_keys(proposal.repository)
 
 
-def approve(proposal: Proposal, choice: Choice, *, digest: str, reviewer: User, reason: str = "") -> Decision:
+def approve(proposal: Proposal, values: ReviewFormValues, *, digest: str, reviewer: User, reason: str = "") -> Decision:
     """Build the change again and accept it only if it is the one whose digest the reviewer saw.
 
     This happens under the lock, so that of two reviewers who approve into one file, the second sees the first's rule.
-    If it is refused, `proposal` is left holding the choice, unsaved, for the page that says so.
+    If it is refused, `proposal` is left holding the values, unsaved, for the page that says so.
     """
     with transaction.atomic():
         reload_pending(proposal)
-        _apply_choice(proposal, choice)
+        _apply_form_values(proposal, values)
         current = preview(proposal, with_notices=False)
         if isinstance(current.obstacle, NoteForbidden) or (current.obstacle and not digest):
             raise current.obstacle
@@ -142,15 +142,15 @@ def _pin_pattern(proposal: Proposal) -> None:
         proposal.pattern.pin()
 
 
-def _apply_choice(proposal: Proposal, choice: Choice) -> None:
+def _apply_form_values(proposal: Proposal, values: ReviewFormValues) -> None:
     if proposal.chore:
         return
-    proposal.reworded |= choice.wording != proposal.wording
-    proposal.wording = choice.wording
-    if choice.guard is not None and choice.guard != proposal.guard:
-        proposal.guard, proposal.reworded = choice.guard, True
-    if choice.destination != proposal.destination:
-        proposal.chosen_destination = choice.destination
+    proposal.reworded |= values.wording != proposal.wording
+    proposal.wording = values.wording
+    if values.guard is not None and values.guard != proposal.guard:
+        proposal.guard, proposal.reworded = values.guard, True
+    if values.destination != proposal.destination:
+        proposal.chosen_destination = values.destination
 
 
 def record_decision(

@@ -13,7 +13,7 @@ from nido.dashboard.pages import redirect_within_site, repository_url, show_refu
 from nido.errors import Refusal
 from nido.failures import amendments, undo_log
 from nido.failures.models import Amendment, Pattern
-from nido.pipeline.tasks import analyse_amendment
+from nido.pipeline.tasks import analyse_after_amendment
 
 
 @require_POST
@@ -21,7 +21,7 @@ def amend(request: HttpRequest, pattern_id: int) -> HttpResponse:
     pattern = get_object_or_404(Pattern.objects.select_related("repository"), pk=pattern_id)
     with show_refusal(request):
         messages.success(request, f"{_apply_amendment(request, pattern, AmendmentForm(request.POST)).summary}.")
-    analyse_amendment(pattern.repository)
+    analyse_after_amendment(pattern.repository)
     return redirect(pattern)
 
 
@@ -33,7 +33,7 @@ def undo(request: HttpRequest, amendment_id: int) -> HttpResponse:
         record_audit_event(
             current_user(request), amendment.repository, "amendment undone", f"the one of {amendment.time:%F %T}"
         )
-    analyse_amendment(amendment.repository)
+    analyse_after_amendment(amendment.repository)
     return redirect_within_site(request.POST.get("next", ""), default=repository_url("history", amendment.repository))
 
 

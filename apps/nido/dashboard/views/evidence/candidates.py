@@ -11,7 +11,7 @@ from nido.failures import amendments
 from nido.failures.grouping.candidates import WEEKLY_LIMIT, candidates_to_review
 from nido.failures.models import Amendment, Candidate, Pattern
 from nido.ingest.models import Turn
-from nido.pipeline.tasks import analyse_amendment
+from nido.pipeline.tasks import analyse_after_amendment
 from nido.repos.models import Repository
 
 
@@ -41,5 +41,5 @@ def answer(request: HttpRequest, turn_id: int) -> HttpResponse:
         if choice not in ("yes", "repeat", "no"):
             raise Refusal("Answer yes or no.")
         amendments.answer_candidate(turn, current_user(request), is_correction=choice != "no", repeats=repeats)
-    analyse_amendment(turn.repository)
+    analyse_after_amendment(turn.repository)
     return redirect(repository_url("candidates", turn.repository))

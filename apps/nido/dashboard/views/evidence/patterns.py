@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST, require_safe
 from nido.dashboard.forms import PatternFilter
 from nido.dashboard.pages import paginate, render_page, repository_url, show_refusal, with_repository
 from nido.failures.grouping.related import find_related_patterns
-from nido.failures.models import EVIDENCE_LINKS, Occurrence, Pattern
+from nido.failures.models import EVIDENCE_FIELDS, Occurrence, Pattern
 from nido.failures.quotes import load_quotes, occurrences_newest_first
 from nido.health.figures import get_figures
 from nido.proposals.drafting.refresh import request_proposal
@@ -68,7 +68,8 @@ def _filter_patterns(repository: Repository, filters: dict[str, str]) -> QuerySe
     evidence = Occurrence.objects.filter(repository=repository)
     for word in filters.get("q", "").split()[:10]:
         in_text = Q(
-            *((f"{link}__{kind.text_field}__icontains", word) for link, kind in EVIDENCE_LINKS.items()), _connector=Q.OR
+            *((f"{field}__{kind.text_field}__icontains", word) for field, kind in EVIDENCE_FIELDS.items()),
+            _connector=Q.OR,
         )
         in_title = Q(title__icontains=word) | Q(key__icontains=word)
         patterns = patterns.filter(in_title | Q(pk__in=evidence.filter(in_text).values("grouping__pattern")))

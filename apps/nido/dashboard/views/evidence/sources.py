@@ -10,7 +10,7 @@ from nido.dashboard.access import SERVER_ADMIN, current_user, requires_role
 from nido.dashboard.dropped_files import import_uploads
 from nido.dashboard.forms import FoldersForm
 from nido.dashboard.pages import paginate, render_page, repository_url, with_repository
-from nido.exports.import_summary import summarise
+from nido.exports.import_summary import summarise_import
 from nido.formats.transcripts.agents import AGENTS
 from nido.ingest.discovery import places_searched, working_folders
 from nido.ingest.models import Source, Turn
@@ -55,7 +55,7 @@ def source_page(request: HttpRequest, source_id: int) -> HttpResponse:
 def upload(request: HttpRequest, repository: Repository) -> HttpResponse:
     sources = import_uploads(repository, request.FILES.getlist("files"))
     if sources:
-        messages.success(request, "Read " + summarise(repository, sources).in_words(analysed=False))
+        messages.success(request, "Read " + summarise_import(repository, sources).describe(analysed=False))
     else:
         messages.error(request, "No file was chosen.")
     for warning in warnings_in(sources)[:5]:

@@ -13,7 +13,7 @@ from django_htmx.http import HttpResponseClientRedirect, push_url, reselect, ret
 
 from nido.dashboard.access import current_user
 from nido.dashboard.diffs import build_diffs
-from nido.dashboard.forms import AnswerForm, ReviewForm
+from nido.dashboard.forms import OtherDecisionForm, ReviewForm
 from nido.dashboard.guard_form import guard_form
 from nido.dashboard.pages import HtmxRequest, render_page, repository_url, with_repository
 from nido.dashboard.queue_pane import QueuePane, build_queue_pane, next_proposal
@@ -26,7 +26,7 @@ from nido.ingest.discovery import places_searched
 from nido.pipeline.tasks import request_analysis, request_delivery
 from nido.proposals.destinations import destination_at
 from nido.proposals.editing.heals import source_entry
-from nido.proposals.gate import decisions, set_aside
+from nido.proposals.gate import decisions, other_decisions
 from nido.proposals.gate.context_cost import cost_of, when_loaded
 from nido.proposals.gate.revisions import preview
 from nido.proposals.models import Decision, Proposal
@@ -90,24 +90,24 @@ def _with_review_form(view: ReviewView) -> Callable[..., HttpResponse]:
 
 @_with_review_form
 def revise(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
-    choice = form.parse_choice(decisions.saved_choice(proposal))
-    decisions.revise(proposal, choice)
+    values = form.parse_values(decisions.saved_form_values(proposal))
+    decisions.revise(proposal, values)
     if not request.htmx:
         return redirect(proposal)
     context = _preview_context(proposal)
     # The guard's fields are left alone while someone types in them.
     needs_fields = request.POST.get("drawn-guard", "") != (context["guard"].kind if context["guard"] else "")
     return render(
-        request, "review/_redraw.html", context | {"typed": choice.wording, "needs_guard_fields": needs_fields}
+        request, "review/_redraw.html", context | {"typed": values.wording, "needs_guard_fields": needs_fields}
     )
 
 
 @_with_review_form
 def approve(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
     next_url, fields = _next_url(proposal), form.parse_decision()
-    choice = form.parse_choice(decisions.saved_choice(proposal))
+    values = form.parse_values(decisions.saved_form_values(proposal))
     delivery = approvals.approve(
-        proposal, choice, digest=fields["digest"], reviewer=current_user(request), reason=fields["reason"]
+        proposal, values, digest=fields["digest"], reviewer=current_user(request), reason=fields["reason"]
     )
     request_delivery(delivery)
     return redirect(next_url)
@@ -122,18 +122,18 @@ def reject(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpRe
 
 @_with_review_form
 def answer(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
-    next_url, answer_form = _next_url(proposal), AnswerForm(request.POST)
-    if not answer_form.is_valid():
+    next_url, decision_form = _next_url(proposal), OtherDecisionForm(request.POST)
+    if not decision_form.is_valid():
         raise Refusal("Choose Snooze, Mute or Fixed elsewhere.")
-    decided_by = {"reviewer": current_user(request), "reason": answer_form.cleaned_data["reason"]}
-    match answer_form.cleaned_data["answer"]:
+    decided_by = {"reviewer": current_user(request), "reason": decision_form.cleaned_data["reason"]}
+    match decision_form.cleaned_data["answer"]:
         case "fixed":
-            set_aside.mark_fixed_elsewhere(proposal, answer_form.cleaned_data["commit"], **decided_by)
+            other_decisions.mark_fixed_elsewhere(proposal, decision_form.cleaned_data["commit"], **decided_by)
             request_analysis(proposal.repository)
         case "mute":
-            set_aside.mute(proposal, **decided_by)
+            other_decisions.mute(proposal, **decided_by)
         case length:
-            set_aside.snooze(proposal, 7 if length == "week" else 30, **decided_by)
+            other_decisions.snooze(proposal, 7 if length == "week" else 30, **decided_by)
     return redirect(next_url)
 
 

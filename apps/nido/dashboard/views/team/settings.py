@@ -23,7 +23,7 @@ from nido.dashboard.pages import (
 )
 from nido.dashboard.team_forms import RoleForm, SettingsForm
 from nido.errors import Refusal
-from nido.exports.audit_log import audit_log
+from nido.exports.audit_log import build_audit_log
 from nido.exports.serialising import as_csv
 from nido.exports.tables import EXPORTS
 from nido.repos.models import Repository
@@ -74,7 +74,7 @@ def change_role(request: HttpRequest, membership_id: int) -> HttpResponse:
 @with_repository
 @requires_role(Role.ADMIN)
 def audit_csv(request: HttpRequest, repository: Repository) -> HttpResponse:
-    lines = audit_log(repository, with_accounts=current_user(request).is_superuser)
+    lines = build_audit_log(repository, with_accounts=current_user(request).is_superuser)
     headers = {"Content-Disposition": 'attachment; filename="audit.csv"'}
     return HttpResponse(as_csv(lines, EXPORTS["audit"].columns), "text/csv; charset=utf-8", headers=headers)
 

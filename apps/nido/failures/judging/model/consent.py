@@ -17,7 +17,10 @@ _NO_ERROR = {"trouble": "", "paused_until": None}
 
 
 def newest_time_to_judge() -> datetime:
-    """Return the time after which turns still wait. A turn is judged only once, so the agent's reply must be there."""
+    """Return the time of the newest turn that may be judged now.
+
+    A turn is judged only once, so a newer one waits until the agent has had time to reply to it.
+    """
     return timezone.now() - _TIME_TO_REPLY
 
 

@@ -15,7 +15,7 @@ from nido.llm.transports.types import Reply, TransportError, append_output
 _HELP_TIME_LIMIT = 30
 
 
-class Agent(ABC):
+class AgentProgram(ABC):
     program: str  # its name on PATH, which is also its value of NIDO_JUDGE
     label: str
     vendor: str
@@ -52,7 +52,7 @@ class Agent(ABC):
 
 
 @cache
-def _start_check(agent: Agent, path: str, modified: int) -> Future[str]:
+def _start_check(agent: AgentProgram, path: str, modified: int) -> Future[str]:
     """Check the program in a thread. `modified` is part of the cache's key, so that an update is checked again."""
     pool = ThreadPoolExecutor(1)
     check = pool.submit(_find_obstacle, agent, path)
@@ -60,7 +60,7 @@ def _start_check(agent: Agent, path: str, modified: int) -> Future[str]:
     return check
 
 
-def _find_obstacle(agent: Agent, path: str) -> str:
+def _find_obstacle(agent: AgentProgram, path: str) -> str:
     try:
         status, output, errors = run_in_empty_folder([path, *agent.help_arguments], "", _HELP_TIME_LIMIT)
     except TransportError as error:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from nido.llm.transports.agents.base import Agent
+from nido.llm.transports.agents.base import AgentProgram
 from nido.llm.transports.types import Reply
 
 # It replaces the agent's own, which is long and describes this machine.
@@ -29,7 +29,7 @@ class _Result(msgspec.Struct):
     usage: _Usage | None = None
 
 
-class ClaudeCode(Agent):
+class ClaudeCode(AgentProgram):
     program, label, vendor, default_model = "claude", "Claude Code", "Anthropic", "haiku"
     help_arguments = ("--help",)
     required_flags = ("--safe-mode", "--tools", "--strict-mcp-config", "--no-session-persistence", "--json-schema")

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from nido.llm.transports.agents.base import Agent
+from nido.llm.transports.agents.base import AgentProgram
 from nido.llm.transports.types import Reply
 
 # Codex has no one flag for "no tools". It refuses an unknown name after `--disable`, but ignores one in a setting.
@@ -44,7 +44,7 @@ class _Event(msgspec.Struct):
     usage: _Detail | None = None
 
 
-class Codex(Agent):
+class Codex(AgentProgram):
     program, label, vendor = "codex", "Codex", "OpenAI"
     help_arguments = ("exec", "--help")
     required_flags = ("--ephemeral", "--ignore-user-config", "--sandbox", "--disable", "--output-schema")

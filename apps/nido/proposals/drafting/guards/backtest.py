@@ -75,15 +75,19 @@ def backtest(repository: Repository, guard: Guard, occurrences: Sequence[Occurre
     """Return which occurrences a completed guard would have caught, and what else it would have stopped."""
     if not KINDS[guard["kind"]](guard).can_backtest():
         return Backtest(untestable=list(occurrences))
-    result = Backtest(untestable=[occurrence for occurrence in occurrences if not occurrence.record])
+    result = Backtest(untestable=[occurrence for occurrence in occurrences if not occurrence.transcript_record])
     evidence: dict[int, list[Occurrence]] = defaultdict(list)
     for occurrence in occurrences:
-        if record := occurrence.record:
+        if record := occurrence.transcript_record:
             evidence[record.conversation_id].append(occurrence)
     catches: dict[int, Hit] = {}
     for conversation, events in load_history(repository, occurrences).items():
         for began, ended, tried in _replay_turns(guard, events):
-            in_turn = [o for o in evidence.get(conversation, ()) if o.record and began < o.record.time <= ended]
+            in_turn = [
+                o
+                for o in evidence.get(conversation, ())
+                if o.transcript_record and began < o.transcript_record.time <= ended
+            ]
             for occurrence in in_turn:
                 if hits := [hit for _, hit in tried if hit and hit.time <= _time_of(occurrence)]:
                     catches[occurrence.pk] = _choose_hit(hits)
@@ -92,13 +96,13 @@ def backtest(repository: Repository, guard: Guard, occurrences: Sequence[Occurre
             result.calls += len(others)
             result.blocked_other += filter(None, others)
     result.caught = [Catch(o, catches[o.pk]) for o in occurrences if o.pk in catches]
-    result.missed = [o for o in occurrences if o.record and o.pk not in catches]
+    result.missed = [o for o in occurrences if o.transcript_record and o.pk not in catches]
     result.blocked_other.sort(key=lambda hit: hit.time, reverse=True)
     return result
 
 
 def _time_of(occurrence: Occurrence) -> datetime:
-    return (occurrence.record or occurrence).time
+    return (occurrence.transcript_record or occurrence).time
 
 
 def _choose_hit(hits: list[Hit]) -> Hit:

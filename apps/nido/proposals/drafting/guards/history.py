@@ -52,7 +52,7 @@ _lock = threading.Lock()
 
 def load_history(repository: Repository, occurrences: Sequence[Occurrence] = ()) -> dict[int, list[StoredEvent]]:
     """Return the events of the occurrences' conversations and of the latest others, by conversation."""
-    own = {occurrence.record.conversation_id for occurrence in occurrences if occurrence.record}
+    own = {occurrence.transcript_record.conversation_id for occurrence in occurrences if occurrence.transcript_record}
     others = Conversation.objects.filter(repository=repository).exclude(pk__in=own).order_by("-started", "-pk")
     wanted = sorted({*own, *others.values_list("pk", flat=True)[:LATEST_CONVERSATIONS]})
     versions = _find_versions(wanted)
