@@ -92,3 +92,10 @@ def test_any_bytes_are_read_and_either_kept_or_refused(mark, body):
     except Uneditable:
         return
     assert kept == mark + body
+
+
+@pytest.mark.parametrize(
+    "text", ["違います。npmではなくpnpmを使ってください。", "Don’t use npm — use pnpm", "Größe ändern"]
+)
+def test_one_cut_character_costs_only_that_character(text):
+    assert decode(f"{text}あ".encode()[:-1]) == f"{text}\ufffd"

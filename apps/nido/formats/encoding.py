@@ -53,6 +53,8 @@ def decode_file(data: bytes) -> DecodedFile:
     lines = re.split(_LINE_END.encode(), data.removeprefix(codecs.BOM_UTF8))
     # In a mostly English file, the ASCII lines would outweigh the few that show the encoding.
     sample = data if has_nul else b"\n".join(line for line in lines if not _is_utf8(line))
+    if not has_nul and _is_damaged_utf8(sample):
+        return DecodedFile(data.decode("utf-8-sig", "replace"))
     encoding = chardet.detect(sample, include_encodings=_NAMES, compat_names=False)["encoding"] or "utf-8"
     if encoding in ("utf-16", "utf-32"):
         encoding += "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
@@ -113,6 +115,12 @@ def _is_utf8(data: bytes) -> bool:
     except UnicodeDecodeError:
         return False
     return True
+
+
+def _is_damaged_utf8(data: bytes) -> bool:
+    """Say whether most of the non-ASCII text is valid UTF-8. One cut character makes chardet rule UTF-8 out."""
+    damaged = data.decode(errors="replace").count("\ufffd")
+    return sum(not character.isascii() for character in data.decode(errors="ignore")) > damaged
 
 
 def _is_utf8_line(line: bytes, other_encoding: str) -> bool:
