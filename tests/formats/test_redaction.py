@@ -278,3 +278,17 @@ def test_repetition_costs_no_more_than_its_length(piece):
     redact("password=" + piece * (100_000 // len(piece)) + "1")
 
     assert time.process_time() - started < 2
+
+
+@pytest.mark.parametrize(
+    "call", ["new PDO('mysql:host=db', 'app', '{}')", 'mysqli_connect($host, "app", "{}", "shop")']
+)
+def test_the_password_of_a_php_connection_is_removed(call):
+    assert redact(call.format("plumtree")) == call.format("[REDACTED]")
+
+
+@pytest.mark.parametrize(
+    "text", ["the password is base64-encoded", "The password is sha256-hashed.", "new PDO($dsn, $user, $password)"]
+)
+def test_a_description_of_a_password_stays(text):
+    assert redact(text) == text

@@ -85,6 +85,8 @@ def _redact_once(text: str) -> str:
         text = patterns.URL_PASSWORD_OR_PORT.sub(placeholders.hide_unless_port, text)
     if "@" in text and ("@tcp(" in text or "oracle:" in text or "sqlplus " in text):
         text = patterns.DSN_PASSWORD.sub(placeholders.hide_literal, text)
+    if "PDO(" in text or ("mysql" in text and "(" in text):
+        text = patterns.PHP_CONNECTION.sub(placeholders.hide_literal, text)
     if ":543" in text or ":643" in text:
         text = patterns.PGPASS_LINE.sub(placeholders.hide_literal, text)
     if _ASSIGNMENT_HINT.search(raw.translate(_LOWER_CASE_WITH_EQUALS, _BETWEEN_NAME_AND_SIGN)):
@@ -106,5 +108,5 @@ def _redact_once(text: str) -> str:
         if any(map(text.__contains__, patterns.PROGRAMS_WITH_PASSWORDS)):
             text = patterns.COMMAND_PASSWORD.sub(placeholders.hide_unless_placeholder, text)
     if "word is " in text or (not text.isascii() and ("パスワード" in text or "密码" in text)):
-        text = patterns.PASSWORD_IN_PROSE.sub(placeholders.hide_unless_placeholder, text)
+        text = patterns.PASSWORD_IN_PROSE.sub(placeholders.hide_unless_description, text)
     return hide_named_values(text)

@@ -66,6 +66,10 @@ PROGRAMS_WITH_PASSWORDS = ("curl", "mysql", "mariadb", "sshpass", " login", "red
 # Go's MySQL driver, and Oracle: app:…@tcp(db), jdbc:oracle:thin:app/…@db
 DSN_PASSWORD = re.compile(r"(:(?=[^\s:]{1,100}@tcp\()|(?:oracle:thin:|sqlplus )\w{1,40}+/)([^\s\"':]{1,100})(?=@\w)")
 PGPASS_LINE = re.compile(r"((?:^|(?<=[\s\"']))[\w.*-]{1,100}+:[56]43\d:[\w*-]{1,63}+:[\w.@-]{1,63}+:)([^\s\"']++)")
+# PHP's database clients take the host, the user and the password, in that order.
+PHP_CONNECTION = re.compile(
+    r"""(\b(?:PDO|mysqli|mysqli?_connect)\((?:\s*+(?:"[^"\n]{0,300}"|'[^'\n]{0,300}'|\$\w+)\s*+,){2}\s*+["'])([^"'\n]++)"""
+)
 PASSWORD_IN_PROSE = re.compile(
     r"((?:[Pp]assword is |(?:パスワード|密码)[ ]?[:：=は是][ ]?)[\"'`「]?)"
     r"((?=[A-Za-z]{0,40}[\d!@#])[\w!@#$%^&*+-]{6,})",

@@ -60,6 +60,11 @@ def hide_unless_placeholder(match: re.Match[str]) -> str:
     return match[0] if _PLACEHOLDER.match(match[2]) else match[1] + REDACTED
 
 
+def hide_unless_description(match: re.Match[str]) -> str:
+    """Redact what follows "the password is", unless it says how the password is kept, as "base64-encoded" does."""
+    return match[0] if re.fullmatch(r"[\w-]+-[a-z]+ed\W?", match[2]) else hide_unless_placeholder(match)
+
+
 def hide_literal(match: re.Match[str]) -> str:
     return match[0] if _is_literal_placeholder(match[2]) or not match[2].strip() else match[1] + REDACTED
 
