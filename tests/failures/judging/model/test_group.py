@@ -120,7 +120,7 @@ def test_a_turn_that_a_person_denied_is_not_sent_again(repo):
     judge(repo, *JUDGED)
     repo.import_paths()
     occurrence = Occurrence.objects.get(turn__text=TYPES)
-    amendments.deny(occurrence.grouping.pattern, [occurrence.pk], repo.reviewer)
+    amendments.mark_not_a_correction(occurrence.grouping.pattern, [occurrence.pk], repo.reviewer)
 
     assert TYPES not in ask(repo, GroupTask())
 
