@@ -11,7 +11,7 @@ from typing import Any
 from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
-from django.db import OperationalError, connection
+from django.db import OperationalError, connection, transaction
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import QuerySet
@@ -41,7 +41,7 @@ def migrate() -> None:
         call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
     _ready_file().touch()
     if _due_for_redaction().exists():
-        _redact_stored_text()
+        _update_stored_text()
 
 
 def _due_for_redaction() -> QuerySet[Any]:
@@ -49,12 +49,16 @@ def _due_for_redaction() -> QuerySet[Any]:
     return apps.get_model("repos.Repository")._default_manager.filter(redaction_version__lt=REDACTION_VERSION)
 
 
-def _redact_stored_text() -> None:
-    """Redact the stored text again. The version is recorded last, so the next command repeats an interrupted run."""
+def _update_stored_text() -> None:
+    """Redact and check the stored text again. The version is recorded last, so an interrupted run is repeated."""
+    from nido.ingest.duplicates import recheck_stored_turns
     from nido.privacy.redacting import redact_repository
 
     print("Redacting the stored text again, because this version finds more secrets.", file=sys.stderr)
     count = sum(map(redact_repository, _due_for_redaction()))
+    for repository in _due_for_redaction():
+        with transaction.atomic():
+            recheck_stored_turns(repository)
     if connection.vendor == "sqlite":
         _clear_free_pages()
     _due_for_redaction().update(redaction_version=REDACTION_VERSION)

@@ -12,10 +12,11 @@ from zlib import crc32
 
 from django.db.models import QuerySet
 
+from nido.formats.transcripts.authorship import find_typed_text
 from nido.formats.transcripts.excerpt import CopyKind
 from nido.ingest.bulk import in_chunks
 from nido.ingest.conversations import merge_conversations
-from nido.ingest.models import Turn
+from nido.ingest.models import Source, Turn
 from nido.repos.models import Repository
 
 # The same words in two conversations are one message if they are this close in time, and too long to agree by chance.
@@ -73,6 +74,14 @@ def withdraw_duplicates(repository: Repository, conversations: Collection[int]) 
         withdraw_turns(repository, duplicates - marked, duplicate=True)
         for identities in in_chunks(marked - duplicates):
             turns.filter(identity__in=identities).mark_for_judging(withdrawn=False, duplicate=False)
+
+
+def recheck_stored_turns(repository: Repository) -> None:
+    """Withdraw the turns that their stored text shows to be generated or duplicates. Their files may be long gone."""
+    turns = Turn.objects.filter(repository=repository, withdrawn=False, expired=False)
+    read = turns.exclude(source__format=Source.Format.HAND).values_list("identity", "text")
+    withdraw_turns(repository, [identity for identity, text in read.iterator() if not find_typed_text(text).text])
+    withdraw_duplicates(repository, set(turns.values_list("conversation", flat=True)))
 
 
 def _group_by_text(turns: QuerySet[Turn], conversations: list[int]) -> list[list[Any]]:
