@@ -135,6 +135,7 @@ def show_rules_and_health(page: Page, nido: Nido, checkout: Path) -> None:
     visit(page, "/guardrails/")
     save("guardrails", page.locator(".heading").first, page.locator("#live tbody tr").nth(3))
     visit(page, "/health/")
+    page.locator(".activity").evaluate("toasts => toasts.remove()")  # a recent delivery's would cover the chart
     save("health", page.locator(".heading"), page.locator(".chart"))
 
 
