@@ -96,3 +96,10 @@ document.addEventListener("htmx:load", ({ target }) => {
   list.scrollTop = current.offsetTop - list.clientHeight / 2;
   list.scrollLeft = current.offsetLeft - 12;
 });
+
+// When the open proposal has been withdrawn, open the head of the queue, unless the reviewer is writing or deciding.
+document.addEventListener("input", ({ target }) => target.closest("#review")?.setAttribute("data-edited", ""));
+document.addEventListener("htmx:load", ({ target }) => {
+  const isWriting = document.querySelector("#review[data-edited], #review :is(input, textarea, select):focus");
+  if (target.id === "queue" && target.dataset.replaceWith && !isWriting && !deciding) location.replace(target.dataset.replaceWith);
+});

@@ -54,3 +54,33 @@ def test_stopping_the_server_stops_the_agent_and_a_restart_goes_on(nido, page, c
     agent.will(is_held=False)
     page.goto(nido.serve(checkout.path))
     expect(page.get_by_role("navigation", name="Queue")).to_contain_text(RULE)
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_withdrawn_proposal_gives_way_to_the_head_of_the_queue(nido, page, checkout, projects, agent, is_edited):
+    corrected("Never push to main.", cwd=checkout.path).write(projects)
+    agent.will(is_held=True)
+    page.goto(nido.serve(checkout.path))
+    expect(page.get_by_label("Rule")).to_have_value("Never push to main.")
+    page.get_by_role("button", name="Let it judge").click()
+    expect(page.locator("#activity")).to_contain_text("Judged 0 of")
+    if is_edited:
+        page.get_by_label("Reason").fill("Half a thought")
+        page.keyboard.press("Escape")
+
+    agent.will(is_held=False)
+
+    expect(page.get_by_role("link", name="Recurring 1")).to_be_visible()
+    expect(page.get_by_role("link", name="First time 0")).to_be_visible()
+    expect(page.get_by_label("Rule")).to_have_value("Never push to main." if is_edited else RULE)
+    expect(page.get_by_label("Reason")).to_have_value("Half a thought" if is_edited else "")
+
+
+def test_the_offer_counts_turns_as_they_are_imported(nido, page, checkout, projects, tmp_path):
+    nido.env["PATH"] = StandIn(tmp_path / "bin").first_on(nido.env["PATH"])
+    page.goto(nido.serve(checkout.path))
+    expect(page.locator("#offer")).to_contain_text("covers at most 3,000")
+
+    corrected(cwd=checkout.path).write(projects)
+
+    expect(page.locator("#offer")).to_contain_text("2 turns")
