@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 HELP = {
-    "claude": "--print --safe-mode --tools --strict-mcp-config --no-session-persistence --json-schema --model",
+    "claude": "--print --safe-mode --tools --strict-mcp-config --no-session-persistence --json-schema --system-prompt",
     "codex": "--ephemeral --ignore-user-config --sandbox --disable --output-schema --json",
 }
 TOKENS = 1000  # what each answer reports

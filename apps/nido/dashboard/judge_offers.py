@@ -11,21 +11,21 @@ from nido.failures.judging.model.consent import choice_of, connection_of, may_se
 from nido.llm.configuration import (
     agent_connections,
     configured_connection,
+    describe_payer,
     identify_recipient,
     model_name,
     server_name,
 )
 from nido.llm.prices import price_in_dollars
-from nido.llm.task import CURRENT_CONSENT, Scope
+from nido.llm.task import CURRENT_CONSENT
 from nido.llm.transports.agents import AGENTS
 from nido.llm.transports.agents.base import AgentProgram
 from nido.llm.transports.types import Connection
 from nido.pipeline.imports import is_importing
-from nido.pipeline.model_tasks import DEFAULT_TASK, TASKS
+from nido.pipeline.judging import estimate_tokens_for, estimate_waiting_work
 from nido.repos.models import Repository
 
-# What one click approves while the size of the history is unknown, and the usual cost of one turn.
-_TURNS_DURING_IMPORT, _TOKENS_PER_TURN = 3000, 350
+_TURNS_DURING_IMPORT = 3000  # the most that one click approves while the size of the history is unknown
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,10 @@ class Offer:
     @property
     def server(self) -> str:
         return server_name(self.connection)
+
+    @property
+    def payer(self) -> str:
+        return describe_payer(self.connection)
 
     @property
     def terms(self) -> str:
@@ -87,6 +91,7 @@ def offer_context(repository: Repository, user: User) -> dict[str, Any]:
         "offer": offer,
         "estimate": estimate_backlog(repository, offer.connection) if offer.is_usable else None,
         "has_new_recipient": has_new_recipient,
+        "knows_old_recipient": bool(choice.recipient),
         "has_old_consent": choice.uses_model and not has_new_recipient,
     }
 
@@ -94,18 +99,16 @@ def offer_context(repository: Repository, user: User) -> dict[str, Any]:
 def estimate_backlog(repository: Repository, connection: Connection | None) -> dict[str, Any]:
     """Return the cost of every task's waiting work, because choosing the model allows all of it."""
     importing = is_importing(repository)  # first, so that an import which ends meanwhile leaves no turn out
-    estimates = {task.name: task.estimate(Scope(repository, before=newest_time_to_judge())) for task in TASKS}
-    tokens_in = sum(estimate.tokens_in for estimate in estimates.values())
-    tokens_out = sum(estimate.tokens_out for estimate in estimates.values())
-    turns = estimates[DEFAULT_TASK].items
-    still_to_come = max(_TURNS_DURING_IMPORT - turns, 0) if importing else 0
+    waiting = estimate_waiting_work(repository, newest_time_to_judge())
+    approved_turns = max(waiting.items, _TURNS_DURING_IMPORT if importing else 0)
     return {
-        "turns": turns,
-        "requests": ceil(turns / settings.JUDGE_BATCH),
+        "turns": waiting.items,
+        "requests": ceil(waiting.items / settings.JUDGE_BATCH),
         "model": model_name(connection),
-        "tokens": tokens_in + tokens_out,
-        "dollars": price_in_dollars(model_name(connection), tokens_in, tokens_out),
+        "tokens": waiting.tokens,
+        "dollars": price_in_dollars(model_name(connection), waiting.tokens_in, waiting.tokens_out),
         "is_importing": importing,
-        "approved_turns": turns + still_to_come,
-        "approved_tokens": round(tokens_in + tokens_out + still_to_come * _TOKENS_PER_TURN, -3),
+        "approved_turns": approved_turns,
+        "approved_tokens": round(estimate_tokens_for(approved_turns, waiting), -3),
+        "daily_tokens": choice_of(repository).daily_tokens,
     }

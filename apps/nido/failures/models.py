@@ -373,6 +373,9 @@ class JudgeChoice(models.Model):
     backlog_before = models.DateTimeField(null=True, help_text="While it is set, older turns are sent without pacing.")
     backlog_turns = models.PositiveIntegerField(default=0, db_default=0, help_text="How many of those were approved.")
     backlog_judged = models.PositiveIntegerField(default=0, db_default=0)
+    backlog_token_limit = models.PositiveBigIntegerField(
+        null=True, help_text="The backlog ends when the tokens of all the repository's backlogs add up to this."
+    )
 
 
 class Spending(models.Model):
@@ -385,6 +388,9 @@ class Spending(models.Model):
         default=False,
         db_default=False,
         help_text="Part of an approved backlog, so not counted against the daily budget.",
+    )
+    failed = models.BooleanField(
+        null=True, help_text="Empty if no reply was recorded. Of requests that fail together, only the first is marked."
     )
     time = models.DateTimeField(auto_now_add=True)
 

@@ -50,6 +50,27 @@ def server_name(connection: Connection) -> str:
     return urlsplit(url).netloc.rpartition("@")[2]
 
 
+def describe_payer(connection: Connection) -> str:
+    """Return the sentences that answer "Who pays?". Variables are in backticks."""
+    if connection.kind == "command":
+        return "Whichever account the command uses."
+    if not (agent := AGENTS.get(connection.kind)):
+        if connection.api_key:
+            return "The account of the API key that Nido was started with."
+        return f"Whoever runs {server_name(connection)}. Nido has no API key for it."
+    if not (variable := agent.find_account_variable()):
+        return (
+            f"The account that {agent.label} is logged in to, such as your subscription. Nido’s environment has no "
+            f"key for it, but Nido cannot see a key that is set in {agent.label}’s own settings."
+        )
+    if "_USE_" in variable:
+        return f"Your cloud account, because `{variable}` is set."
+    return (
+        f"The API key in `{variable}`. A key in the environment is billed before a subscription. "
+        "To use your subscription, start Nido without it."
+    )
+
+
 def identify_recipient(connection: Connection) -> str:
     """Return a text that changes when someone else would get the turns, or an agent would bill another account."""
     if connection.kind == "command":  # hashed, because a command may hold a key

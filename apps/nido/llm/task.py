@@ -19,7 +19,7 @@ from nido.repos.models import Repository
 
 # What a person has agreed to send. Raise it, and describe the addition on the Judges page, whenever a prompt gains a
 # new kind of text. 1: turns with the agent's words around them. 2: also dates, edited files, the ends of long
-# messages, and all the rules found so far.
+# messages, and all the rules found so far, each with short quotes.
 CURRENT_CONSENT = 2
 
 
@@ -56,7 +56,7 @@ class StoredBatch(Protocol):
 
 class ModelTask(ABC, Generic[AnswerT]):
     name: str  # a verb of at most 20 characters; it is stored, so never change it
-    item_name: str  # what it asks about, in the plural
+    item_name: str  # what it asks about, as a regular plural
     instructions: str
     answer_type: type[AnswerT]
     schema: dict[str, Any]  # the JSON schema of `answer_type`

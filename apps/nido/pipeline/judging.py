@@ -1,5 +1,6 @@
 """Background runs of the model tasks: an approved backlog at once, and later turns at the configured pace."""
 
+from datetime import datetime
 from functools import partial
 
 from django.conf import settings
@@ -7,9 +8,10 @@ from django.db.models import F
 from django.utils import timezone
 
 from nido.failures.judging.model.consent import choice_of, connection_of, may_send_to, newest_time_to_judge
-from nido.failures.judging.model.runs import run_task
-from nido.failures.judging.model.spending import last_request_time, requests_this_hour
+from nido.failures.judging.model.runs import UNLIMITED, run_task
+from nido.failures.judging.model.spending import last_request_time, requests_this_hour, spent_on_backlogs
 from nido.failures.models import JudgeChoice
+from nido.llm.budget import Estimate
 from nido.llm.configuration import identify_recipient
 from nido.llm.pacing import reason_to_wait
 from nido.llm.task import Scope
@@ -17,6 +19,23 @@ from nido.pipeline.analysis import analyse
 from nido.pipeline.imports import is_importing
 from nido.pipeline.model_tasks import DEFAULT_TASK, TASKS
 from nido.repos.models import Repository
+
+_USUAL_TOKENS_PER_TURN = 350
+_BACKLOG_OVERRUN = 1.5  # an approved backlog may cost this many times its estimate
+
+
+def estimate_waiting_work(repository: Repository, before: datetime) -> Estimate:
+    """Return the number of unjudged turns, with the tokens of every task's waiting work."""
+    estimates = {task.name: task.estimate(Scope(repository, before=before)) for task in TASKS}
+    tokens_in = sum(estimate.tokens_in for estimate in estimates.values())
+    return Estimate(estimates[DEFAULT_TASK].items, tokens_in, sum(each.tokens_out for each in estimates.values()))
+
+
+def estimate_tokens_for(turns: int, waiting: Estimate) -> int:
+    """Return the cost of this many turns, which may be fewer than those that wait, or include some still to come."""
+    if turns < waiting.items:
+        return waiting.tokens * turns // waiting.items
+    return waiting.tokens + (turns - waiting.items) * _USUAL_TOKENS_PER_TURN
 
 
 def reason_to_delay_run(repository: Repository) -> str:
@@ -35,7 +54,7 @@ def run_scheduled_tasks(repository: Repository) -> int:
     if not (connection := connection_of(choice)) or not may_send_to(choice, connection):
         JudgeChoice.objects.filter(pk=choice.pk, recipient=choice.recipient).update(backlog_before=None)
         return 0
-    if not choice.recipient:  # a consent of version 1 is for the model that it is first used with
+    if not choice.recipient:  # a consent of version 1 stored none
         choice.recipient = identify_recipient(connection)
         choice.save(update_fields=["recipient"])
     was_importing, turns_judged = is_importing(repository), 0
@@ -46,20 +65,43 @@ def run_scheduled_tasks(repository: Repository) -> int:
         pk=choice.pk, uses_model=True, recipient=choice.recipient, backlog_before=choice.backlog_before
     )
 
-    def may_send(unanswered: int, *, counts_turns: bool) -> bool:
-        if not is_backlog:
-            return same_choice.exists() and requests_this_hour(repository) < settings.JUDGE_HOURLY_CAP
-        if counts_turns:
-            return same_choice.filter(backlog_turns__gt=F("backlog_judged") + unanswered).exists()
-        return same_choice.exists() and not was_importing
+    token_limit = _find_token_limit(choice, is_importing=was_importing)
+    same_choice.update(backlog_token_limit=token_limit)
 
-    for task in TASKS:
-        counts_turns = task.name == DEFAULT_TASK
-        for size in run_task(task, scope, partial(may_send, counts_turns=counts_turns), is_backlog=is_backlog):
-            if counts_turns:
-                turns_judged += size
-                same_choice.update(backlog_judged=F("backlog_judged") + size)
-            analyse(repository, wait=True)
-    if is_backlog and not was_importing and not is_importing(repository):
-        same_choice.update(backlog_before=None)
+    def is_overspent() -> bool:
+        return token_limit is not None and spent_on_backlogs(repository) >= token_limit
+
+    def allowance(*, counts_turns: bool) -> int:
+        if not (current := same_choice.first()) or is_overspent():
+            return 0
+        if not is_backlog:
+            return UNLIMITED if requests_this_hour(repository) < settings.JUDGE_HOURLY_CAP else 0
+        if counts_turns:
+            return current.backlog_turns - current.backlog_judged
+        return 0 if was_importing else UNLIMITED
+
+    has_judged_all = False
+    try:
+        for task in TASKS:
+            counts_turns = task.name == DEFAULT_TASK
+            for size in run_task(task, scope, partial(allowance, counts_turns=counts_turns), is_backlog=is_backlog):
+                if counts_turns:
+                    turns_judged += size
+                    same_choice.update(backlog_judged=F("backlog_judged") + size)
+                analyse(repository, wait=True)
+            has_judged_all |= counts_turns
+    finally:  # also when a later task fails, because newer turns wait until the backlog ends
+        if is_overspent() or (has_judged_all and not was_importing and not is_importing(repository)):
+            same_choice.update(backlog_before=None)
     return turns_judged
+
+
+def _find_token_limit(choice: JudgeChoice, *, is_importing: bool) -> int | None:
+    """Return the backlog's limit, if there is a backlog. It never rises, and falls if the import finds few turns."""
+    if choice.backlog_before is None:
+        return None
+    waiting = estimate_waiting_work(choice.repository, choice.backlog_before)
+    turns = max(choice.backlog_turns - choice.backlog_judged, 0)
+    tokens = estimate_tokens_for(turns if is_importing else min(turns, waiting.items), waiting)
+    limit = spent_on_backlogs(choice.repository) + round(tokens * _BACKLOG_OVERRUN)
+    return limit if choice.backlog_token_limit is None else min(limit, choice.backlog_token_limit)

@@ -10,14 +10,19 @@ from nido.failures.judging.model.consent import choice_of, connection_of
 from nido.failures.judging.model.runs import run_task
 from nido.formats.encoding import decode
 from nido.formats.redaction import redact
-from nido.llm.configuration import model_name
+from nido.llm.configuration import describe_payer, model_name
 from nido.llm.prices import price_in_dollars
-from nido.llm.task import Scope
+from nido.llm.task import CURRENT_CONSENT, Scope
 from nido.pipeline.analysis import analyse
 from nido.processes import exit_cleanly_on_signals
 from nido.proposals.chores.install import propose_review_skill
 from nido.repos.models import Repository
 from nido.repos.registration import find_repository
+
+_OLD_CONSENT_NOTE = (
+    "This keeps to your earlier consent: it sends no dates, edited file names or ends of long messages, and does not "
+    "group the rules. To agree to more, choose the model again on the dashboard's Judges page."
+)
 
 
 def run(options: Namespace) -> int:
@@ -53,15 +58,22 @@ def _submit(repository: Repository, options: Namespace) -> None:
 
 def _run(repository: Repository, options: Namespace) -> None:
     analyse(repository, wait=True)
-    scope = Scope(repository, options.session, repository.make_aware(options.since))
-    tasks, model = feedback.select_tasks(options.task), model_name(connection_of(choice_of(repository)))
+    choice = choice_of(repository)
+    connection, consent = connection_of(choice), choice.consent if choice.uses_model else CURRENT_CONSENT
+    scope = Scope(repository, options.session, repository.make_aware(options.since), consent=consent)
+    tasks, model = feedback.select_tasks(options.task), model_name(connection)
+    if consent < CURRENT_CONSENT:
+        print(_OLD_CONSENT_NOTE, file=sys.stderr)
     exit_cleanly_on_signals()
     for task in tasks:
         estimate = task.estimate(scope)
         dollars = price_in_dollars(model, estimate.tokens_in, estimate.tokens_out)
         price = "" if dollars is None else f", about ${max(dollars, 0.01):.2f}"
-        work = f"{estimate.items:,} {task.item_name} to {task.name} with {model}"
+        noun = task.item_name.removesuffix("s") if estimate.items == 1 else task.item_name
+        work = f"{estimate.items:,} {noun} to {task.name} with {model}"
         print(f"{work}: about {estimate.tokens:,} tokens{price}.", flush=True)
+        if connection and task is tasks[0]:
+            print(f"Who pays: {describe_payer(connection)}", flush=True)
         done = 0
         for size in run_task(task, scope) if options.yes else []:
             analyse(repository, wait=True)

@@ -169,7 +169,7 @@ def test_an_error_pauses_the_model_and_is_shown(unjudged_repo, api, signed_in, s
 
     page = signed_in.get("/judges/").text
     assert (unjudged_turns(unjudged_repo.row).count(), spending.spent_today(unjudged_repo.row) > 0) == (4, is_charged)
-    assert "Nido tries again at" in page
+    assert re.search(r"Nido tries again at \d\d:\d\d\.<", page)
     assert "test-key" not in page
 
 

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from django.db.models import F
 from django.utils import timezone
 
-from nido.failures.models import JudgeChoice
-from nido.llm.configuration import agent_connections, configured_connection, identify_recipient
+from nido.failures.models import JudgeChoice, Spending
+from nido.llm.configuration import agent_connections, configured_connection, identify_recipient, model_name
 from nido.llm.task import CURRENT_CONSENT
 from nido.llm.transports.agents import AGENTS
 from nido.llm.transports.types import Connection
@@ -38,8 +38,14 @@ def may_send_to(choice: JudgeChoice, connection: Connection | None) -> bool:
     if not (choice.uses_model and connection):
         return False
     if not choice.recipient:  # consent version 1 stored none, and could not name an agent
-        return connection.kind not in AGENTS
+        return connection.kind not in AGENTS and model_name(connection) == _find_version_1_model(choice)
     return choice.recipient == identify_recipient(connection)
+
+
+def _find_version_1_model(choice: JudgeChoice) -> str | None:
+    """Return the model that answered the last paid batch of consent version 1, which did not record `failed`."""
+    paid = Spending.objects.filter(repository=choice.repository_id, failed=None).exclude(batch__answered_by="")
+    return paid.values_list("batch__answered_by", flat=True).last()
 
 
 def give_consent(
@@ -55,6 +61,7 @@ def give_consent(
         "backlog_before": newest_time_to_judge() if backlog_turns else None,
         "backlog_turns": backlog_turns,
         "backlog_judged": 0,
+        "backlog_token_limit": None,
     }
     JudgeChoice.objects.update_or_create(repository=repository, defaults=choice)
     set_daily_budget(repository, daily_tokens)

@@ -1,5 +1,6 @@
 """Run a task with a model. Threads only wait for the model; the caller's thread does all work in the database."""
 
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -25,6 +26,7 @@ from nido.llm.transports.dispatch import ask
 from nido.llm.transports.types import Connection, Reply, TransportError
 from nido.repos.leases import LeaseBusy, lease
 
+UNLIMITED = sys.maxsize
 _PAUSE_AFTER_ERROR = timedelta(hours=1)
 _BACKLOG_RETRIES = 3  # so that one bad answer does not hold up an approved backlog for an hour
 
@@ -32,13 +34,13 @@ _BACKLOG_RETRIES = 3  # so that one bad answer does not hold up an approved back
 def run_task(
     task: ModelTask[Any],
     scope: Scope,
-    may_send: Callable[[int], bool] = lambda unanswered: True,
+    allowance: Callable[[], int] = lambda: UNLIMITED,
     *,
     is_backlog: bool = False,
 ) -> Iterator[int]:
     """Ask the task's questions, and yield the size of each once its answer is stored.
 
-    `may_send` is asked before each request, with the number of items that were sent and are still unanswered.
+    `allowance` is called before each request. It returns how many more items may be answered, open ones included.
     An error pauses scheduled runs at once, and raises a Refusal when the other open requests have ended.
     """
     choice, _ = JudgeChoice.objects.get_or_create(repository=scope.repository)
@@ -47,7 +49,7 @@ def run_task(
     try:
         # One run at a time, so that no batch is paid for twice.
         with lease(f"judge {scope.repository.pk}", duration=timedelta(hours=1)) as extend_lease:
-            for size in _Run(task, scope, connection, may_send, is_backlog).ask_all():
+            for size in _Run(task, scope, connection, allowance, is_backlog).ask_all():
                 extend_lease()
                 yield size
     except LeaseBusy:
@@ -59,10 +61,11 @@ class _Run:
     task: ModelTask[Any]
     scope: Scope
     connection: Connection
-    may_send: Callable[[int], bool]
+    allowance: Callable[[], int]
     is_backlog: bool
     error: Refusal | None = None
     failed_requests: int = 0
+    wave_has_failed: bool = False  # a wave is the requests that are sent until none is open
     open_sizes: dict[int, int] = field(default_factory=dict)  # the size of each open request, by its batch's id
     replies: SimpleQueue[tuple[Spending, Reply | Exception]] = field(default_factory=SimpleQueue)
 
@@ -70,9 +73,9 @@ class _Run:
         questions: Iterator[Question] = iter([])
         while True:
             if not self.open_sizes:
-                questions = self._find_questions()
-            while self._has_room() and (question := next(questions, None)):
-                if not self._send(question):
+                questions, self.wave_has_failed = self._find_questions(), False
+            while (room := self._count_room()) and (question := next(questions, None)):
+                if question.size > room or not self._send(question):
                     questions = iter([])
             if not self.open_sizes:
                 break
@@ -84,12 +87,14 @@ class _Run:
     def _find_questions(self) -> Iterator[Question]:
         """Return the questions that may be open together. After a failure, that is a single smaller one."""
         failures = count_recent_failures(self.scope.repository, self.task.name)
-        questions = self.task.find_questions(self.scope, batch_size(failures))
+        questions = self.task.find_questions(self.scope, max(min(batch_size(failures), self.allowance()), 1))
         return questions if self.task.is_concurrent and not failures else islice(questions, 1)
 
-    def _has_room(self) -> bool:
-        is_full = len(self.open_sizes) >= settings.JUDGE_CONCURRENCY
-        return not (self.error or is_full) and self.may_send(sum(self.open_sizes.values()))
+    def _count_room(self) -> int:
+        """Return how many items the next request may ask about."""
+        if self.error or self.wave_has_failed or len(self.open_sizes) >= settings.JUDGE_CONCURRENCY:
+            return 0
+        return max(self.allowance() - sum(self.open_sizes.values()), 0)
 
     def _send(self, question: Question) -> bool:
         """Start a request, and return whether it fitted the budget."""
@@ -122,14 +127,19 @@ class _Run:
         """Wait for the next reply and store it. Return the size of its question, or 0 if it failed."""
         spending, reply = self.replies.get()
         size = self.open_sizes.pop(spending.batch_id)
+        charge = Spending.objects.filter(pk=spending.pk)
         try:
             self._store(spending, reply)
         except Refusal as refusal:
+            if not self.wave_has_failed:  # so that a wave halves the batch only once
+                charge.update(failed=True)
+            self.wave_has_failed = True
             self.failed_requests += 1
             may_retry = self.is_backlog and self.failed_requests <= _BACKLOG_RETRIES
             if not (may_retry and isinstance(refusal, RefusedAnswer)):
                 self._pause(refusal)
             return 0
+        charge.update(failed=False)
         if not self.error:
             clear_error(self.scope.repository)
         return size

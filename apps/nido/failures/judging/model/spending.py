@@ -22,6 +22,11 @@ def spent_today(repository: Repository, **filters: bool) -> int:
         return int(today.aggregate(total=Sum("tokens", default=0))["total"])
 
 
+def spent_on_backlogs(repository: Repository) -> int:
+    backlogs = Spending.objects.filter(repository=repository, is_backlog=True)
+    return int(backlogs.aggregate(total=Sum("tokens", default=0))["total"])
+
+
 def last_request_time(repository: Repository) -> datetime | None:
     return Spending.objects.filter(repository=repository).values_list("time", flat=True).last()
 
@@ -32,6 +37,6 @@ def requests_this_hour(repository: Repository) -> int:
 
 
 def count_recent_failures(repository: Repository, task_name: str) -> int:
-    """Return how many of the task's last four paid requests brought no valid answer."""
-    latest = Spending.objects.filter(repository=repository, batch__task=task_name).order_by("-pk")
-    return list(latest.values_list("batch__answered_by", flat=True)[:4]).count("")
+    """Return how many of the task's last four recorded replies were failures. An interrupted request has none."""
+    replies = Spending.objects.filter(repository=repository, batch__task=task_name, failed__isnull=False)
+    return sum(map(bool, replies.order_by("-pk").values_list("failed", flat=True)[:4]))

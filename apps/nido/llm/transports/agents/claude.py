@@ -32,7 +32,14 @@ class _Result(msgspec.Struct):
 class ClaudeCode(AgentProgram):
     program, label, vendor, default_model = "claude", "Claude Code", "Anthropic", "haiku"
     help_arguments = ("--help",)
-    required_flags = ("--safe-mode", "--tools", "--strict-mcp-config", "--no-session-persistence", "--json-schema")
+    required_flags = (
+        "--safe-mode",
+        "--tools",
+        "--strict-mcp-config",
+        "--no-session-persistence",
+        "--json-schema",
+        "--system-prompt",
+    )
     account_variables = (
         "CLAUDE_CODE_USE_BEDROCK",
         "CLAUDE_CODE_USE_VERTEX",

@@ -48,7 +48,7 @@ class Codex(AgentProgram):
     program, label, vendor = "codex", "Codex", "OpenAI"
     help_arguments = ("exec", "--help")
     required_flags = ("--ephemeral", "--ignore-user-config", "--sandbox", "--disable", "--output-schema")
-    account_variables = ("CODEX_API_KEY", "OPENAI_API_KEY")
+    account_variables = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN")  # `codex exec` does not use OPENAI_API_KEY
     url_variable = "OPENAI_BASE_URL"
 
     def ask(self, model: str, prompt: str, schema: dict[str, Any]) -> Reply:
