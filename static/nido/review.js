@@ -64,7 +64,8 @@ document.addEventListener("click", (event) => {
 
 // While a decision is being sent, the Undo button still belongs to the previous one. Hold back "z" until the response.
 document.addEventListener("htmx:beforeSend", ({ target, detail }) => {
-  if (!target.closest("#buttons")) return;
+  const isUndo = target.matches('[data-key="z"]'); // it is about to replace the proposal too
+  if (!target.closest("#buttons") && !isUndo) return;
   deciding = true;
   detail.xhr.addEventListener("loadend", () => {
     if (undoWanted && detail.xhr.status === 200) document.querySelector('[data-key="z"]')?.click();

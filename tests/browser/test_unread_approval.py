@@ -172,6 +172,17 @@ def test_a_press_that_belongs_to_the_last_approval_does_not_approve_the_next(rev
     assert not approved, ", ".join(approved)
 
 
+def test_while_an_undo_is_on_its_way_the_proposal_that_it_replaces_cannot_be_approved(review):
+    page, held = review.page, []
+    review.replace_diff(page.get_by_role("button", name="Reject").click)
+    review.wait(LONG_PAUSE_MS)
+    page.route("**/undo/", lambda route: held.append(route))
+    with page.expect_request("**/undo/"):
+        page.keyboard.press("z")
+
+    assert review.count_approvals(review.press("a")) == 0
+
+
 def test_space_scrolls_the_next_diff_after_a_click_on_approve(review):
     review.page.set_viewport_size({"width": 1280, "height": 350})
     review.approve(review.click)
