@@ -88,6 +88,7 @@ class Pattern(models.Model):
 
     @property
     def survivor(self) -> "Pattern":
+        """The pattern that this one was finally merged into, or itself."""
         return self.merged_into.survivor if self.merged_into else self
 
     def occurrences(self) -> "models.QuerySet[Occurrence]":

@@ -37,6 +37,8 @@ class Firing:
 
 @dataclass(frozen=True)
 class FoundOccurrence:
+    """An occurrence, with its conversation and how thorough the judging that found it was."""
+
     occurrence_id: int
     conversation: JudgedConversation
     depth: Depth  # how thorough the judging that found it was

@@ -106,6 +106,7 @@ class Overview:
 
     @property
     def change(self) -> int | None:
+        """The change of the structured ratio since the week before, in percentage points."""
         return change_in_points(self.weeks)
 
     @property

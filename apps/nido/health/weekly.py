@@ -60,10 +60,12 @@ class Week:
 
     @property
     def recurring_written(self) -> int:
+        """The number of recurring patterns whose mechanism is only text, which no program enforces."""
         return self.recurring_structured - self.recurring_enforced
 
     @property
     def unfixed(self) -> int:
+        """The number of recurring patterns without a mechanism, including those that have only a note."""
         return self.recurring - self.recurring_structured
 
     @property

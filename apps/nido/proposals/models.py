@@ -120,6 +120,7 @@ class Proposal(models.Model):
 
     @property
     def can_be_repaired(self) -> bool:
+        """Whether an agent may be asked to draft a repair: for a pattern, or for a guard that fails its self-test."""
         return self.chore in ("", Remedy.MEND)
 
     @property

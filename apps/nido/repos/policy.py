@@ -51,7 +51,7 @@ def is_writable(path: str) -> bool:
 
 
 def check_repairable(path: str, open_paths: Sequence[str]) -> None:
-    """Raise ForbiddenPath unless an agent's repair may write the path: a rule file, hook, skill or open path."""
+    """Raise ForbiddenPath unless an agent's repair may write the path: a rule, hook, skill or one of `open_paths`."""
     _check_inside_repository(path)
     if _FORBIDDEN.search(path):
         raise ForbiddenPath(f"{path} is a secret, lock file, manifest or CI file, which Nido never writes.")

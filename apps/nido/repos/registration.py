@@ -81,7 +81,7 @@ def find_repository(name: str) -> Repository:
     raise Refusal(f"No repository is named {name}. {hint}")
 
 
-def clean_patterns(patterns: list[str]) -> list[str]:
+def clean_globs(patterns: list[str]) -> list[str]:
     return list(dict.fromkeys(pattern.strip() for pattern in patterns if pattern.strip()))
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from nido.accounts.audit import COMMAND_LINE, record_audit_event
 from nido.errors import Refusal
 from nido.repos.models import Repository
-from nido.repos.registration import add_repository, clean_patterns
+from nido.repos.registration import add_repository, clean_globs
 from nido.writeback.repository_settings import check_nothing_in_flight, record_changes, settings_of, update_settings
 
 
@@ -27,8 +27,8 @@ def run(options: Namespace) -> None:
         "may_delete": options.allow_deleting,
         "language": options.language,
         "check_command": options.check,
-        "open_paths": options.open_path and clean_patterns([*repository.open_paths, *options.open_path]),
-        "folders": options.folder and clean_patterns([*repository.folders, *options.folder]),
+        "open_paths": options.open_path and clean_globs([*repository.open_paths, *options.open_path]),
+        "folders": options.folder and clean_globs([*repository.folders, *options.folder]),
     }
     if known:
         record_changes(repository, settings_of(known), COMMAND_LINE)

@@ -102,6 +102,7 @@ def wording_key(turn: Turn, rule: str) -> GroupingFields:
 
 
 def is_preventable(signature: str) -> bool:
+    """Return whether the failure shows that the agent used a command, flag or script that does not exist."""
     return bool(_WRONG_TOOL.search(signature))
 
 

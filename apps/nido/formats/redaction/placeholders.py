@@ -78,6 +78,8 @@ def hide_unless_port(match: re.Match[str]) -> str:
 
 
 def hide_value_below(match: re.Match[str]) -> str:
+    """Redact a secret that stands on the lines under its name."""
+
     def hide_line(line: re.Match[str]) -> str:
         value = line[0].strip("\"'")
         is_password = match["name"].lower().startswith(("passw", "passp"))

@@ -64,5 +64,5 @@ class RequireCheck(GuardKind):
 
 
 def is_only_hidden_status(reason: str) -> bool:
-    """Return whether a guard fired only because the exit status of its checks was hidden."""
+    """Return whether a guard fired only because a pipe or `;` hid the exit status of its checks."""
     return STATUS_HIDDEN in reason and NOT_RUN not in reason and f"` {FAILED}." not in reason

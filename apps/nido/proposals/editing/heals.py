@@ -57,7 +57,10 @@ def marks_for_log(proposal: Proposal, pattern: Pattern) -> list[str]:
 
 
 def mark_log(edits: Edits, proposal: Proposal, mark: str, *, rule: str, target: str, day: date) -> None:
-    """Add the mark to the proposal's log entry. Raise `LogNotWritable` if that log cannot be written."""
+    """Add a Handoff block to the proposal's log entry, or approve its Skill Review Proposal, as `mark` says.
+
+    Raise `LogNotWritable` if that log cannot be written.
+    """
     entry = source_entry(proposal)
     if entry is None or entry.kind == EntryKind.LEDGER:
         entries = Entry.objects.filter(occurrence__grouping__pattern=proposal.pattern).exclude(kind=EntryKind.LEDGER)

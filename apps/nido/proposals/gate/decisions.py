@@ -122,6 +122,7 @@ def reopen(decision: Decision, reviewer: User) -> None:
 
 
 def reload_pending(proposal: Proposal) -> None:
+    """Lock the repository and reload the proposal. Raise AlreadyDecided unless it is pending."""
     proposal.repository.lock()
     current = Proposal.objects.filter(pk=proposal.pk, state=State.PENDING)
     if not current.exists():

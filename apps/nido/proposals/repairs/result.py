@@ -21,7 +21,7 @@ _MUST_NOT_BE_IGNORED = re.compile(
 
 
 def collect_changes(work: Path, fresh: Git, tree: Tree, repository: Repository) -> list[FileChange]:
-    """Return the changes in `work` and copy them into `fresh`, or raise Refusal with what is wrong.
+    """Return the changes in the agent's clone `work` and copy them into `fresh`, or raise Refusal with what is wrong.
 
     `fresh` is a clone that the agent has never seen: git would obey whatever it wrote into its own `.git`.
     """

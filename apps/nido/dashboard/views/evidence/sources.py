@@ -16,7 +16,7 @@ from nido.ingest.discovery import places_searched, working_folders
 from nido.ingest.models import Source, Turn
 from nido.ingest.progress import warnings_in
 from nido.repos.models import Repository
-from nido.repos.registration import clean_patterns
+from nido.repos.registration import clean_globs
 from nido.writeback.repository_settings import update_settings
 
 
@@ -70,7 +70,7 @@ def folders(request: HttpRequest, repository: Repository) -> HttpResponse:
     form = FoldersForm(request.POST)
     if form.is_valid():
         update_settings(
-            repository, current_user(request), folders=clean_patterns(form.cleaned_data["folders"].splitlines())
+            repository, current_user(request), folders=clean_globs(form.cleaned_data["folders"].splitlines())
         )
         messages.success(request, "Saved. Transcripts of those folders appear here in a few seconds.")
     else:

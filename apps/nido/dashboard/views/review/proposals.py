@@ -122,6 +122,7 @@ def reject(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpRe
 
 @_with_review_form
 def answer(request: HtmxRequest, proposal: Proposal, form: ReviewForm) -> HttpResponse:
+    """Snooze or mute the proposal, or mark it as fixed elsewhere."""
     next_url, decision_form = _next_url(proposal), OtherDecisionForm(request.POST)
     if not decision_form.is_valid():
         raise Refusal("Choose Snooze, Mute or Fixed elsewhere.")

@@ -17,10 +17,10 @@ Numbers = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Weights:
-    """Two linear models, each with its intercept last, and the blend that combines a score from them."""
+    """The fitted numbers of the local judge. Each array is a linear model with its intercept last."""
 
-    wording: Numbers
-    behaviour: Numbers
+    wording: Numbers  # whether a turn is worded like a correction
+    behaviour: Numbers  # whether it is about the agent's way of working
     blend: Numbers  # the coefficients of the cue score and the wording's log-odds, then the intercept
 
     def score(self, turn: Features) -> float:

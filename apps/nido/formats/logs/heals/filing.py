@@ -26,6 +26,8 @@ _MAIN_SECTIONS = {"failure", "cause", "fix", "verification"}
 
 @dataclass(frozen=True)
 class Filing:
+    """The log's new bytes, and the entry that was added or updated."""
+
     data: bytes
     entry: LogEntry  # as the reader gives it back
 

@@ -38,6 +38,8 @@ class Hit:
 
 @dataclass(frozen=True)
 class Catch:
+    """An occurrence that the guard would have caught, and the hit that catches it."""
+
     occurrence: Occurrence
     hit: Hit
 
@@ -52,7 +54,7 @@ class Backtest:
 
     @property
     def hidden_only(self) -> int:
-        """Return how many other hits were only due to a check's hidden exit status."""
+        """Return how many other hits came only because a pipe or `;` hid a check's exit status."""
         return sum(is_only_hidden_status(hit.why) for hit in self.blocked_other)
 
     @property
