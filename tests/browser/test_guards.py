@@ -41,6 +41,7 @@ def test_each_kind_of_guard_is_approved_in_the_browser_and_then_binds(nido, page
     expect(page.locator(".backtest")).to_contain_text("caught 3 of 3 occurrences; would have blocked 0 of 1 other call")
     approve(page)
     for kind, fields in FORMS.items():
+        page.get_by_role("link", name="Needs wording").first.click()
         page.get_by_label("Destination").select_option(GUARDS)
         page.get_by_label("Kind").select_option(label=kind)
         expect(page.get_by_label("Replacement")).to_have_count(0)

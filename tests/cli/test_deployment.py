@@ -215,7 +215,7 @@ def test_the_banner_shows_only_once_a_teams_sweep_has_stopped(db, settings, monk
         monkeypatch.setattr(timezone, "now", lambda: later)
 
     after(0)
-    monkeypatch.setattr(heartbeat, "_LOADED", timezone.now())
+    monkeypatch.setattr(heartbeat, "_STARTED", timezone.now())
     settings.REDIS_URL = "redis://unused"
     assert outage_warning() == ""  # just after start-up
 

@@ -23,7 +23,7 @@ def working():
 
 def test_only_the_corrected_turn_counts_as_a_catch(repo):
     earlier = working().ran("npm ci").replied("Done.").said("Now add a footer.").ran("ls").said(COMPLAINT)
-    repo.ingest(corrected(), earlier, working().ran("echo npm"))
+    repo.ingest(corrected(day="2026-07-02"), earlier, working().ran("echo npm"))
 
     result = run_backtest(repo, NPM)
 
